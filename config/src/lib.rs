@@ -1,0 +1,21 @@
+//! Finds a test suite's configuration and returns it as plain data.
+//!
+//! This crate is a part of `litrun`, which pins its exact version. It offers
+//! no stable API: everything in it is hidden and may change in any release.
+#![doc(hidden)]
+
+mod error;
+mod init;
+mod llvm;
+mod llvm_profile;
+mod load;
+mod model;
+mod python_regex;
+mod toml;
+
+pub use error::Error;
+pub use init::STARTER_TOML;
+pub use llvm::{Llvm, Ptxas, Toolchain};
+pub use load::Loader;
+pub use model::*;
+pub use python_regex::compile_python_regex;

@@ -1,0 +1,50 @@
+//! Finds one LLVM and a ptxas, and asks them what they can do.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use crate::{Error, Message, Options};
+
+/// The tools of one LLVM.
+#[derive(Debug, Clone)]
+pub struct Llvm {
+    /// The folder that holds the tools under their plain names.
+    pub bin_dir: PathBuf,
+    /// Such as `19.1.7`.
+    pub version: String,
+    /// The tools' default target triple.
+    pub default_triple: String,
+    /// The back ends, spelt as in `llvm-config --targets-built`.
+    pub targets: Vec<String>,
+    /// Whether the tools were built with assertions.
+    pub asserts: bool,
+}
+
+/// NVIDIA's PTX assembler.
+#[derive(Debug, Clone)]
+pub struct Ptxas {
+    /// The program.
+    pub path: PathBuf,
+    /// The CUDA release, such as `(12, 9)`.
+    pub release: (u32, u32),
+    /// `ptxas`, `ptxas-12.9`, `ptxas-sm_70` and the like.
+    pub features: BTreeSet<String>,
+}
+
+/// Everything that the built-in profile would use.
+#[derive(Debug, Clone)]
+pub struct Toolchain {
+    /// The LLVM, or why there is none and how to get one.
+    pub llvm: Result<Llvm, Error>,
+    /// The ptxas, if one is enabled.
+    pub ptxas: Result<Option<Ptxas>, Error>,
+    /// What the search has to say, such as why a ptxas was passed over.
+    pub messages: Vec<Message>,
+}
+
+impl Toolchain {
+    /// Searches in the documented order.
+    pub fn find(_options: &Options) -> Self {
+        unimplemented!()
+    }
+}

@@ -1,0 +1,1 @@
+//! The built-in profile for LLVM tests that have no configuration.

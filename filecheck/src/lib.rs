@@ -1,0 +1,4 @@
+//! A native FileCheck.
+
+#[doc(hidden)]
+pub mod cli;

@@ -1,0 +1,5 @@
+//! The `litrun` program.
+
+fn main() -> std::process::ExitCode {
+    litrun::main()
+}

@@ -1,0 +1,8 @@
+//! Measure time and memory beside lit.
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_args: Args) -> anyhow::Result<()> {
+    anyhow::bail!("this task is not written yet")
+}

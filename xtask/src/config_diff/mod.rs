@@ -1,0 +1,8 @@
+//! Compare each folder's resolved configuration with lit's.
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_args: Args) -> anyhow::Result<()> {
+    anyhow::bail!("this task is not written yet")
+}
