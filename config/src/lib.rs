@@ -4,6 +4,7 @@
 //! no stable API: everything in it is hidden and may change in any release.
 #![doc(hidden)]
 
+mod environment;
 mod error;
 mod init;
 mod llvm;
@@ -11,6 +12,7 @@ mod llvm_profile;
 mod load;
 mod model;
 mod python_regex;
+mod scratch;
 mod toml;
 
 pub use error::Error;

@@ -1,0 +1,1 @@
+//! Where tests run when their suite has no build tree.
