@@ -1,1 +1,125 @@
-//! Where tests run when their suite has no build tree.
+//! Where tests run when their suite has no build tree, and where probes are cached.
+
+use std::fs::{self, DirBuilder};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::Access;
+
+use crate::environment::variable;
+use crate::{Error, Options};
+
+/// The folder that the tests under `source_root` run in, the same in every run. It may not exist.
+pub(crate) fn exec_root(options: &Options, source_root: &Path) -> Result<PathBuf, Error> {
+    let name = source_root.file_name().unwrap_or_default();
+    let hint: String = name
+        .to_string_lossy()
+        .chars()
+        .filter(char::is_ascii_alphanumeric)
+        .take(24)
+        .collect();
+    let hash = stable_hash(source_root.as_os_str().as_bytes());
+    Ok(user_folder(options)?.join(format!("suites/{hash}_{hint}")))
+}
+
+/// A folder for litrun's files that only this user can change.
+pub(crate) fn user_folder(options: &Options) -> Result<PathBuf, Error> {
+    let user = rustix::process::geteuid().as_raw();
+    let under = |name, rest: &str| variable(options, name).map(|root| Path::new(root).join(rest));
+    let temporary = format!("litrun-{user}");
+    let candidates = [
+        under("XDG_CACHE_HOME", "litrun"),
+        under("HOME", ".cache/litrun"),
+        under("TMPDIR", &temporary),
+        Some(Path::new("/tmp").join(&temporary)),
+    ];
+    let mut refusals = String::new();
+    for folder in candidates.into_iter().flatten() {
+        match claim(&folder, user) {
+            Ok(()) => return Ok(folder),
+            Err(why) => refusals += &format!("\n  {}: {why}", folder.display()),
+        }
+    }
+    Err(Error(format!(
+        "no scratch folder can be used; set XDG_CACHE_HOME to a folder of your own{refusals}"
+    )))
+}
+
+/// Creates `folder` if need be, and checks that nobody else prepared it.
+fn claim(folder: &Path, user: u32) -> io::Result<()> {
+    // RUN lines use `%t` without quotes.
+    let plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"/._-+@".contains(byte);
+    if !folder.is_absolute() || !folder.as_os_str().as_bytes().iter().all(plain) {
+        return Err(io::Error::other(
+            "the path is relative, or holds characters that a shell treats specially",
+        ));
+    }
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(folder)?;
+    let found = fs::symlink_metadata(folder)?;
+    if !found.is_dir() || found.uid() != user || found.mode() & 0o022 != 0 {
+        return Err(io::Error::other("it is a link, or others can change it"));
+    }
+    Ok(rustix::fs::access(folder, Access::WRITE_OK)?)
+}
+
+/// 64-bit FNV-1a in hexadecimal. It names stored files, and the standard hasher may change.
+pub(crate) fn stable_hash(bytes: &[u8]) -> String {
+    let hash = bytes.iter().fold(0xcbf2_9ce4_8422_2325_u64, |hash, &byte| {
+        (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
+    });
+    format!("{hash:016x}")
+}
+
+/// The caller's options, but with everything that is stored kept under `cache`.
+#[cfg(test)]
+pub(crate) fn options_storing_in(cache: &Path) -> Options {
+    let mut options = Options {
+        environment: std::env::vars().collect(),
+        working_dir: cache.into(),
+        ..Options::default()
+    };
+    let cache = cache.display().to_string();
+    options.environment.insert("XDG_CACHE_HOME".into(), cache);
+    options
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+
+    use super::*;
+
+    #[test]
+    fn the_name_is_plain_and_never_changes() {
+        assert_eq!(stable_hash(b"foobar"), "85944171f73967e8");
+        let cache = tempfile::tempdir().unwrap();
+        let source = "/src/my té$ts";
+        let root = exec_root(&options_storing_in(cache.path()), Path::new(source)).unwrap();
+        let expected = format!("litrun/suites/{}_mytts", stable_hash(source.as_bytes()));
+        assert_eq!(root, cache.path().join(expected));
+    }
+
+    #[test]
+    fn unsafe_folders_are_passed_over() {
+        let top = tempfile::tempdir().unwrap();
+        let top = top.path();
+        for folder in ["linked", "shared/litrun", "with space"] {
+            fs::create_dir_all(top.join(folder)).unwrap();
+        }
+        symlink(top, top.join("linked/litrun")).unwrap();
+        fs::set_permissions(top.join("shared/litrun"), PermissionsExt::from_mode(0o777)).unwrap();
+        fs::write(top.join("file"), "").unwrap();
+        for cache in ["linked", "shared", "with space", "file"] {
+            let mut options = options_storing_in(&top.join(cache));
+            let home = top.display().to_string();
+            options.environment.insert("HOME".into(), home);
+            let chosen = user_folder(&options).unwrap();
+            assert_eq!(chosen, top.join(".cache/litrun"), "{cache}");
+        }
+    }
+}

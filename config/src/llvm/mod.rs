@@ -1,9 +1,15 @@
 //! Finds one LLVM and a ptxas, and asks them what they can do.
 
+pub(crate) mod commands;
+pub(crate) mod probe;
+mod ptxas;
+mod search;
+mod version;
+
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use crate::{Error, Message, Options};
+use crate::{Error, Level, Message, Options};
 
 /// The tools of one LLVM.
 #[derive(Debug, Clone)]
@@ -18,6 +24,8 @@ pub struct Llvm {
     pub targets: Vec<String>,
     /// Whether the tools were built with assertions.
     pub asserts: bool,
+    /// Whether the tools were built without optimisation.
+    pub debug: bool,
 }
 
 /// NVIDIA's PTX assembler.
@@ -44,7 +52,20 @@ pub struct Toolchain {
 
 impl Toolchain {
     /// Searches in the documented order.
-    pub fn find(_options: &Options) -> Self {
-        unimplemented!()
+    pub fn find(options: &Options) -> Self {
+        let mut messages = Vec::new();
+        Self {
+            llvm: search::find(options, &mut messages),
+            ptxas: ptxas::find(options, &mut messages),
+            messages,
+        }
+    }
+}
+
+fn message(level: Level, text: String) -> Message {
+    Message {
+        level,
+        origin: None,
+        text,
     }
 }

@@ -1,0 +1,55 @@
+//! Substitutions that decide which program a command in a RUN line means.
+
+use std::path::Path;
+
+use crate::Substitution;
+
+/// Programs that are released with LLVM, apart from the `llvm-` family and those run in-process.
+const TOOLS: &str = "bugpoint clang clang++ dsymutil ld.lld ld64.lld llc lld lld-link lli mlir-opt
+    mlir-translate obj2yaml opt sancov sanstats verify-uselistorder wasm-ld yaml2obj";
+
+/// The `llvm-` family, without that prefix.
+const FAMILY: &str = "addr2line ar as bcanalyzer bitcode-strip c-test cat cfi-verify cgdata config
+    cov ctxprof-util cvtres cxxdump cxxfilt cxxmap debuginfo-analyzer diff dis dlltool dwarfdump
+    dwarfutil dwp exegesis extract gsymutil ifs install-name-tool ir2vec jitlink lib
+    libtool-darwin link lipo lto lto2 mc mca ml modextract mt nm objcopy objdump offload-binary
+    opt-report otool pdbutil profdata profgen ranlib rc readelf readobj readtapi reduce remarkutil
+    rtdyld sim size split stress strings strip symbolizer tblgen undname windres xray";
+
+/// Where a command can begin, then any wrappers such as `not` or `env` and their arguments.
+const BEFORE_COMMAND: &str = concat!(
+    r"(?:^|[|;&(`])[ \t]*",
+    r#"(?:(?:not|env|xargs|timeout|exec|then|do|bash|sh|!|[-0-9A-Z][!-~]*)[ \t]+["']?)*"#,
+);
+
+/// The name of every LLVM tool that a test may run.
+pub(crate) fn llvm_tools() -> impl Iterator<Item = String> {
+    let family = FAMILY.split_whitespace().map(|name| format!("llvm-{name}"));
+    TOOLS.split_whitespace().map(String::from).chain(family)
+}
+
+/// Makes the commands in `names` come from `folder`. Arguments that look the same are left alone.
+pub(crate) fn from_folder(names: &[String], folder: &Path) -> Substitution {
+    let names: Vec<String> = names.iter().map(|name| regex::escape(name)).collect();
+    let names = names.join("|");
+    Substitution {
+        pattern: format!(r#"({BEFORE_COMMAND})({names})(?=[ \t|;&<>)`"']|$)"#),
+        replacement: format!(r"\g<1>{}/\g<2>", quoted(folder).replace('\\', r"\\")),
+        captures: true,
+    }
+}
+
+/// Replaces `key` wherever it stands.
+pub(crate) fn literal(key: &str, replacement: impl Into<String>) -> Substitution {
+    Substitution {
+        pattern: regex::escape(key),
+        replacement: replacement.into(),
+        captures: false,
+    }
+}
+
+/// `path` as one word of a RUN line.
+pub(crate) fn quoted(path: &Path) -> String {
+    let path = path.to_string_lossy();
+    shlex::try_quote(&path).map_or_else(|_| path.to_string(), String::from)
+}
