@@ -19,7 +19,8 @@ const FAMILY: &str = "addr2line ar as bcanalyzer bitcode-strip c-test cat cfi-ve
 /// Where a command can begin, then any wrappers such as `not` or `env` and their arguments.
 const BEFORE_COMMAND: &str = concat!(
     r"(?:^|[|;&(`])[ \t]*",
-    r#"(?:(?:not|env|xargs|timeout|exec|then|do|bash|sh|!|[-0-9A-Z][!-~]*)[ \t]+["']?)*"#,
+    r"(?:(?:not|env|xargs|timeout|exec|then|do|bash|sh|!|[A-Za-z0-9_]+=[!-~]*)[ \t]+",
+    r#"(?:(?:-[!-~]*|[A-Z0-9_]+)[ \t]+)*["']?)*"#,
 );
 
 /// The name of every LLVM tool that a test may run.

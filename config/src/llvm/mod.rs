@@ -4,6 +4,8 @@ pub(crate) mod commands;
 pub(crate) mod probe;
 mod ptxas;
 mod search;
+#[cfg(test)]
+pub(crate) mod tests;
 mod version;
 
 use std::collections::BTreeSet;
