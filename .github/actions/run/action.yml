@@ -1,0 +1,41 @@
+name: Run litrun
+description: Run lit suites, annotate the failures, and write a job summary and a JUnit file
+
+inputs:
+  paths:
+    description: Tests and folders to run, one on each line
+    required: true
+  args:
+    description: More arguments for litrun, one on each line, without shell quoting
+  llvm-bin:
+    description: The folder that holds LLVM's tools
+  ptxas:
+    description: The ptxas to use
+  shards:
+    description: How many shards the tests are split into
+  shard:
+    description: The shard to run, counted from 1
+  shard-times:
+    description: A file of test times, the same for every shard, that balances the shards
+  junit:
+    description: The JUnit file to write
+    default: junit.xml
+
+runs:
+  using: composite
+  steps:
+    - name: Install litrun
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/../install.sh"
+    - name: Run the tests
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/run.sh"
+      env:
+        INPUT_PATHS: ${{ inputs.paths }}
+        INPUT_ARGS: ${{ inputs.args }}
+        INPUT_LLVM_BIN: ${{ inputs.llvm-bin }}
+        INPUT_PTXAS: ${{ inputs.ptxas }}
+        INPUT_SHARDS: ${{ inputs.shards }}
+        INPUT_SHARD: ${{ inputs.shard }}
+        INPUT_SHARD_TIMES: ${{ inputs.shard-times }}
+        INPUT_JUNIT: ${{ inputs.junit }}

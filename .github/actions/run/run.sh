@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# Turns the action's inputs into litrun's arguments. They arrive as variables, and stay data.
+set -euo pipefail
+
+arguments=(--github --verbose)
+
+add_option() {
+    if [[ $2 ]]; then
+        arguments+=("$1=$2")
+    fi
+}
+
+add_lines() {
+    local line
+    while read -r line; do
+        if [[ $line ]]; then
+            arguments+=("$line")
+        fi
+    done <<<"${1//$'\r'/}"
+}
+
+add_option --llvm-bin "$INPUT_LLVM_BIN"
+add_option --ptxas "$INPUT_PTXAS"
+add_option --num-shards "$INPUT_SHARDS"
+add_option --run-shard "$INPUT_SHARD"
+add_option --shard-times "$INPUT_SHARD_TIMES"
+add_option --xunit-xml-output "$INPUT_JUNIT"
+add_lines "$INPUT_ARGS"
+arguments+=(--)
+add_lines "$INPUT_PATHS"
+exec litrun "${arguments[@]}"
