@@ -1,8 +1,100 @@
 //! Measure time and memory beside lit.
 
-#[derive(clap::Args)]
-pub struct Args {}
+pub mod commands;
+pub mod measure;
+mod table;
+pub mod workload;
 
-pub fn run(_args: Args) -> anyhow::Result<()> {
-    anyhow::bail!("this task is not written yet")
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::{Result, bail, ensure};
+use clap::ValueEnum;
+
+use crate::common::Product;
+use workload::{Comparison, Setup, Workload};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The folder that holds the corpus's archive, its lit.cfg.py and barney.ll
+    corpus: PathBuf,
+    /// LLVM's lit
+    #[arg(long, value_name = "PATH")]
+    lit: PathBuf,
+    /// The folder that holds llc, opt and FileCheck
+    #[arg(long, value_name = "DIR")]
+    llvm_bin: PathBuf,
+    /// What to measure [default: all that the other arguments allow]
+    #[arg(long = "workload", value_name = "NAME", value_delimiter = ',')]
+    workloads: Vec<Workload>,
+    /// How often each program runs each workload
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
+    runs: u32,
+    /// Workers for each runner [default: one for each core]
+    #[arg(long, short)]
+    jobs: Option<std::num::NonZeroUsize>,
+    /// Do not time the llc and opt commands with no runner
+    #[arg(long)]
+    no_floor: bool,
+    /// A build's test folder, with LLVM's lit.site.cfg.py, for `list` and `config`
+    #[arg(long, value_name = "DIR")]
+    build_tree: Option<PathBuf>,
+    #[command(flatten)]
+    product: Product,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let mut workloads = args.workloads.clone();
+    if workloads.is_empty() {
+        let is_possible = |it: &&Workload| args.build_tree.is_some() || !it.needs_build_tree();
+        workloads.extend(Workload::value_variants().iter().filter(is_possible));
+    }
+    ensure!(
+        args.build_tree.is_some() || !workloads.iter().any(|it| it.needs_build_tree()),
+        "`list` and `config` need --build-tree"
+    );
+    let setup = Setup::new(&args)?;
+    measure::adopt_orphans()?;
+
+    table::print_heading(args.runs, setup.jobs);
+    let mut notes = Vec::new();
+    for workload in workloads {
+        let mut comparison = setup.prepare(workload)?;
+        compare(&mut comparison, args.runs)?;
+        table::print_rows(&comparison);
+        notes.extend(table::note(workload, &comparison));
+    }
+    for note in notes {
+        println!("\n{note}");
+    }
+    Ok(())
+}
+
+/// Runs the contenders in turn, so that a change in the machine's load falls on all alike.
+fn compare(comparison: &mut Comparison, runs: u32) -> Result<()> {
+    let title = comparison.title;
+    let mut first_verdicts = BTreeMap::new();
+    for _ in 0..runs {
+        for contender in &mut comparison.contenders {
+            let (cost, verdicts) = contender.job.run()?;
+            contender.costs.push(cost);
+            let Some((tests, verdicts)) = verdicts else {
+                continue;
+            };
+            let label = contender.label;
+            ensure!(!verdicts.is_empty(), "{title}: {label} reported no test");
+            let (first_label, first) = &*first_verdicts
+                .entry(tests)
+                .or_insert_with(|| (label, verdicts.clone()));
+            let differs = |name: &&String| first.get(*name) != verdicts.get(*name);
+            if let Some(name) = first.keys().chain(verdicts.keys()).find(differs) {
+                bail!(
+                    "{title}: no figures, since {name} is {} for {first_label} and {} for {label}",
+                    first.get(name).map_or("absent", String::as_str),
+                    verdicts.get(name).map_or("absent", String::as_str),
+                );
+            }
+        }
+    }
+    Ok(())
 }
