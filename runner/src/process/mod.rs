@@ -1,8 +1,26 @@
 //! Child processes and signals: the only module with `unsafe` code and OS calls.
+#![allow(unsafe_code)]
 
+mod aliases;
+mod child;
+mod descriptors;
+mod family;
+mod orphans;
+mod signals;
 mod warm;
 
 use std::time::Duration;
+
+pub(crate) use aliases::{alias_folder, is_this_program};
+pub(crate) use child::{Child, Launch, Resource, run_in_foreground, thread_cpu_time};
+pub(crate) use descriptors::{
+    FileId, Interest, is_executable, is_fifo, is_missing_interpreter_line, is_shortage, null_input,
+    set_nonblocking, wait_for,
+};
+pub(crate) use family::Family;
+pub(crate) use signals::{
+    SIGPIPE, end_on_closed_pipe, interrupted, resume, signal_description, signal_name, stop_all, stopped,
+};
 
 /// How a command ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -16,7 +34,8 @@ pub(crate) enum Status {
 pub(crate) struct Usage {
     pub wall: Duration,
     pub cpu: Duration,
-    /// Peak resident memory in bytes. `None` for a command that ran in-process.
+    /// Peak resident memory in bytes. `None` for a command that ran in-process, and for one that
+    /// stayed below the runner's own peak, which the kernel's figure for a child starts from.
     pub peak_memory: Option<u64>,
     /// Only counted on request, and where the machine has counters.
     pub instructions: Option<u64>,
@@ -24,30 +43,16 @@ pub(crate) struct Usage {
 
 /// Prepares this process to run tests: from now on Ctrl-C and SIGTERM call [`stop_all`].
 pub(crate) fn supervise() -> std::io::Result<()> {
-    unimplemented!()
-}
-
-/// The signal that interrupted the run, if one has.
-pub(crate) fn interrupted() -> Option<i32> {
-    unimplemented!()
-}
-
-/// Ends every running script with `Ending::Stopped`, and every later one at once, until [`resume`].
-pub(crate) fn stop_all() {
-    unimplemented!()
-}
-
-/// Lets scripts run again after [`stop_all`], unless a signal caused it.
-pub(crate) fn resume() {
-    unimplemented!()
+    signals::catch()?;
+    orphans::adopt()
 }
 
 /// Ends whatever is left, such as fork servers and children that escaped their test.
 pub(crate) fn shut_down() {
-    unimplemented!()
-}
-
-/// Such as `SIGSEGV`.
-pub(crate) fn signal_name(_signal: i32) -> String {
-    unimplemented!()
+    warm::shut_down();
+    if orphans::has_children() {
+        Family::of_all_orphans().end();
+        orphans::reap();
+    }
+    aliases::remove();
 }

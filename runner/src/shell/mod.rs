@@ -1,11 +1,33 @@
 //! Runs expanded RUN lines, with the meaning of lit's internal shell or of bash.
+//!
+//! A line goes from `syntax` to `interpreter`, which has `prepare` turn each command into a stage
+//! and `pipeline` run the stages. A script that only bash can run goes to `bash` whole.
 
+mod bash;
+mod builtins;
+mod glob;
+mod halt;
+mod independence;
+mod interpreter;
+mod log;
+mod lookup;
+mod negation;
+mod pipeline;
+mod plumbing;
+mod prepare;
+mod redirect;
+mod side_by_side;
+mod syntax;
+mod tools;
 mod transcript;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::time::Instant;
 
+use interpreter::Shell;
+pub(crate) use side_by_side::IdleCores;
+pub(crate) use tools::act_as_tool;
 pub(crate) use transcript::{CommandRecord, Ending, LineRecord, Transcript};
 
 /// One RUN line after substitution.
@@ -38,17 +60,6 @@ pub(crate) struct Setting<'a> {
     pub idle_cores: Option<&'a IdleCores>,
 }
 
-/// The cores that no test is using, shared by the whole run.
-#[derive(Debug, Default)]
-pub(crate) struct IdleCores(std::sync::atomic::AtomicUsize);
-
-impl IdleCores {
-    /// Called by a worker that has no test left to start.
-    pub fn add_one(&self) {
-        unimplemented!()
-    }
-}
-
 /// A line that the shell cannot parse. Nothing has run.
 #[derive(Debug, Clone)]
 pub(crate) struct SyntaxError {
@@ -59,19 +70,34 @@ pub(crate) struct SyntaxError {
 }
 
 /// Runs the lines in order, up to the first that fails.
-pub(crate) fn run(_lines: &[Line], _setting: Setting<'_>) -> Result<Transcript, SyntaxError> {
-    unimplemented!()
+pub(crate) fn run(lines: &[Line], setting: Setting<'_>) -> Result<Transcript, SyntaxError> {
+    run_in(&mut Shell::new(setting), lines)
 }
 
 /// Runs one line and returns every byte of its standard output beside the transcript.
 pub(crate) fn capture(
-    _line: &Line,
-    _setting: Setting<'_>,
+    line: &Line,
+    setting: Setting<'_>,
 ) -> Result<(Transcript, Vec<u8>), SyntaxError> {
-    unimplemented!()
+    let mut shell = Shell::new(setting);
+    shell.captured = Some(Vec::new());
+    let transcript = run_in(&mut shell, std::slice::from_ref(line))?;
+    Ok((transcript, shell.captured.unwrap_or_default()))
 }
 
-/// Acts as `FileCheck`, `not`, `count` or `split-file` when this program was started under that name.
-pub(crate) fn act_as_tool() -> Option<std::process::ExitCode> {
-    unimplemented!()
+fn run_in(shell: &mut Shell<'_>, lines: &[Line]) -> Result<Transcript, SyntaxError> {
+    let mut records = Vec::new();
+    let result = if !shell.setting.external_shell {
+        let parse = |(index, line): (usize, &Line)| {
+            syntax::lit::parse(&line.text).map_err(|message| SyntaxError { index, message })
+        };
+        let script: Vec<_> = (lines.iter().enumerate().map(parse)).collect::<Result<_, _>>()?;
+        shell.run_script(&script, &mut records)
+    } else if let Some(script) = syntax::bash::parse_script(lines, shell.setting.environment) {
+        shell.start_as_bash();
+        shell.run_script(&script, &mut records)
+    } else {
+        bash::run(shell, lines, &mut records)
+    };
+    Ok(shell.finish(records, result))
 }

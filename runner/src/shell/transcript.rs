@@ -61,3 +61,23 @@ pub(crate) struct CommandRecord {
     /// Set when this was an in-process FileCheck whose checks failed the command.
     pub mismatch: Option<Box<Mismatch>>,
 }
+
+impl CommandRecord {
+    /// A command with no words, output or cost, for the shell to fill in.
+    pub(super) fn blank(status: Status, exit_code: i32, started: Instant) -> Self {
+        Self {
+            args: Vec::new(),
+            program: None,
+            status,
+            exit_code,
+            timed_out: false,
+            warm: false,
+            stdout: Vec::new(),
+            stderr: Vec::new(),
+            redirected: Vec::new(),
+            started,
+            usage: Usage::default(),
+            mismatch: None,
+        }
+    }
+}

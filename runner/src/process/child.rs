@@ -1,0 +1,266 @@
+//! Starts one command in a process group of its own, and collects its status and cost.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+use std::time::{Duration, Instant};
+
+pub(crate) use rustix::process::Resource;
+use rustix::process::{Pid, Rlimit};
+
+use super::{Status, Usage, family, orphans, warm};
+
+/// A script that was just written stays busy while another thread's child, between its fork and
+/// its exec, holds a copy of the descriptor.
+const BUSY_PATIENCE: Duration = Duration::from_secs(2);
+
+const NO_CORE_FILE: Rlimit = Rlimit {
+    current: Some(0),
+    maximum: Some(0),
+};
+
+/// Everything about a command to start, but for its streams.
+#[derive(Debug, Clone)]
+pub(crate) struct Launch<'a> {
+    /// An absolute path, so that the standard library can use `posix_spawn`.
+    pub program: PathBuf,
+    /// The command line, program name first.
+    pub args: Vec<OsString>,
+    pub environment: Cow<'a, BTreeMap<String, String>>,
+    pub working_dir: &'a Path,
+    pub umask: Option<u32>,
+    /// Each is both the soft and the hard limit. `None` is unlimited.
+    pub limits: Vec<(Resource, Option<u64>)>,
+    /// A crash is expected, and should leave no core file.
+    pub expect_crash: bool,
+    /// It may be forked from a warm server.
+    pub warm: bool,
+}
+
+/// A command that has not been waited for. Dropping it kills its group.
+pub(crate) struct Child {
+    pid: i32,
+    started: Instant,
+    /// `None` once it has been waited for.
+    handle: Option<Handle>,
+}
+
+enum Handle {
+    /// With its pidfd, where the kernel has them.
+    Cold(Option<OwnedFd>),
+    Warm(warm::WarmChild),
+}
+
+impl<'a> Launch<'a> {
+    /// A command to be started cold, with the runner's own umask and limits.
+    pub fn new(
+        program: PathBuf,
+        args: Vec<OsString>,
+        environment: Cow<'a, BTreeMap<String, String>>,
+        working_dir: &'a Path,
+    ) -> Self {
+        Self { program, args, environment, working_dir, umask: None, limits: Vec::new(), expect_crash: false, warm: false }
+    }
+
+    /// Starts the command on the given standard input, output and error.
+    pub fn spawn(&self, stdio: [BorrowedFd<'_>; 3]) -> io::Result<Child> {
+        let started = Instant::now();
+        let (pid, handle) = match self.spawn_warm(stdio) {
+            Some(child) => (child.pid(), Handle::Warm(child)),
+            None => {
+                let pid = self.spawn_cold(stdio)?;
+                (pid, Handle::Cold(exit_descriptor(pid)))
+            }
+        };
+        // Set from outside, since setting it in the child would rule out `posix_spawn`.
+        #[cfg(target_os = "linux")]
+        if self.expect_crash {
+            let _ = rustix::process::prlimit(Pid::from_raw(pid), Resource::Core, NO_CORE_FILE);
+        }
+        Ok(Child {
+            pid,
+            started,
+            handle: Some(handle),
+        })
+    }
+
+    fn needs_setup_in_child(&self) -> bool {
+        self.umask.is_some() || !self.limits.is_empty()
+    }
+
+    fn spawn_warm(&self, stdio: [BorrowedFd<'_>; 3]) -> Option<warm::WarmChild> {
+        if !self.warm || self.needs_setup_in_child() {
+            return None;
+        }
+        warm::spawn(&warm::Request {
+            program: &self.program,
+            args: &self.args,
+            environment: &self.environment,
+            working_dir: self.working_dir,
+            stdio,
+        })
+    }
+
+    fn spawn_cold(&self, [stdin, stdout, stderr]: [BorrowedFd<'_>; 3]) -> io::Result<i32> {
+        let mut command = self.command();
+        command
+            .env_clear()
+            .envs(self.environment.iter())
+            .current_dir(self.working_dir)
+            .process_group(0)
+            .stdin(stdin.try_clone_to_owned()?)
+            .stdout(stdout.try_clone_to_owned()?)
+            .stderr(stderr.try_clone_to_owned()?);
+        if self.needs_setup_in_child() {
+            let (umask, limits) = (self.umask, self.limits.clone());
+            // SAFETY: the closure makes only system calls, and does not allocate.
+            unsafe { command.pre_exec(move || restrict_self(umask, &limits)) };
+        }
+        let started = Instant::now();
+        loop {
+            match orphans::start_awaited(|| command.spawn().map(|child| child.id() as i32)) {
+                Err(error)
+                    if error.kind() == io::ErrorKind::ExecutableFileBusy
+                        && started.elapsed() < BUSY_PATIENCE =>
+                {
+                    std::thread::sleep(Duration::from_millis(2));
+                }
+                result => return result,
+            }
+        }
+    }
+
+    fn command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        command.arg0(&self.args[0]).args(&self.args[1..]);
+        command
+    }
+}
+
+fn restrict_self(umask: Option<u32>, limits: &[(Resource, Option<u64>)]) -> io::Result<()> {
+    if let Some(umask) = umask {
+        rustix::process::umask(rustix::fs::Mode::from_bits_truncate(umask as _));
+    }
+    for &(resource, current) in limits {
+        let maximum = current;
+        rustix::process::setrlimit(resource, Rlimit { current, maximum })?;
+    }
+    Ok(())
+}
+
+#[cfg(target_os = "linux")]
+fn exit_descriptor(pid: i32) -> Option<OwnedFd> {
+    rustix::process::pidfd_open(Pid::from_raw(pid)?, rustix::process::PidfdFlags::empty()).ok()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn exit_descriptor(_pid: i32) -> Option<OwnedFd> {
+    None
+}
+
+impl Child {
+    /// The process, and so its group.
+    pub fn pid(&self) -> i32 {
+        self.pid
+    }
+
+    pub fn is_warm(&self) -> bool {
+        matches!(self.handle, Some(Handle::Warm(_)))
+    }
+
+    /// Becomes readable when the command has ended. Without one, ask [`Self::has_ended`].
+    pub fn exit_descriptor(&self) -> Option<BorrowedFd<'_>> {
+        match self.handle.as_ref()? {
+            Handle::Cold(pidfd) => pidfd.as_ref().map(AsFd::as_fd),
+            Handle::Warm(child) => Some(child.as_fd()),
+        }
+    }
+
+    pub fn has_ended(&self) -> bool {
+        use rustix::process::{WaitId, WaitIdOptions as Options, waitid};
+        let options = Options::EXITED | Options::NOHANG | Options::NOWAIT;
+        Pid::from_raw(self.pid).is_none_or(|it| !matches!(waitid(WaitId::Pid(it), options), Ok(None)))
+    }
+
+    /// Blocks until the command has ended.
+    pub fn wait(mut self) -> io::Result<(Status, Usage)> {
+        self.collect()
+    }
+
+    fn collect(&mut self) -> io::Result<(Status, Usage)> {
+        let (status, usage) = match self.handle.take() {
+            Some(Handle::Warm(child)) => child.wait()?,
+            _ => {
+                let result = wait_with_usage(self.pid);
+                orphans::release(self.pid);
+                result?
+            }
+        };
+        let wall = self.started.elapsed();
+        Ok((status, Usage { wall, ..usage }))
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        if self.handle.is_some() {
+            family::send(-self.pid, libc::SIGKILL);
+            let _ = self.collect();
+        }
+    }
+}
+
+fn wait_with_usage(pid: i32) -> io::Result<(Status, Usage)> {
+    let mut status = 0;
+    // SAFETY: all zeroes is a valid `rusage`.
+    let [mut child, mut own]: [libc::rusage; 2] = unsafe { std::mem::zeroed() };
+    // SAFETY: both pointers are to locals of the right types.
+    while unsafe { libc::wait4(pid, &mut status, 0, &mut child) } < 0 {
+        let error = io::Error::last_os_error();
+        if error.kind() != io::ErrorKind::Interrupted {
+            return Err(error);
+        }
+    }
+    // SAFETY: the pointer is to a local of the right type.
+    unsafe { libc::getrusage(libc::RUSAGE_SELF, &mut own) };
+    let time = |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
+    let usage = Usage {
+        cpu: time(child.ru_utime) + time(child.ru_stime),
+        peak_memory: (child.ru_maxrss > own.ru_maxrss).then_some(child.ru_maxrss as u64 * 1024),
+        ..Usage::default()
+    };
+    Ok((status_of(ExitStatus::from_raw(status)), usage))
+}
+
+fn status_of(status: ExitStatus) -> Status {
+    match status.signal() {
+        Some(signal) => Status::Signalled(signal),
+        None => Status::Exited(status.code().unwrap_or(1)),
+    }
+}
+
+/// Runs a command with this process's own streams, group, folder and environment, to which the
+/// launch's variables are added. This is for a tool such as `not`, never for the runner.
+pub(crate) fn run_in_foreground(launch: &Launch<'_>) -> io::Result<Status> {
+    if launch.expect_crash {
+        rustix::process::setrlimit(Resource::Core, NO_CORE_FILE)?;
+    }
+    let status = launch.command().envs(launch.environment.iter()).status();
+    status.map(status_of)
+}
+
+/// The CPU time that the calling thread has used.
+pub(crate) fn thread_cpu_time() -> Duration {
+    let mut time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
+    // SAFETY: the pointer is to a local of the right type.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}

@@ -1,0 +1,88 @@
+//! The calls on files and pipes that the standard library lacks.
+
+use std::fs::{File, Metadata};
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::Path;
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, Timespec};
+
+/// What a descriptor is waited on for.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Interest {
+    Read,
+    Write,
+}
+
+/// Waits until a descriptor is ready, the time is up or, if `heed_stop`, the run is stopped.
+/// Says which are ready.
+pub(crate) fn wait_for(
+    watched: &[(BorrowedFd<'_>, Interest)],
+    timeout: Option<Duration>,
+    heed_stop: bool,
+) -> io::Result<Vec<bool>> {
+    let bell = super::signals::bell().filter(|_| heed_stop);
+    let mut polled: Vec<_> = (watched.iter().copied())
+        .chain(bell.map(|fd| (fd, Interest::Read)))
+        .map(|(fd, interest)| match interest {
+            Interest::Read => PollFd::from_borrowed_fd(fd, PollFlags::IN),
+            Interest::Write => PollFd::from_borrowed_fd(fd, PollFlags::OUT),
+        })
+        .collect();
+    let timeout = timeout.and_then(|timeout| Timespec::try_from(timeout).ok());
+    match rustix::event::poll(&mut polled, timeout.as_ref()) {
+        Ok(_) | Err(rustix::io::Errno::INTR) => {}
+        Err(error) => return Err(error.into()),
+    }
+    let ready = polled.iter().map(|fd| !fd.revents().is_empty());
+    Ok(ready.take(watched.len()).collect())
+}
+
+pub(crate) fn set_nonblocking(fd: impl AsFd) -> io::Result<()> {
+    Ok(rustix::io::ioctl_fionbio(fd, true)?)
+}
+
+/// An input that is at its end.
+pub(crate) fn null_input() -> io::Result<OwnedFd> {
+    File::open("/dev/null").map(OwnedFd::from)
+}
+
+pub(crate) fn is_executable(metadata: &Metadata) -> bool {
+    metadata.is_file() && metadata.mode() & 0o111 != 0
+}
+
+pub(crate) fn is_fifo(path: &Path) -> bool {
+    path.metadata().is_ok_and(|data| data.file_type().is_fifo())
+}
+
+/// Whether a program could not start because it is a script with no `#!` line.
+pub(crate) fn is_missing_interpreter_line(error: &io::Error) -> bool {
+    error.raw_os_error() == Some(libc::ENOEXEC)
+}
+
+/// Whether the machine ran out of something, which says nothing about the test.
+pub(crate) fn is_shortage(error: &io::Error) -> bool {
+    use libc::{EAGAIN, EDQUOT, EMFILE, ENFILE, ENOMEM, ENOSPC};
+    let code = error.raw_os_error();
+    matches!(code, Some(EAGAIN | EDQUOT | EMFILE | ENFILE | ENOMEM | ENOSPC))
+}
+
+/// One version of one file, whatever its names.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct FileId {
+    inode: (u64, u64),
+    changed: (i64, i64),
+    size: u64,
+}
+
+impl FileId {
+    pub fn of(metadata: &Metadata) -> Self {
+        Self {
+            inode: (metadata.dev(), metadata.ino()),
+            changed: (metadata.mtime(), metadata.mtime_nsec()),
+            size: metadata.size(),
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! `echo`, as lit has it and as bash and the system agree on it.
+
+use crate::shell::halt::Halt;
+
+/// What both bash's and the system's `echo` print. `None` where they may differ.
+pub(in crate::shell) fn portable(args: &[&str]) -> Option<Vec<u8>> {
+    if let ["--help" | "--version"] = args {
+        return None;
+    }
+    let is_flag = |arg: &&&str| {
+        let letters = arg.strip_prefix('-').unwrap_or_default();
+        !letters.is_empty() && letters.chars().all(|letter| "neE".contains(letter))
+    };
+    let (flags, operands) = args.split_at(args.iter().take_while(is_flag).count());
+    let flags = flags.concat();
+    let mut text = operands.join(" ");
+    if flags.rfind('e') > flags.rfind('E') {
+        let mut characters = text.chars();
+        let mut unescaped = String::new();
+        while let Some(character) = characters.next() {
+            unescaped.push(match character {
+                '\\' => simple_escape(characters.next()?)?,
+                _ => character,
+            });
+        }
+        text = unescaped;
+    }
+    text.extend((!flags.contains('n')).then_some('\n'));
+    Some(text.into())
+}
+
+fn simple_escape(letter: char) -> Option<char> {
+    let position = "abfnrtv\\".find(letter)?;
+    Some(b"\x07\x08\x0c\n\r\t\x0b\\"[position].into())
+}
+
+/// What lit's own `echo` prints. It knows `-e` and `-n`, but not `-en`.
+pub(in crate::shell) fn as_lit(args: &[&str]) -> Result<Vec<u8>, Halt> {
+    let flag_count = args.iter().take_while(|arg| matches!(**arg, "-e" | "-n")).count();
+    let (flags, operands) = args.split_at(flag_count);
+    let mut text = if flags.contains(&"-e") {
+        let unescaped = operands.iter().map(|operand| {
+            unescape_as_python(operand)
+                .ok_or_else(|| Halt::Refused(format!("echo -e: bad escape in '{operand}'")))
+        });
+        unescaped.collect::<Result<Vec<_>, _>>()?.join(" ")
+    } else {
+        operands.join(" ")
+    };
+    text.extend((!flags.contains(&"-n")).then_some('\n'));
+    Ok(text.into())
+}
+
+/// Python's escapes, in which every byte and number stands for a character: `\xff` is two bytes.
+fn unescape_as_python(text: &str) -> Option<String> {
+    let mut characters = text.bytes().map(char::from).peekable();
+    let mut unescaped = String::new();
+    while let Some(character) = characters.next() {
+        if character != '\\' {
+            unescaped.push(character);
+            continue;
+        }
+        match characters.next()? {
+            '\n' => {}
+            'N' => return None,
+            quote @ ('\'' | '"') => unescaped.push(quote),
+            first @ '0'..='7' => {
+                let more = std::iter::from_fn(|| characters.next_if(|next| next.is_digit(8)));
+                let digits: String = [first].into_iter().chain(more.take(2)).collect();
+                unescaped.push(char::from_u32(u32::from_str_radix(&digits, 8).ok()?)?);
+            }
+            kind @ ('x' | 'u' | 'U') => {
+                let length = 2 << "xuU".find(kind)?;
+                let code = (0..length)
+                    .try_fold(0, |code, _| Some(code << 4 | characters.next()?.to_digit(16)?))?;
+                unescaped.push(char::from_u32(code)?);
+            }
+            other => match simple_escape(other) {
+                Some(meaning) => unescaped.push(meaning),
+                None => unescaped.extend(['\\', other]),
+            },
+        }
+    }
+    Some(unescaped)
+}

@@ -1,0 +1,402 @@
+//! Decides what one command of a pipeline is: a built-in, an in-process tool or a program.
+//!
+//! Every program that the shell starts is described by [`Shell::launch`].
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::builtins::{self, Builtin, echo};
+use super::glob;
+use super::halt::{Halt, describe};
+use super::interpreter::Shell;
+use super::lookup::{self, Rules};
+use super::negation::{Negation, Not};
+use super::redirect::{self, Opener, Sink, Streams};
+use super::syntax::{Command, Word};
+use super::tools::{self, Tool};
+use crate::process::Launch;
+
+pub(super) type Environment<'a> = Cow<'a, BTreeMap<String, String>>;
+
+/// One command of a pipeline, ready to start.
+pub(super) struct Stage<'a> {
+    pub action: Action<'a>,
+    pub streams: Streams,
+    pub negation: Negation,
+}
+
+pub(super) enum Action<'a> {
+    Spawn(Launch<'a>),
+    /// A tool, its command line, and the value of `FILECHECK_OPTS`.
+    Call(Tool, Vec<OsString>, Option<String>),
+    Reply(Reply),
+}
+
+/// The result of a command that reads nothing, known before it starts.
+#[derive(Debug, Default)]
+pub(super) struct Reply {
+    pub code: i32,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+}
+
+impl Reply {
+    pub fn output(stdout: Vec<u8>) -> Self {
+        let (code, stderr) = (0, Vec::new());
+        Self { code, stdout, stderr }
+    }
+
+    pub fn failure(code: i32, message: impl Into<Vec<u8>>) -> Self {
+        let (stdout, stderr) = (Vec::new(), message.into());
+        Self { code, stdout, stderr }
+    }
+}
+
+pub(super) enum Prepared<'a> {
+    Stage(Stage<'a>),
+    /// A command that acts on the shell itself, and so is never part of a pipeline.
+    Builtin(Builtin, Vec<Word>, Negation),
+}
+
+impl Shell<'_> {
+    /// Describes a program to start. `args` has its name first.
+    pub(super) fn launch<'s>(
+        &'s self,
+        mut program: PathBuf,
+        mut args: Vec<OsString>,
+        environment: Environment<'s>,
+    ) -> Result<Launch<'s>, Halt> {
+        let wrapper = self.setting.wrapper;
+        if let Some(name) = wrapper.first() {
+            let found = self.find(name.as_ref(), &environment, Rules::Posix);
+            let found = found.ok_or_else(|| Halt::Refused(format!("'{name}': command not found")))?;
+            args[0] = std::mem::replace(&mut program, found.path).into();
+            args.splice(..0, wrapper.iter().map(OsString::from));
+        }
+        Ok(Launch {
+            warm: self.may_run_warm && wrapper.is_empty(),
+            ..self.bare_launch(program, args, environment)
+        })
+    }
+
+    fn bare_launch<'s>(
+        &'s self,
+        program: PathBuf,
+        args: Vec<OsString>,
+        environment: Environment<'s>,
+    ) -> Launch<'s> {
+        Launch {
+            umask: self.state.umask,
+            limits: self.state.limits.clone(),
+            ..Launch::new(program, args, environment, &self.state.working_dir)
+        }
+    }
+
+    pub(super) fn find(
+        &self,
+        name: &OsStr,
+        environment: &BTreeMap<String, String>,
+        rules: Rules,
+    ) -> Option<lookup::Found> {
+        // After `env -i`, lit still searches the shell's own path.
+        let path = (environment.get("PATH")).or_else(|| self.state.environment.get("PATH"));
+        let path = path.map_or(lookup::DEFAULT_PATH, String::as_str);
+        lookup::find(name, path, &self.state.working_dir, rules)
+    }
+
+    pub(super) fn prepare(&self, command: &Command, is_alone: bool) -> Result<Prepared<'_>, Halt> {
+        let opener = Opener {
+            working_dir: &self.state.working_dir,
+            watch: self.watch,
+            streams: Streams::default(),
+        };
+        match self.setting.external_shell {
+            true => self.prepare_as_bash(command, opener),
+            false => self.prepare_as_lit(command, opener, is_alone),
+        }
+    }
+
+    fn prepare_as_bash(&self, command: &Command, opener: Opener<'_>) -> Result<Prepared<'_>, Halt> {
+        let mut negation = Negation {
+            signal_as_code: Some(|signal| 128 + signal),
+            ..Negation::default()
+        };
+        let words = &command.words;
+        if let Some(builtin) = builtins::of_bash(&words[0].text) {
+            return Ok(Prepared::Builtin(builtin, words.clone(), negation));
+        }
+        let (streams, failure) = opener.open_as_bash(&command.redirects)?;
+        let action = match (failure, &*words[0].text) {
+            (Some(message), _) => Action::Reply(Reply::failure(1, format!("bash: {message}\n"))),
+            (_, "true" | ":") => Action::Reply(Reply::default()),
+            (_, "false") => Action::Reply(Reply::failure(1, "")),
+            (_, "echo") => {
+                let args: Vec<_> = words[1..].iter().map(|word| &*word.text).collect();
+                Action::Reply(Reply::output(echo::portable(&args).unwrap_or_default()))
+            }
+            _ => {
+                let args = glob::expand_all(words, &self.state.working_dir);
+                let environment = Cow::Borrowed(&*self.state.environment);
+                self.resolve(args, environment, None, &streams, &mut negation)?
+            }
+        };
+        Ok(Prepared::Stage(Stage { action, streams, negation }))
+    }
+
+    fn prepare_as_lit(
+        &self,
+        command: &Command,
+        opener: Opener<'_>,
+        is_alone: bool,
+    ) -> Result<Prepared<'_>, Halt> {
+        let working_dir = &*self.state.working_dir;
+        let words = with_files_read(&command.words, working_dir)?;
+        let prefix = Prefix::parse(&words, &self.state.environment)?;
+        let Prefix { rest, environment, .. } = prefix;
+        let has_env = matches!(environment, Cow::Owned(_));
+        let has_crash = prefix.negations.contains(&"--crash");
+        let mut negation = Negation {
+            words: if has_crash { 0 } else { prefix.negations.len() },
+            is_lone_not: prefix.negations == ["not"],
+            ..Negation::default()
+        };
+        let stage = |action, streams, negation| Ok(Prepared::Stage(Stage { action, streams, negation }));
+
+        let Some((name, operands)) = rest.split_first() else {
+            let listing = environment.iter().map(|(name, value)| format!("{name}={value}\n"));
+            let reply = Reply::output(listing.collect::<String>().into());
+            negation.programs.extend(has_crash.then_some(Not { expects_crash: true }));
+            return stage(Action::Reply(reply), opener.open_as_lit(&command.redirects)?, negation);
+        };
+        let name = glob::expand(name, working_dir).swap_remove(0);
+        let plain_name = name.to_str().unwrap_or_default();
+        let builtin = builtins::of_lit(plain_name);
+        if builtin.is_some() || plain_name == "@echo" || (plain_name == "echo" && is_alone) {
+            let complaint = match () {
+                () if has_env => Some(format!("Error: 'env' cannot call '{plain_name}'")),
+                () if has_crash => Some(format!("Error: 'not --crash' cannot call '{plain_name}'")),
+                () if is_alone => None,
+                () => Some(format!("Unsupported: '{plain_name}' cannot be part of a pipeline")),
+            };
+            if let Some(complaint) = complaint {
+                return Err(Halt::Rejected(complaint));
+            }
+            if let Some(builtin) = builtin {
+                return Ok(Prepared::Builtin(builtin, rest.to_vec(), negation));
+            }
+            let streams = opener.open_as_lit(&command.redirects)?;
+            if streams.input.is_some() || !matches!(streams.outputs[1], Sink::ErrorLog) {
+                let complaint = format!("stdin and stderr redirects not supported for {plain_name}");
+                return Err(Halt::Rejected(complaint));
+            }
+            let text = echo::as_lit(&builtins::literal_operands(rest)?)?;
+            return stage(Action::Reply(Reply::output(text)), streams, negation);
+        }
+
+        // The files of redirects exist by the time that wildcards are expanded.
+        let streams = opener.open_as_lit(&command.redirects)?;
+        let own_tool = Tool::of_lit(plain_name);
+        let mut args: Vec<OsString> = Vec::with_capacity(words.len());
+        if has_crash {
+            args.extend(prefix.negations.iter().map(OsString::from));
+        }
+        args.push(name);
+        args.extend(glob::expand_all(operands, working_dir));
+        let mut action = self.resolve(args, environment, own_tool, &streams, &mut negation)?;
+        if let Action::Spawn(launch) = &mut action {
+            if has_env {
+                // lit's `env` forgets the limits.
+                launch.limits.clear();
+            } else if !launch.limits.is_empty() {
+                // lit applies them in a launcher, which passes a signal on as an exit status.
+                negation.signal_as_code = Some(|signal| 256 - signal);
+            }
+        }
+        stage(action, streams, negation)
+    }
+
+    /// Finds what a command line runs, looking through the programs that we stand in for.
+    /// `own_tool` is lit's built-in of the name that follows any `not`.
+    fn resolve<'s>(
+        &'s self,
+        mut args: Vec<OsString>,
+        mut environment: Environment<'s>,
+        own_tool: Option<Tool>,
+        streams: &Streams,
+        negation: &mut Negation,
+    ) -> Result<Action<'s>, Halt> {
+        let as_bash = self.setting.external_shell;
+        loop {
+            let under_not = !negation.programs.is_empty();
+            let Some(name) = args.first() else {
+                return Ok(Action::Reply(Reply::default()));
+            };
+            if as_bash && name == "env" {
+                let assignments = args[1..].iter().map_while(|it| it.to_str()?.split_once('='));
+                let count = assignments.clone().count();
+                (environment.to_mut()).extend(assignments.map(|(a, b)| (a.into(), b.into())));
+                args.drain(..=count);
+                continue;
+            }
+            if let Some(tool) = own_tool.filter(|tool| name == tool.name()) {
+                return self.call(tool, args, environment, streams);
+            }
+            // In a pipeline lit runs the system's `echo`, whose plain uses are the same everywhere.
+            if name == "echo"
+                && !streams.has_fifo
+                && self.state.limits.is_empty()
+                && !environment.contains_key("POSIXLY_CORRECT")
+                && let Some(operands) = args[1..].iter().map(|it| it.to_str()).collect::<Option<Vec<_>>>()
+                && let Some(text) = echo::portable(&operands)
+            {
+                return Ok(Action::Reply(Reply::output(text)));
+            }
+
+            let rules = if as_bash || under_not { Rules::Posix } else { Rules::Lit };
+            let found = self.find(name, &environment, rules);
+            let is_bare = !name.as_encoded_bytes().contains(&b'/');
+            let tool = Tool::of_llvm(name).filter(|&tool| {
+                !self.setting.real_tools.contains(tool.name())
+                    && found.as_ref().map_or(is_bare, |found| found.is(tool))
+            });
+            match (tool, found) {
+                (Some(Tool::Not), _) => {
+                    let expects_crash = args.get(1).is_some_and(|flag| flag == "--crash");
+                    if expects_crash {
+                        Not::silence_crash(environment.to_mut());
+                    }
+                    negation.programs.push(Not { expects_crash });
+                    args.drain(..=usize::from(expects_crash));
+                }
+                (Some(tool), _) => return self.call(tool, args, environment, streams),
+                (None, Some(found)) => {
+                    let mut launch = self.launch(found.path, args, environment)?;
+                    launch.expect_crash = negation.programs.iter().any(|not| not.expects_crash);
+                    return Ok(Action::Spawn(launch));
+                }
+                (None, None) => {
+                    let name = name.to_string_lossy();
+                    let message = match () {
+                        () if under_not => Not::cannot_find(&name),
+                        () if !as_bash => {
+                            return Err(Halt::Rejected(format!("'{name}': command not found")));
+                        }
+                        () if is_bare => format!("bash: {name}: command not found\n"),
+                        () => format!("bash: {name}: No such file or directory\n"),
+                    };
+                    return Ok(Action::Reply(Reply::failure(127, message)));
+                }
+            }
+        }
+    }
+
+    /// Runs one of our tools in-process, or as a child where it needs what only a process has.
+    fn call<'s>(
+        &'s self,
+        tool: Tool,
+        mut args: Vec<OsString>,
+        mut environment: Environment<'s>,
+        streams: &Streams,
+    ) -> Result<Action<'s>, Halt> {
+        let needs_process = streams.has_fifo
+            || !self.state.limits.is_empty()
+            || (self.state.umask.is_some() && tool == Tool::SplitFile)
+            || (args[1..].iter()).any(|arg| names_special_file(arg, &self.state.working_dir));
+        if !needs_process {
+            let options = environment.get("FILECHECK_OPTS").cloned();
+            return Ok(Action::Call(tool, args, options));
+        }
+        args[0] = tool.program_name().into();
+        tools::ask_for_refusals(environment.to_mut(), self.setting.temp_base);
+        let program = std::env::current_exe()?;
+        Ok(Action::Spawn(self.bare_launch(program, args, environment)))
+    }
+}
+
+/// Whether an argument is a device or a named pipe, which could block the runner or be its own.
+fn names_special_file(arg: &OsStr, working_dir: &Path) -> bool {
+    let path = match arg.to_str().filter(|text| text.starts_with('-')) {
+        Some(flag) => match flag.split_once("-input-file=") {
+            Some((_, path)) => OsStr::new(path),
+            None => return false,
+        },
+        None => arg,
+    };
+    redirect::depends_on_process(path) || crate::process::is_fifo(&working_dir.join(path))
+}
+
+/// The `env`, `not` and `!` that lit's shell takes from the front of a command.
+struct Prefix<'w, 'e> {
+    /// Each `not`, `--crash` and `!`, in order.
+    negations: Vec<&'w str>,
+    /// Owned once there has been an `env`.
+    environment: Environment<'e>,
+    /// Empty for an `env` with no command.
+    rest: &'w [Word],
+}
+
+impl<'w, 'e> Prefix<'w, 'e> {
+    fn parse(mut rest: &'w [Word], environment: &'e BTreeMap<String, String>) -> Result<Self, Halt> {
+        let (mut negations, mut environment) = (Vec::new(), Cow::Borrowed(environment));
+        while let Some((first, after)) = rest.split_first() {
+            rest = match &*first.text {
+                "env" => builtins::apply_variables(environment.to_mut(), after)?,
+                name @ ("not" | "!") => {
+                    let crash = after.first().filter(|it| name == "not" && it.text == "--crash");
+                    negations.push(name);
+                    negations.extend(crash.map(|flag| &*flag.text));
+                    let after = &after[usize::from(crash.is_some())..];
+                    if after.is_empty() {
+                        let complaint = format!("Error: '{name}' requires a subcommand");
+                        return Err(Halt::Rejected(complaint));
+                    }
+                    after
+                }
+                _ => break,
+            };
+        }
+        Ok(Self { negations, environment, rest })
+    }
+}
+
+/// Replaces each `%{readfile:NAME}` in `text` by what `replace` gives for the name.
+pub(super) fn replace_readfile(
+    mut text: &str,
+    mut replace: impl FnMut(&str) -> Result<String, Halt>,
+) -> Result<String, Halt> {
+    let mut replaced = String::new();
+    while let Some((before, after)) = text.split_once(READFILE)
+        && let Some((name, after)) = after.split_once('}')
+    {
+        replaced += before;
+        replaced += &replace(name)?;
+        text = after;
+    }
+    Ok(replaced + text)
+}
+
+const READFILE: &str = "%{readfile:";
+
+fn with_files_read<'w>(words: &'w [Word], working_dir: &Path) -> Result<Cow<'w, [Word]>, Halt> {
+    let read = |name: &str| {
+        let path = working_dir.join(name);
+        let shown = path.display();
+        match std::fs::read_to_string(&path) {
+            Ok(text) => Ok(text.replace("\r\n", "\n").replace('\r', "\n")),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Err(Halt::Rejected(format!(
+                "File specified in readfile substitution does not exist: {shown}"
+            ))),
+            Err(error) => Err(Halt::Refused(format!("{shown}: {}", describe(&error)))),
+        }
+    };
+    let mut replaced = Cow::Borrowed(words);
+    for (index, word) in words.iter().enumerate() {
+        if !word.is_glob && word.text.contains(READFILE) {
+            replaced.to_mut()[index].text = replace_readfile(&word.text, read)?;
+        }
+    }
+    Ok(replaced)
+}
