@@ -64,7 +64,16 @@ impl<'a> Launch<'a> {
         environment: Cow<'a, BTreeMap<String, String>>,
         working_dir: &'a Path,
     ) -> Self {
-        Self { program, args, environment, working_dir, umask: None, limits: Vec::new(), expect_crash: false, warm: false }
+        Self {
+            program,
+            args,
+            environment,
+            working_dir,
+            umask: None,
+            limits: Vec::new(),
+            expect_crash: false,
+            warm: false,
+        }
     }
 
     /// Starts the command on the given standard input, output and error.
@@ -184,7 +193,8 @@ impl Child {
     pub fn has_ended(&self) -> bool {
         use rustix::process::{WaitId, WaitIdOptions as Options, waitid};
         let options = Options::EXITED | Options::NOHANG | Options::NOWAIT;
-        Pid::from_raw(self.pid).is_none_or(|it| !matches!(waitid(WaitId::Pid(it), options), Ok(None)))
+        Pid::from_raw(self.pid)
+            .is_none_or(|it| !matches!(waitid(WaitId::Pid(it), options), Ok(None)))
     }
 
     /// Blocks until the command has ended.

@@ -66,7 +66,10 @@ pub(crate) fn is_missing_interpreter_line(error: &io::Error) -> bool {
 pub(crate) fn is_shortage(error: &io::Error) -> bool {
     use libc::{EAGAIN, EDQUOT, EMFILE, ENFILE, ENOMEM, ENOSPC};
     let code = error.raw_os_error();
-    matches!(code, Some(EAGAIN | EDQUOT | EMFILE | ENFILE | ENOMEM | ENOSPC))
+    matches!(
+        code,
+        Some(EAGAIN | EDQUOT | EMFILE | ENFILE | ENOMEM | ENOSPC)
+    )
 }
 
 /// One version of one file, whatever its names.

@@ -19,7 +19,8 @@ pub(crate) use descriptors::{
 };
 pub(crate) use family::Family;
 pub(crate) use signals::{
-    SIGPIPE, end_on_closed_pipe, interrupted, resume, signal_description, signal_name, stop_all, stopped,
+    SIGPIPE, end_on_closed_pipe, interrupted, resume, signal_description, signal_name, stop_all,
+    stopped,
 };
 
 /// How a command ended.

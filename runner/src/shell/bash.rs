@@ -28,7 +28,11 @@ pub(super) fn run(
     let mut path = shell.setting.temp_base.as_os_str().to_owned();
     path.push(".script");
     std::fs::write(&path, script(shell, lines, &marker)?).map_err(|error| {
-        Halt::Refused(format!("cannot write {}: {}", path.display(), describe(&error)))
+        Halt::Refused(format!(
+            "cannot write {}: {}",
+            path.display(),
+            describe(&error)
+        ))
     })?;
     let environment = environment_with_tools(shell)?;
     let launch = shell.launch(find_bash(shell)?, vec!["bash".into(), path], environment)?;
@@ -101,7 +105,10 @@ fn script(shell: &Shell<'_>, lines: &[Line], marker: &str) -> Result<String, Hal
 
 /// Makes a record for each line that started. The last has bash's status.
 fn divide(stage: FinishedStage, lines: &[Line]) -> Vec<LineRecord> {
-    let FinishedStage { record: whole, sections: [stdout, stderr] } = stage;
+    let FinishedStage {
+        record: whole,
+        sections: [stdout, stderr],
+    } = stage;
     let line_record = |index: usize, command| LineRecord {
         index,
         commands: vec![CommandRecord {
@@ -112,7 +119,11 @@ fn divide(stage: FinishedStage, lines: &[Line]) -> Vec<LineRecord> {
     if stderr.is_empty() {
         let index = line_of_syntax_error(&whole.stderr).unwrap_or(1);
         let index = index.clamp(1, lines.len().max(1)) - 1;
-        return lines.get(index).map(|_| line_record(index, whole)).into_iter().collect();
+        return lines
+            .get(index)
+            .map(|_| line_record(index, whole))
+            .into_iter()
+            .collect();
     }
     let mut stdout = stdout.into_iter().map(|(_, text)| text);
     let mut sections = (stderr.into_iter().take(lines.len()))
@@ -150,9 +161,15 @@ fn line_of_syntax_error(stderr: &[u8]) -> Option<usize> {
 /// Splits off the two lines that `times` printed, such as `0m0.004s 0m0.001s`, and sums them.
 fn split_times(section: &[u8]) -> (Duration, Vec<u8>) {
     let mut parts = section.splitn(3, |&byte| byte == b'\n');
-    let figures = parts.by_ref().take(2).flat_map(|it| it.split(|&byte| byte == b' '));
+    let figures = parts
+        .by_ref()
+        .take(2)
+        .flat_map(|it| it.split(|&byte| byte == b' '));
     let seconds = figures.filter_map(|figure| {
-        let (minutes, seconds) = str::from_utf8(figure).ok()?.strip_suffix('s')?.split_once('m')?;
+        let (minutes, seconds) = str::from_utf8(figure)
+            .ok()?
+            .strip_suffix('s')?
+            .split_once('m')?;
         Some(minutes.parse::<f64>().ok()? * 60.0 + seconds.replace(',', ".").parse::<f64>().ok()?)
     });
     let total = Duration::try_from_secs_f64(seconds.sum()).unwrap_or_default();

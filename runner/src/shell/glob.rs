@@ -16,7 +16,11 @@ pub(super) fn expand_all(words: &[Word], working_dir: &Path) -> Vec<OsString> {
 pub(super) fn expand(word: &Word, working_dir: &Path) -> Vec<OsString> {
     let mut found = Vec::new();
     if word.is_glob {
-        let root = if word.text.starts_with('/') { Path::new("/") } else { working_dir };
+        let root = if word.text.starts_with('/') {
+            Path::new("/")
+        } else {
+            working_dir
+        };
         let parts = word.text.trim_start_matches('/').split('/');
         let paths = parts.fold(vec![root.to_owned()], |paths, part| step(&paths, part));
         found.extend(paths.into_iter().map(OsString::from));
@@ -38,7 +42,11 @@ fn step(folders: &[PathBuf], part: &str) -> Vec<PathBuf> {
         let is_hidden = name.as_encoded_bytes().starts_with(b".") && !part.starts_with('.');
         !is_hidden && matcher.is_match(name)
     };
-    let entries = folders.iter().flat_map(|it| it.read_dir()).flatten().flatten();
+    let entries = folders
+        .iter()
+        .flat_map(|it| it.read_dir())
+        .flatten()
+        .flatten();
     let matching = entries.filter(|entry| is_match(entry.file_name()));
     matching.map(|entry| entry.path()).collect()
 }

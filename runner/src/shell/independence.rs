@@ -68,7 +68,9 @@ fn writes_no_file(program: &str, args: &[&str]) -> bool {
             LlvmArgs::scan(args).is_some_and(|args| args.names_output || args.inputs == 0)
         }
         "opt" | "llvm-mc" | "llvm-readobj" | "llvm-readelf" => LlvmArgs::scan(args).is_some(),
-        "llvm-objdump" => !args.iter().any(|it| it.contains("offloading")) && LlvmArgs::scan(args).is_some(),
+        "llvm-objdump" => {
+            !args.iter().any(|it| it.contains("offloading")) && LlvmArgs::scan(args).is_some()
+        }
         _ => false,
     }
 }
@@ -130,7 +132,10 @@ mod tests {
     #[test]
     fn only_commands_that_write_no_file_qualify() {
         let table = [
-            ("llc -mtriple=amdgcn -mcpu gfx900 -verify-machineinstrs", true),
+            (
+                "llc -mtriple=amdgcn -mcpu gfx900 -verify-machineinstrs",
+                true,
+            ),
             ("llc -run-pass none -o - a.mir", true),
             ("llc -filetype=obj a.ll -o /dev/null", true),
             ("llc a.ll", false),

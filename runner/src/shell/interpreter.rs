@@ -70,7 +70,11 @@ impl<'a> Shell<'a> {
     }
 
     /// Runs lines up to the first that fails, and returns its status.
-    pub fn run_script(&mut self, script: &[List], records: &mut Vec<LineRecord>) -> Result<i32, Halt> {
+    pub fn run_script(
+        &mut self,
+        script: &[List],
+        records: &mut Vec<LineRecord>,
+    ) -> Result<i32, Halt> {
         self.may_run_warm = self.setting.warm_tools && !script.iter().any(compares_outputs);
         while let Some(line) = script.get(records.len()) {
             let code = match side_by_side::try_run(self, script, records) {
@@ -142,11 +146,16 @@ impl<'a> Shell<'a> {
         let first = records.len();
         for (command, stage) in commands.iter().zip(finished.stages.drain(..)) {
             let args = words_of(command);
-            records.push(CommandRecord { args, ..stage.record });
+            records.push(CommandRecord {
+                args,
+                ..stage.record
+            });
         }
         self.take_leftovers(finished)?;
         let mut codes = records[first..].iter().rev().map(|it| it.exit_code);
-        Ok(codes.find(|&code| code != 0 || !self.setting.pipefail).unwrap_or(0))
+        Ok(codes
+            .find(|&code| code != 0 || !self.setting.pipefail)
+            .unwrap_or(0))
     }
 
     /// Keeps what outlasts a pipeline, and passes on why it was cut short.
@@ -167,7 +176,9 @@ impl<'a> Shell<'a> {
         let leaked = self.strays.end();
         if !leaked.is_empty() {
             let names = leaked.join(", ");
-            (self.notes).push(format!("ended leaked processes that the test left running: {names}"));
+            (self.notes).push(format!(
+                "ended leaked processes that the test left running: {names}"
+            ));
         }
         let ending = match result {
             Ok(code) => Ending::Exited(code),
@@ -177,7 +188,11 @@ impl<'a> Shell<'a> {
             Err(Halt::Stopped) => Ending::Stopped,
         };
         let notes = std::mem::take(&mut self.notes);
-        Transcript { lines, ending, notes }
+        Transcript {
+            lines,
+            ending,
+            notes,
+        }
     }
 }
 
@@ -187,8 +202,10 @@ fn compares_outputs(line: &List) -> bool {
     let mut words = syntax::commands(line).flat_map(|command| &command.words);
     words.any(|word| {
         let name = word.text.rsplit('/').next().unwrap_or_default();
-        matches!(name, "diff" | "cmp" | "comm" | "cksum" | "md5sum" | "sha1sum" | "sha256sum")
-            || name.starts_with("llvm-diff")
+        matches!(
+            name,
+            "diff" | "cmp" | "comm" | "cksum" | "md5sum" | "sha1sum" | "sha256sum"
+        ) || name.starts_with("llvm-diff")
     })
 }
 

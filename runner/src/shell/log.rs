@@ -14,7 +14,10 @@ pub(super) const MEMORY_LIMIT: usize = 1 << 30;
 
 /// The message for `what` having gone over [`MEMORY_LIMIT`].
 pub(super) fn over_limit(what: &str) -> String {
-    format!("{what} is over litrun's limit of {} GiB", MEMORY_LIMIT >> 30)
+    format!(
+        "{what} is over litrun's limit of {} GiB",
+        MEMORY_LIMIT >> 30
+    )
 }
 
 #[derive(Debug, Default)]
@@ -107,7 +110,10 @@ impl Recorder {
         self.keep(&undecided);
         let sections = self.sections.drain(..);
         let sections = sections.map(|(start, log)| (start, log.into_bytes()));
-        (std::mem::take(&mut self.opening).into_bytes(), sections.collect())
+        (
+            std::mem::take(&mut self.opening).into_bytes(),
+            sections.collect(),
+        )
     }
 }
 
@@ -135,7 +141,9 @@ mod tests {
         for size in 1..8 {
             let mut recorder = Recorder::default();
             recorder.divide_at(b"<M>");
-            b"a<<M>bc<M><M>d<M".chunks(size).for_each(|it| recorder.push(it));
+            b"a<<M>bc<M><M>d<M"
+                .chunks(size)
+                .for_each(|it| recorder.push(it));
             let (opening, sections) = recorder.finish();
             let sections: Vec<_> = sections.iter().map(|(_, text)| &text[..]).collect();
             assert_eq!(opening, b"a<");

@@ -47,7 +47,11 @@ pub(super) fn find(name: &OsStr, path: &str, working_dir: &Path, rules: Rules) -
     {
         return Some(found);
     }
-    let path = if path.is_empty() && rules == Rules::Lit { DEFAULT_PATH } else { path };
+    let path = if path.is_empty() && rules == Rules::Lit {
+        DEFAULT_PATH
+    } else {
+        path
+    };
     path.split(':')
         .filter_map(|folder| at(working_dir.join(folder).join(name)))
         .find(|found| rules == Rules::Lit || process::is_executable(&found.metadata))
@@ -77,7 +81,10 @@ impl Found {
         let read = |mut file: File| file.read_exact(&mut magic);
         self.metadata.is_file()
             && File::open(&self.path).and_then(read).is_ok()
-            && matches!(&magic, b"\x7fELF" | b"\xcf\xfa\xed\xfe" | b"\xca\xfe\xba\xbe")
+            && matches!(
+                &magic,
+                b"\x7fELF" | b"\xcf\xfa\xed\xfe" | b"\xca\xfe\xba\xbe"
+            )
     }
 
     fn holds(&self, signature: &str) -> io::Result<bool> {

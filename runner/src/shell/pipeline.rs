@@ -38,7 +38,11 @@ pub(super) struct FinishedStage {
 }
 
 /// Runs the stages. Their logs are divided into sections at each `marker`.
-pub(super) fn run(shell: &Shell<'_>, mut stages: Vec<Stage<'_>>, marker: Option<&[u8]>) -> Finished {
+pub(super) fn run(
+    shell: &Shell<'_>,
+    mut stages: Vec<Stage<'_>>,
+    marker: Option<&[u8]>,
+) -> Finished {
     let as_bash = shell.setting.external_shell;
     let mut plumbing = Plumbing::new(stages.len(), shell.watch, !as_bash);
     let last = stages.len() - 1;
@@ -136,7 +140,11 @@ fn start_programs(
                 // This only fails the command. Its pipes are new, so the message fits.
                 let [_, _, stderr] = stdio;
                 let _ = writeln!(File::from(stderr), "{message}");
-                let code = if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
+                let code = if error.kind() == io::ErrorKind::NotFound {
+                    127
+                } else {
+                    126
+                };
                 plumbing.end(index, Status::Exited(code), Usage::default());
                 from_previous = to_next;
                 continue;
@@ -186,7 +194,11 @@ fn connect(
             to_next = Some(pipe.try_clone()?);
         }
         if route != Route::Leftovers || plumbing.drains_leftovers {
-            plumbing.taps.push(Tap { pipe, stage: index, route });
+            plumbing.taps.push(Tap {
+                pipe,
+                stage: index,
+                route,
+            });
         }
         Ok(writer.into())
     };
@@ -239,22 +251,32 @@ fn run_in_process(
     record: &mut CommandRecord,
 ) {
     let file = stage.streams.input.as_ref();
-    let [mut stdout, mut stderr] =
-        (stage.streams.outputs.each_ref()).map(|sink| Output { plumbing, stage: index, sink });
+    let [mut stdout, mut stderr] = (stage.streams.outputs.each_ref()).map(|sink| Output {
+        plumbing,
+        stage: index,
+        sink,
+    });
     plumbing.borrow_mut().current = Some(index);
     record.started = Instant::now();
     let mut usage = Usage::default();
     let working_dir = &*shell.state.working_dir;
     let result = match &stage.action {
         Action::Spawn(_) => return,
-        Action::Reply(Reply { code, stdout: out, stderr: err }) => {
+        Action::Reply(Reply {
+            code,
+            stdout: out,
+            stderr: err,
+        }) => {
             // A write that fails has halted the pipeline.
             let _ = stdout.write_all(out).and_then(|()| stderr.write_all(err));
             Ok(*code)
         }
         // lit's `cd` checks nothing, and a real tool would then fail to start.
         Action::Call(..) if working_dir != shell.setting.working_dir && !working_dir.is_dir() => {
-            let message = format!("the working folder {} does not exist\n", working_dir.display());
+            let message = format!(
+                "the working folder {} does not exist\n",
+                working_dir.display()
+            );
             let _ = stderr.write_all(message.as_bytes());
             Err(Halt::Rejected(message))
         }
@@ -264,7 +286,11 @@ fn run_in_process(
                 args,
                 filecheck_options: options.as_deref(),
                 working_dir,
-                stdin: &mut Input { plumbing, stage: index, file },
+                stdin: &mut Input {
+                    plumbing,
+                    stage: index,
+                    file,
+                },
                 stdout: &mut stdout,
                 stderr: &mut stderr,
                 cancelled: &|| plumbing.borrow_mut().guard(|_| Ok(())).is_err(),
@@ -314,7 +340,10 @@ impl Write for Output<'_, '_> {
                 Sink::Onward => plumbing.write_onward(self.stage, bytes)?,
                 Sink::ErrorLog => plumbing.slots[self.stage].logs[1].push(bytes),
                 Sink::File(file) => (&**file).write_all(bytes).map_err(|error| {
-                    Halt::Refused(format!("cannot write redirected output: {}", describe(&error)))
+                    Halt::Refused(format!(
+                        "cannot write redirected output: {}",
+                        describe(&error)
+                    ))
                 })?,
             }
             Ok(bytes.len())

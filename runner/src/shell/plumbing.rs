@@ -118,7 +118,8 @@ impl<'a> Plumbing<'a> {
             && (self.taps.iter()).any(|tap| tap.route == Route::Onward && tap.stage + 1 == stage)
         {
             let writer_has_ended = self.slots[stage - 1].ended.is_some();
-            let limit = writer_has_ended.then(|| *silent_since.get_or_insert_with(Instant::now) + INPUT_GRACE);
+            let limit = writer_has_ended
+                .then(|| *silent_since.get_or_insert_with(Instant::now) + INPUT_GRACE);
             if limit.is_some_and(|limit| Instant::now() >= limit) {
                 return Err(Halt::Refused(format!(
                     "a leaked process held a pipe open for {} s after its command had ended",
@@ -148,7 +149,9 @@ impl<'a> Plumbing<'a> {
             None => self.slots[stage].logs[0].push(bytes),
             Some(next) if next.ended.is_some() => self.leave_unread(stage, bytes),
             Some(next) if next.inbox.len() + bytes.len() > MEMORY_LIMIT => {
-                return Err(Halt::Refused(over_limit("the input waiting for a built-in tool")));
+                return Err(Halt::Refused(over_limit(
+                    "the input waiting for a built-in tool",
+                )));
             }
             Some(next) => next.inbox.extend(bytes),
         }
@@ -185,7 +188,12 @@ impl<'a> Plumbing<'a> {
     /// Gives a program as much of its inbox as its pipe takes, and then the end of its input.
     fn feed(&mut self, stage: usize) {
         let is_complete = self.slots[stage - 1].ended.is_some();
-        if let Some(Slot { feed: feed @ Some(_), inbox, .. }) = self.slots.get_mut(stage) {
+        if let Some(Slot {
+            feed: feed @ Some(_),
+            inbox,
+            ..
+        }) = self.slots.get_mut(stage)
+        {
             while let Some((pipe, _)) = feed.as_mut().filter(|_| !inbox.is_empty())
                 && let Ok(count) = pipe.write(inbox.as_slices().0)
             {
@@ -220,8 +228,11 @@ impl<'a> Plumbing<'a> {
         self.watch.check()?;
         let now = Instant::now();
         let closing = self.taps.iter().filter_map(|tap| self.closing_time(tap));
-        let limits = closing.chain(limit).map(|it| it.saturating_duration_since(now));
-        self.step(limits.chain(self.watch.patience()).min()).map(drop)
+        let limits = closing
+            .chain(limit)
+            .map(|it| it.saturating_duration_since(now));
+        self.step(limits.chain(self.watch.patience()).min())
+            .map(drop)
     }
 
     /// Says whether anything happened.
@@ -267,7 +278,10 @@ impl<'a> Plumbing<'a> {
                 }
             }
         }
-        let is_due = |tap| self.closing_time(tap).is_some_and(|it| it <= Instant::now());
+        let is_due = |tap| {
+            self.closing_time(tap)
+                .is_some_and(|it| it <= Instant::now())
+        };
         if let Some(index) = self.taps.iter().position(is_due) {
             self.taps.remove(index);
         }
@@ -284,13 +298,16 @@ impl<'a> Plumbing<'a> {
         buffer.resize(PIPE_CAPACITY, 0);
         match (self.taps[index].pipe.read(&mut buffer), route) {
             (Ok(0), _) => drop(self.taps.remove(index)),
-            (Ok(count), Route::Log(stream)) => self.slots[stage].logs[stream].push(&buffer[..count]),
+            (Ok(count), Route::Log(stream)) => {
+                self.slots[stage].logs[stream].push(&buffer[..count])
+            }
             (Ok(count), _) => {
                 self.deliver(stage, &buffer[..count])?;
                 // lit would go on reading the likes of `yes | head` until memory ran out.
                 if self.slots[stage].unread > MEMORY_LIMIT {
                     self.taps.remove(index);
-                    self.notes.push(over_limit("closed a pipe, as its unread output"));
+                    self.notes
+                        .push(over_limit("closed a pipe, as its unread output"));
                 }
             }
             (Err(error), _) => match error.kind() {

@@ -46,12 +46,20 @@ pub(super) struct Reply {
 impl Reply {
     pub fn output(stdout: Vec<u8>) -> Self {
         let (code, stderr) = (0, Vec::new());
-        Self { code, stdout, stderr }
+        Self {
+            code,
+            stdout,
+            stderr,
+        }
     }
 
     pub fn failure(code: i32, message: impl Into<Vec<u8>>) -> Self {
         let (stdout, stderr) = (Vec::new(), message.into());
-        Self { code, stdout, stderr }
+        Self {
+            code,
+            stdout,
+            stderr,
+        }
     }
 }
 
@@ -72,7 +80,8 @@ impl Shell<'_> {
         let wrapper = self.setting.wrapper;
         if let Some(name) = wrapper.first() {
             let found = self.find(name.as_ref(), &environment, Rules::Posix);
-            let found = found.ok_or_else(|| Halt::Refused(format!("'{name}': command not found")))?;
+            let found =
+                found.ok_or_else(|| Halt::Refused(format!("'{name}': command not found")))?;
             args[0] = std::mem::replace(&mut program, found.path).into();
             args.splice(..0, wrapper.iter().map(OsString::from));
         }
@@ -143,7 +152,11 @@ impl Shell<'_> {
                 self.resolve(args, environment, None, &streams, &mut negation)?
             }
         };
-        Ok(Prepared::Stage(Stage { action, streams, negation }))
+        Ok(Prepared::Stage(Stage {
+            action,
+            streams,
+            negation,
+        }))
     }
 
     fn prepare_as_lit(
@@ -155,7 +168,9 @@ impl Shell<'_> {
         let working_dir = &*self.state.working_dir;
         let words = with_files_read(&command.words, working_dir)?;
         let prefix = Prefix::parse(&words, &self.state.environment)?;
-        let Prefix { rest, environment, .. } = prefix;
+        let Prefix {
+            rest, environment, ..
+        } = prefix;
         let has_env = matches!(environment, Cow::Owned(_));
         let has_crash = prefix.negations.contains(&"--crash");
         let mut negation = Negation {
@@ -163,13 +178,27 @@ impl Shell<'_> {
             is_lone_not: prefix.negations == ["not"],
             ..Negation::default()
         };
-        let stage = |action, streams, negation| Ok(Prepared::Stage(Stage { action, streams, negation }));
+        let stage = |action, streams, negation| {
+            Ok(Prepared::Stage(Stage {
+                action,
+                streams,
+                negation,
+            }))
+        };
 
         let Some((name, operands)) = rest.split_first() else {
-            let listing = environment.iter().map(|(name, value)| format!("{name}={value}\n"));
+            let listing = environment
+                .iter()
+                .map(|(name, value)| format!("{name}={value}\n"));
             let reply = Reply::output(listing.collect::<String>().into());
-            negation.programs.extend(has_crash.then_some(Not { expects_crash: true }));
-            return stage(Action::Reply(reply), opener.open_as_lit(&command.redirects)?, negation);
+            negation.programs.extend(has_crash.then_some(Not {
+                expects_crash: true,
+            }));
+            return stage(
+                Action::Reply(reply),
+                opener.open_as_lit(&command.redirects)?,
+                negation,
+            );
         };
         let name = glob::expand(name, working_dir).swap_remove(0);
         let plain_name = name.to_str().unwrap_or_default();
@@ -179,7 +208,9 @@ impl Shell<'_> {
                 () if has_env => Some(format!("Error: 'env' cannot call '{plain_name}'")),
                 () if has_crash => Some(format!("Error: 'not --crash' cannot call '{plain_name}'")),
                 () if is_alone => None,
-                () => Some(format!("Unsupported: '{plain_name}' cannot be part of a pipeline")),
+                () => Some(format!(
+                    "Unsupported: '{plain_name}' cannot be part of a pipeline"
+                )),
             };
             if let Some(complaint) = complaint {
                 return Err(Halt::Rejected(complaint));
@@ -189,7 +220,8 @@ impl Shell<'_> {
             }
             let streams = opener.open_as_lit(&command.redirects)?;
             if streams.input.is_some() || !matches!(streams.outputs[1], Sink::ErrorLog) {
-                let complaint = format!("stdin and stderr redirects not supported for {plain_name}");
+                let complaint =
+                    format!("stdin and stderr redirects not supported for {plain_name}");
                 return Err(Halt::Rejected(complaint));
             }
             let text = echo::as_lit(&builtins::literal_operands(rest)?)?;
@@ -235,7 +267,9 @@ impl Shell<'_> {
                 return Ok(Action::Reply(Reply::default()));
             };
             if as_bash && name == "env" {
-                let assignments = args[1..].iter().map_while(|it| it.to_str()?.split_once('='));
+                let assignments = args[1..]
+                    .iter()
+                    .map_while(|it| it.to_str()?.split_once('='));
                 let count = assignments.clone().count();
                 (environment.to_mut()).extend(assignments.map(|(a, b)| (a.into(), b.into())));
                 args.drain(..=count);
@@ -249,13 +283,20 @@ impl Shell<'_> {
                 && !streams.has_fifo
                 && self.state.limits.is_empty()
                 && !environment.contains_key("POSIXLY_CORRECT")
-                && let Some(operands) = args[1..].iter().map(|it| it.to_str()).collect::<Option<Vec<_>>>()
+                && let Some(operands) = args[1..]
+                    .iter()
+                    .map(|it| it.to_str())
+                    .collect::<Option<Vec<_>>>()
                 && let Some(text) = echo::portable(&operands)
             {
                 return Ok(Action::Reply(Reply::output(text)));
             }
 
-            let rules = if as_bash || under_not { Rules::Posix } else { Rules::Lit };
+            let rules = if as_bash || under_not {
+                Rules::Posix
+            } else {
+                Rules::Lit
+            };
             let found = self.find(name, &environment, rules);
             let is_bare = !name.as_encoded_bytes().contains(&b'/');
             let tool = Tool::of_llvm(name).filter(|&tool| {
@@ -339,13 +380,18 @@ struct Prefix<'w, 'e> {
 }
 
 impl<'w, 'e> Prefix<'w, 'e> {
-    fn parse(mut rest: &'w [Word], environment: &'e BTreeMap<String, String>) -> Result<Self, Halt> {
+    fn parse(
+        mut rest: &'w [Word],
+        environment: &'e BTreeMap<String, String>,
+    ) -> Result<Self, Halt> {
         let (mut negations, mut environment) = (Vec::new(), Cow::Borrowed(environment));
         while let Some((first, after)) = rest.split_first() {
             rest = match &*first.text {
                 "env" => builtins::apply_variables(environment.to_mut(), after)?,
                 name @ ("not" | "!") => {
-                    let crash = after.first().filter(|it| name == "not" && it.text == "--crash");
+                    let crash = after
+                        .first()
+                        .filter(|it| name == "not" && it.text == "--crash");
                     negations.push(name);
                     negations.extend(crash.map(|flag| &*flag.text));
                     let after = &after[usize::from(crash.is_some())..];
@@ -358,7 +404,11 @@ impl<'w, 'e> Prefix<'w, 'e> {
                 _ => break,
             };
         }
-        Ok(Self { negations, environment, rest })
+        Ok(Self {
+            negations,
+            environment,
+            rest,
+        })
     }
 }
 

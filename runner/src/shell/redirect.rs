@@ -67,7 +67,11 @@ impl Opener<'_> {
         // standard output started with.
         let (mut input, mut output, mut error) = (None, None, Ok(None));
         for (index, redirect) in redirects.iter().enumerate() {
-            match (redirect.descriptor, redirect.operator, &*redirect.target.text) {
+            match (
+                redirect.descriptor,
+                redirect.operator,
+                &*redirect.target.text,
+            ) {
                 (None, "<", _) => input = Some(index),
                 (None, ">" | ">>", _) => output = Some(index),
                 (Some(2), ">" | ">>", _) => error = Ok(Some(index)),
@@ -104,7 +108,10 @@ impl Opener<'_> {
 
     /// Follows bash, from left to right. A file that cannot be opened only fails the command: its
     /// message is returned with the streams as they were by then.
-    pub fn open_as_bash(mut self, redirects: &[Redirect]) -> Result<(Streams, Option<String>), Halt> {
+    pub fn open_as_bash(
+        mut self,
+        redirects: &[Redirect],
+    ) -> Result<(Streams, Option<String>), Halt> {
         for redirect in redirects {
             let stream = usize::from(redirect.descriptor == Some(2));
             let opened = match redirect.operator {
@@ -167,7 +174,11 @@ impl Opener<'_> {
 }
 
 /// Opening a named pipe blocks until its other end is opened, which may be never.
-fn open_fifo(path: &Path, options: OpenOptions, watch: Watch<'_>) -> Result<io::Result<File>, Halt> {
+fn open_fifo(
+    path: &Path,
+    options: OpenOptions,
+    watch: Watch<'_>,
+) -> Result<io::Result<File>, Halt> {
     let (sender, receiver) = mpsc::channel();
     let fifo = path.to_owned();
     std::thread::Builder::new().spawn(move || sender.send(options.open(fifo)))?;

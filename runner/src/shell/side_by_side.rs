@@ -25,7 +25,9 @@ impl IdleCores {
     }
 
     fn lend(&self) -> Option<Loan<'_>> {
-        let taken = self.0.fetch_update(SeqCst, SeqCst, |idle| idle.checked_sub(1));
+        let taken = self
+            .0
+            .fetch_update(SeqCst, SeqCst, |idle| idle.checked_sub(1));
         taken.is_ok().then(|| Loan(self))
     }
 }
@@ -69,7 +71,9 @@ pub(super) fn try_run(
     if cores.0.load(SeqCst) == 0 || script.len() - first < 2 || !shell.setting.wrapper.is_empty() {
         return None;
     }
-    let independent = script[first..].iter().take_while(|it| is_independent(shell, it));
+    let independent = script[first..]
+        .iter()
+        .take_while(|it| is_independent(shell, it));
     let count = Some(independent.count()).filter(|&count| count >= 2)?;
     let batch = Batch {
         shell,
@@ -106,10 +110,12 @@ impl Batch<'_> {
                 && let Some(loan) = self.cores.lend()
             {
                 // Without the thread, the lines are merely run by fewer.
-                let _ = std::thread::Builder::new().stack_size(8 << 20).spawn_scoped(scope, move || {
-                    self.work(scope);
-                    drop(loan);
-                });
+                let _ = std::thread::Builder::new()
+                    .stack_size(8 << 20)
+                    .spawn_scoped(scope, move || {
+                        self.work(scope);
+                        drop(loan);
+                    });
             }
             self.run(index);
         }
@@ -126,6 +132,11 @@ impl Batch<'_> {
         }
         let Shell { strays, notes, .. } = shell;
         let mut done = self.done.lock().unwrap_or_else(PoisonError::into_inner);
-        done.push(Done { record, result, strays, notes });
+        done.push(Done {
+            record,
+            result,
+            strays,
+            notes,
+        });
     }
 }

@@ -36,7 +36,10 @@ fn simple_escape(letter: char) -> Option<char> {
 
 /// What lit's own `echo` prints. It knows `-e` and `-n`, but not `-en`.
 pub(in crate::shell) fn as_lit(args: &[&str]) -> Result<Vec<u8>, Halt> {
-    let flag_count = args.iter().take_while(|arg| matches!(**arg, "-e" | "-n")).count();
+    let flag_count = args
+        .iter()
+        .take_while(|arg| matches!(**arg, "-e" | "-n"))
+        .count();
     let (flags, operands) = args.split_at(flag_count);
     let mut text = if flags.contains(&"-e") {
         let unescaped = operands.iter().map(|operand| {
@@ -71,8 +74,9 @@ fn unescape_as_python(text: &str) -> Option<String> {
             }
             kind @ ('x' | 'u' | 'U') => {
                 let length = 2 << "xuU".find(kind)?;
-                let code = (0..length)
-                    .try_fold(0, |code, _| Some(code << 4 | characters.next()?.to_digit(16)?))?;
+                let code = (0..length).try_fold(0, |code, _| {
+                    Some(code << 4 | characters.next()?.to_digit(16)?)
+                })?;
                 unescaped.push(char::from_u32(code)?);
             }
             other => match simple_escape(other) {

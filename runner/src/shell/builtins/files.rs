@@ -14,9 +14,9 @@ use crate::shell::syntax::Word;
 fn parse<'a>(name: &str, args: &'a [OsString], flags: &str) -> Result<Options<'a>, Halt> {
     match Options::parse(args, flags, None) {
         Err(cause) => Err(Halt::Rejected(format!("Unsupported: '{name}':  {cause}"))),
-        Ok(options) if options.operands.is_empty() => {
-            Err(Halt::Rejected(format!("Error: '{name}' is missing an operand")))
-        }
+        Ok(options) if options.operands.is_empty() => Err(Halt::Rejected(format!(
+            "Error: '{name}' is missing an operand"
+        ))),
         Ok(options) => Ok(options),
     }
 }
@@ -31,10 +31,15 @@ pub(super) fn mkdir(state: &mut State<'_>, words: &[Word]) -> Result<Reply, Halt
     let mut errors = String::new();
     for operand in &options.operands {
         let path = super::options::resolve(&state.working_dir, operand.as_ref());
-        let made = fs::DirBuilder::new().recursive(options.has("p")).create(&path);
+        let made = fs::DirBuilder::new()
+            .recursive(options.has("p"))
+            .create(&path);
         // Even without `-p`, a folder that exists is no error to lit.
         if let Some(error) = made.err().filter(|_| !path.is_dir()) {
-            let message = format!("Error: 'mkdir' command failed, {}", file_error(&error, &path));
+            let message = format!(
+                "Error: 'mkdir' command failed, {}",
+                file_error(&error, &path)
+            );
             if options.has("p") {
                 return Err(Halt::Refused(message));
             }
@@ -51,7 +56,11 @@ pub(super) fn rm(state: &mut State<'_>, words: &[Word]) -> Result<Reply, Halt> {
     let mut errors = String::new();
     for operand in &options.operands {
         // An empty operand names nothing, and must not come to mean the working folder.
-        let path = if operand.is_empty() { operand.into() } else { state.working_dir.join(operand) };
+        let path = if operand.is_empty() {
+            operand.into()
+        } else {
+            state.working_dir.join(operand)
+        };
         let removed = match path.symlink_metadata() {
             Ok(metadata) if !metadata.is_dir() => fs::remove_file(&path),
             Ok(_) if options.has("r") || options.has("R") => {
@@ -67,7 +76,10 @@ pub(super) fn rm(state: &mut State<'_>, words: &[Word]) -> Result<Reply, Halt> {
             },
         };
         if let Err(error) = removed {
-            errors += &format!("Error: 'rm' command failed, {}\n", file_error(&error, &path));
+            errors += &format!(
+                "Error: 'rm' command failed, {}\n",
+                file_error(&error, &path)
+            );
         }
     }
     reply(errors)

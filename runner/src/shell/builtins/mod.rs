@@ -59,7 +59,10 @@ pub(super) fn literal_operands(words: &[Word]) -> Result<Vec<&str>, Halt> {
 fn only_operand(words: &[Word]) -> Result<&str, Halt> {
     match words {
         [_, operand] => literal(operand),
-        _ => Err(Halt::Rejected(format!("'{}' supports only one argument", words[0].text))),
+        _ => Err(Halt::Rejected(format!(
+            "'{}' supports only one argument",
+            words[0].text
+        ))),
     }
 }
 
@@ -145,14 +148,22 @@ fn ulimit(state: &mut State<'_>, words: &[Word]) -> Result<Reply, Halt> {
     };
     let amount: Option<u64> = match amount {
         "unlimited" | "-1" => None,
-        _ => Some(amount.parse().map_err(|_| not_a_number("ulimit", 10, amount))?),
+        _ => Some(
+            amount
+                .parse()
+                .map_err(|_| not_a_number("ulimit", 10, amount))?,
+        ),
     };
     let (resource, unit) = match flag {
         "-v" => (Resource::As, 1024),
         "-s" => (Resource::Stack, 1024),
         "-n" => (Resource::Nofile, 1),
         "-f" => (Resource::Fsize, 1),
-        _ => return Err(Halt::Rejected(format!("'ulimit' does not support option: {flag}"))),
+        _ => {
+            return Err(Halt::Rejected(format!(
+                "'ulimit' does not support option: {flag}"
+            )));
+        }
     };
     state.limits.retain(|&(limited, _)| limited != resource);
     (state.limits).push((resource, amount.map(|amount| amount.saturating_mul(unit))));

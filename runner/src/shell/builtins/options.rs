@@ -22,7 +22,9 @@ impl<'a> Options<'a> {
         while let Some(arg) = args.next() {
             let text = arg.to_str().unwrap_or_default();
             if text == "--" {
-                options.operands.extend(args.by_ref().map(OsString::as_os_str));
+                options
+                    .operands
+                    .extend(args.by_ref().map(OsString::as_os_str));
             } else if let Some(name) = text.strip_prefix("--") {
                 let flag = long.filter(|long| long.starts_with(name));
                 let flag = flag.ok_or_else(|| format!("option --{name} not recognized"))?;
@@ -32,7 +34,8 @@ impl<'a> Options<'a> {
                     let flag;
                     (flag, letters) = letters.split_at(letter.len_utf8());
                     let known = short.split_once(letter).filter(|_| letter != ':');
-                    let (_, after) = known.ok_or_else(|| format!("option -{flag} not recognized"))?;
+                    let (_, after) =
+                        known.ok_or_else(|| format!("option -{flag} not recognized"))?;
                     let value = match after.starts_with(':') {
                         false => "",
                         true if !letters.is_empty() => std::mem::take(&mut letters),
@@ -66,13 +69,15 @@ pub(in crate::shell) fn resolve(working_dir: &Path, path: &Path) -> PathBuf {
     }
     let joined = working_dir.join(path);
     joined.canonicalize().unwrap_or_else(|_| {
-        joined.components().fold(PathBuf::new(), |mut resolved, part| {
-            match part {
-                Component::ParentDir => drop(resolved.pop()),
-                _ => resolved.push(part),
-            }
-            resolved.canonicalize().unwrap_or(resolved)
-        })
+        joined
+            .components()
+            .fold(PathBuf::new(), |mut resolved, part| {
+                match part {
+                    Component::ParentDir => drop(resolved.pop()),
+                    _ => resolved.push(part),
+                }
+                resolved.canonicalize().unwrap_or(resolved)
+            })
     })
 }
 

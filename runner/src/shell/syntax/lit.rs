@@ -73,7 +73,10 @@ fn take_mixed_word(rest: &mut &str) -> Result<Word, String> {
         }
     }
     if word.is_glob && has_quoted_wildcard {
-        return Err(format!("'{}' has both quoted and unquoted wildcards", word.text));
+        return Err(format!(
+            "'{}' has both quoted and unquoted wildcards",
+            word.text
+        ));
     }
     Ok(word)
 }

@@ -35,5 +35,9 @@ fn parse_count(text: &str) -> Option<u64> {
     }
     let count = (digits.bytes().all(|byte| byte.is_ascii_digit()))
         .then(|| digits.parse().unwrap_or(u64::MAX))?;
-    Some(if text.starts_with('-') { count.wrapping_neg() } else { count })
+    Some(if text.starts_with('-') {
+        count.wrapping_neg()
+    } else {
+        count
+    })
 }

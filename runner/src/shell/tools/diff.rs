@@ -47,7 +47,10 @@ pub(super) fn run(call: &mut Call<'_>) -> io::Result<i32> {
 }
 
 fn cannot_read(call: &mut Call<'_>, error: &io::Error, path: &Path) -> io::Result<i32> {
-    call.fail(1, format!("Error: 'diff' command failed, {}", file_error(error, path)))
+    call.fail(
+        1,
+        format!("Error: 'diff' command failed, {}", file_error(error, path)),
+    )
 }
 
 impl Comparison {
@@ -85,14 +88,23 @@ impl Comparison {
             [Ok(left), Ok(right)] => ([self.lines(left)?, self.lines(right)?], self.style),
             // What is not text is compared exactly, whatever the flags.
             _ => {
-                let lines = contents.each_ref().map(|it| it.lines_with_terminator().map(Cow::from));
-                (lines.map(Iterator::collect), Style { is_unified: true, ..self.style })
+                let lines = contents
+                    .each_ref()
+                    .map(|it| it.lines_with_terminator().map(Cow::from));
+                (
+                    lines.map(Iterator::collect),
+                    Style {
+                        is_unified: true,
+                        ..self.style
+                    },
+                )
             }
         };
         if lines[0] == lines[1] {
             return Ok(0);
         }
-        call.stdout.write_all(diff_format::render(paths, &lines, style).as_bytes())?;
+        call.stdout
+            .write_all(diff_format::render(paths, &lines, style).as_bytes())?;
         Ok(1)
     }
 

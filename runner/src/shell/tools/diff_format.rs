@@ -21,7 +21,8 @@ type Lines<'a> = [Vec<Cow<'a, [u8]>>; 2];
 
 pub(super) fn render(paths: [&Path; 2], lines: &Lines<'_>, style: Style) -> String {
     let deadline = Some(Instant::now() + SEARCH_TIME);
-    let changes = similar::capture_diff_slices_deadline(Algorithm::Myers, &lines[0], &lines[1], deadline);
+    let changes =
+        similar::capture_diff_slices_deadline(Algorithm::Myers, &lines[0], &lines[1], deadline);
     let [left, right] = paths.map(Path::display);
     let mut text = match style.is_unified {
         true => format!("--- {left}\n+++ {right}\n"),
@@ -37,7 +38,11 @@ pub(super) fn render(paths: [&Path; 2], lines: &Lines<'_>, style: Style) -> Stri
 }
 
 fn range_of(change: &DiffOp, side: usize) -> Range<usize> {
-    if side == 0 { change.old_range() } else { change.new_range() }
+    if side == 0 {
+        change.old_range()
+    } else {
+        change.new_range()
+    }
 }
 
 /// The lines of one file that a hunk covers.
@@ -73,7 +78,10 @@ fn context_hunk(text: &mut String, hunk: &[DiffOp], lines: &Lines<'_>) {
             span => format!("{},{}", span.start + 1, span.end),
         };
         *text += &format!("{rule} {span} {rule}{}\n", &rule[..1]);
-        if !hunk.iter().any(|it| it.tag() == own_tag || it.tag() == DiffTag::Replace) {
+        if !hunk
+            .iter()
+            .any(|it| it.tag() == own_tag || it.tag() == DiffTag::Replace)
+        {
             continue;
         }
         for change in hunk {

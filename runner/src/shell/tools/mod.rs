@@ -108,7 +108,9 @@ impl Tool {
     pub fn run(self, mut call: Call<'_>) -> Result<i32, String> {
         let result = match self {
             Self::FileCheck => return file_check(call),
-            Self::Not => Err(io::Error::other("it is a prefix, and has no input of its own")),
+            Self::Not => Err(io::Error::other(
+                "it is a prefix, and has no input of its own",
+            )),
             Self::Count => count::run(&mut call),
             Self::SplitFile => split_file::run(&mut call),
             Self::Cat => cat::run(&mut call),
@@ -127,7 +129,10 @@ fn file_check(call: Call<'_>) -> Result<i32, String> {
         working_dir: call.working_dir,
         stdin: &mut stdin,
         stdout: call.stdout,
-        stderr: &mut FirstLine { line: &mut message, stream: call.stderr },
+        stderr: &mut FirstLine {
+            line: &mut message,
+            stream: call.stderr,
+        },
         color: false,
         cancelled: call.cancelled,
     });
@@ -135,7 +140,10 @@ fn file_check(call: Call<'_>) -> Result<i32, String> {
         return Err(over_limit("FileCheck's input"));
     }
     if outcome.refused {
-        return Err(format!("FileCheck gave no verdict: {}", String::from_utf8_lossy(&message).trim()));
+        return Err(format!(
+            "FileCheck gave no verdict: {}",
+            String::from_utf8_lossy(&message).trim()
+        ));
     }
     *call.mismatch = outcome.mismatch.map(Box::new);
     Ok(outcome.exit_code.into())

@@ -22,7 +22,10 @@ struct Part<'a> {
 pub(super) fn run(call: &mut Call<'_>) -> io::Result<i32> {
     let (mut keeps_line_numbers, mut operands, mut flags_ended) = (false, Vec::new(), false);
     for arg in &call.args[1..] {
-        match arg.to_str().filter(|it| !flags_ended && it.len() > 1 && it.starts_with('-')) {
+        match arg
+            .to_str()
+            .filter(|it| !flags_ended && it.len() > 1 && it.starts_with('-'))
+        {
             None => operands.push(Path::new(arg)),
             Some("--") => flags_ended = true,
             Some("--leading-lines" | "--leading-lines=true" | "--leading-lines=1") => {
@@ -51,8 +54,14 @@ pub(super) fn run(call: &mut Call<'_>) -> io::Result<i32> {
     call.fail(1, format!("split-file: {complaint}"))
 }
 
-fn split(call: &mut Call<'_>, input: &Path, folder: &Path, keeps_line_numbers: bool) -> io::Result<i32> {
-    let about = |path: &Path, cause: &str| format!("split-file: error: {}: {cause}", path.display());
+fn split(
+    call: &mut Call<'_>,
+    input: &Path,
+    folder: &Path,
+    keeps_line_numbers: bool,
+) -> io::Result<i32> {
+    let about =
+        |path: &Path, cause: &str| format!("split-file: error: {}: {cause}", path.display());
     let text = match read_whole(call, input)? {
         Ok(text) => text,
         Err(error) => return call.fail(1, about(input, &describe(&error))),
@@ -76,7 +85,9 @@ fn split(call: &mut Call<'_>, input: &Path, folder: &Path, keeps_line_numbers: b
     if !errors.is_empty() {
         return Ok(1);
     }
-    let is_crlf = text.find_byte(b'\r').is_some_and(|at| text[at..].starts_with(b"\r\n"));
+    let is_crlf = text
+        .find_byte(b'\r')
+        .is_some_and(|at| text[at..].starts_with(b"\r\n"));
     let newline: &[u8] = if is_crlf { b"\r\n" } else { b"\n" };
     for part in parts {
         let path = root.join(part.name.trim_start_with(|it| it == '/').to_path_lossy());
@@ -105,20 +116,33 @@ fn find_parts(text: &[u8]) -> (Vec<Part<'_>>, Vec<(usize, String)>) {
         offset += whole.len();
         let content = whole.lines().next().unwrap_or_default();
         let comment = if content.starts_with(b"//") { 2 } else { 1 };
-        let Some(name) = content.get(comment..).and_then(|it| it.strip_prefix(b"--- ")) else {
+        let Some(name) = content
+            .get(comment..)
+            .and_then(|it| it.strip_prefix(b"--- "))
+        else {
             continue;
         };
         if name.is_empty() {
             errors.push((line, "empty part name".into()));
         } else if name.trim_ascii() != name {
-            errors.push((line, "part name cannot have leading or trailing space".into()));
+            errors.push((
+                line,
+                "part name cannot have leading or trailing space".into(),
+            ));
         } else if !names.insert(name) {
-            errors.push((line, format!("'{}' occurs more than once", content.as_bstr())));
+            errors.push((
+                line,
+                format!("'{}' occurs more than once", content.as_bstr()),
+            ));
         } else {
             if let Some(previous) = parts.last_mut() {
                 previous.text = &previous.text[..previous.text.len() - from_here];
             }
-            parts.push(Part { name, line, text: &text[offset..] });
+            parts.push(Part {
+                name,
+                line,
+                text: &text[offset..],
+            });
         }
     }
     (parts, errors)

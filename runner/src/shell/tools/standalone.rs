@@ -17,7 +17,10 @@ use crate::shell::negation::Not;
 const REFUSAL_VARIABLE: &str = "LITRUN_INTERNAL_REFUSAL_FILE";
 
 /// Has the tools that run in `environment` report a refusal, for [`take_refusal`].
-pub(in crate::shell) fn ask_for_refusals(environment: &mut BTreeMap<String, String>, temp_base: &Path) {
+pub(in crate::shell) fn ask_for_refusals(
+    environment: &mut BTreeMap<String, String>,
+    temp_base: &Path,
+) {
     let file = format!("{}.refused-{:08x}", temp_base.display(), fastrand::u32(..));
     environment.insert(REFUSAL_VARIABLE.into(), file);
 }
@@ -33,7 +36,11 @@ pub(in crate::shell) fn take_refusal(environment: &BTreeMap<String, String>) -> 
 pub(crate) fn act_as_tool() -> Option<ExitCode> {
     let args: Vec<OsString> = std::env::args_os().collect();
     let name = args.first()?;
-    let of_lit = || Tool::LIT.into_iter().find(|tool| name == tool.program_name());
+    let of_lit = || {
+        Tool::LIT
+            .into_iter()
+            .find(|tool| name == tool.program_name())
+    };
     let tool = Tool::of_llvm(name).or_else(of_lit)?;
     let refusal_file = std::env::var_os(REFUSAL_VARIABLE);
     if tool == Tool::FileCheck && refusal_file.is_none() {
@@ -71,7 +78,10 @@ fn run(tool: Tool, args: &[OsString]) -> Result<i32, String> {
         cancelled: &|| false,
         mismatch: &mut None,
     })?;
-    stdout.flush().map(|()| code).map_err(|error| describe(&error))
+    stdout
+        .flush()
+        .map(|()| code)
+        .map_err(|error| describe(&error))
 }
 
 fn not(args: &[OsString], working_dir: &Path) -> Result<i32, String> {
@@ -96,7 +106,12 @@ fn not(args: &[OsString], working_dir: &Path) -> Result<i32, String> {
             }
             let launch = Launch {
                 expect_crash: expects_crash,
-                ..Launch::new(found.path, args.to_vec(), std::borrow::Cow::Owned(added), working_dir)
+                ..Launch::new(
+                    found.path,
+                    args.to_vec(),
+                    std::borrow::Cow::Owned(added),
+                    working_dir,
+                )
             };
             process::run_in_foreground(&launch).unwrap_or(Status::Exited(126))
         }
