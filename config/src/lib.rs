@@ -7,9 +7,11 @@
 mod environment;
 mod error;
 mod init;
+mod lit_suite;
 mod llvm;
 mod llvm_profile;
 mod load;
+mod locate;
 mod model;
 mod python_regex;
 mod scratch;
@@ -20,4 +22,4 @@ pub use init::STARTER_TOML;
 pub use llvm::{Llvm, Ptxas, Toolchain};
 pub use load::Loader;
 pub use model::*;
-pub use python_regex::compile_python_regex;
+pub use python_regex::{compile_python_regex, expand_python_template};

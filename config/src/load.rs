@@ -1,50 +1,178 @@
 //! Finds the suite that a path belongs to, and each folder's configuration.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::{Error, Message, Options, Suite, SuiteConfig};
+use crate::lit_suite::{LitSuite, LitSuites};
+use crate::locate::{self, SuiteFile};
+use crate::toml::TomlSuite;
+use crate::{Error, Level, Message, Options, Substitution, Suite, SuiteConfig, llvm_profile, python_regex};
 
 /// Loads each configuration once. It stays on one thread; what it returns is shared freely.
 pub struct Loader {
     options: Options,
+    /// By the real path of the suite's file, or of its root when it has none.
+    suites: HashMap<PathBuf, Loaded>,
+    lit: LitSuites,
+    overrides: Overrides,
+    messages: Vec<Message>,
+}
+
+struct Loaded {
+    suite: Arc<Suite>,
+    source: Source,
+}
+
+enum Source {
+    Profile,
+    Toml(TomlSuite),
+    Lit(LitSuite),
 }
 
 impl Loader {
     /// A loader that has read nothing yet.
     pub fn new(options: Options) -> Self {
-        Self { options }
+        Self {
+            lit: LitSuites::new(options.clone()),
+            options,
+            suites: HashMap::new(),
+            overrides: Overrides::default(),
+            messages: Vec::new(),
+        }
     }
 
     /// The suite that holds `path`, and `path` relative to it. The path need not exist, since a
     /// build tree mirrors its sources. Equal suites are the same `Arc`. `None` when there is
     /// neither a configuration above the path nor anything at it.
-    pub fn suite_of(&mut self, _path: &Path) -> Result<Option<(Arc<Suite>, PathBuf)>, Error> {
-        unimplemented!()
+    pub fn suite_of(&mut self, path: &Path) -> Result<Option<(Arc<Suite>, PathBuf)>, Error> {
+        let path = locate::normalize(&self.options.working_dir.join(path));
+        let configured = path.ancestors().find_map(|folder| Some((folder, locate::suite_file(&self.options, folder)?)));
+        let (root, file) = match configured {
+            Some((folder, file)) => (folder, Some(file)),
+            None if !path.exists() => return Ok(None),
+            None => (self.profile_root(&path), None),
+        };
+        let relative = path.strip_prefix(root).unwrap_or(&path).to_owned();
+        let real_root = locate::real_path(root);
+        let key = match &file {
+            Some(SuiteFile::Toml(name) | SuiteFile::Lit(name)) => real_root.join(name),
+            None => real_root,
+        };
+        if !self.suites.contains_key(&key) {
+            let loaded = self.load(root, file)?;
+            self.suites.insert(key.clone(), loaded);
+        }
+        Ok(Some((self.suites[&key].suite.clone(), relative)))
+    }
+
+    fn profile_root<'a>(&self, path: &'a Path) -> &'a Path {
+        let working_dir = path.ancestors().find(|folder| *folder == self.options.working_dir);
+        working_dir.or_else(|| path.ancestors().find(|folder| folder.is_dir())).unwrap_or(path)
+    }
+
+    fn load(&mut self, root: &Path, file: Option<SuiteFile>) -> Result<Loaded, Error> {
+        let (suite, source) = match file {
+            None => {
+                let suite = llvm_profile::suite(&self.options, root, &mut self.messages)?;
+                (Arc::new(suite), Source::Profile)
+            }
+            Some(SuiteFile::Toml(name)) => {
+                let toml = TomlSuite::load(&self.options, &root.join(name), &mut self.messages)?;
+                (toml.suite(), Source::Toml(toml))
+            }
+            Some(SuiteFile::Lit(name)) => {
+                let (suite, lit) = self.lit.load(&root.join(name), &mut self.messages)?;
+                (Arc::new(suite), Source::Lit(lit))
+            }
+        };
+        if let (Some(own), Some(forced)) = (suite.config.timeout, self.options.timeout)
+            && own != forced
+            && !own.is_zero()
+        {
+            self.messages.push(Message {
+                level: Level::Note,
+                origin: None,
+                text: format!(
+                    "The test suite '{}' configuration requested an individual test timeout of {} seconds but a timeout of {forced} seconds was requested on the command line. Forcing timeout to be {forced} seconds.",
+                    suite.name,
+                    own.as_secs_f64(),
+                    forced = forced.as_secs_f64(),
+                ),
+            });
+        }
+        let suite = Arc::new(Suite {
+            name: suite.name.clone(),
+            source_root: suite.source_root.clone(),
+            exec_root: suite.exec_root.clone(),
+            config: self.overrides.apply(&self.options, suite.config.clone()),
+        });
+        Ok(Loaded { suite, source })
     }
 
     /// Whether a folder is the root of a suite.
-    pub fn holds_suite(&self, _folder: &Path) -> bool {
-        unimplemented!()
+    pub fn holds_suite(&self, folder: &Path) -> bool {
+        locate::suite_file(&self.options, &self.options.working_dir.join(folder)).is_some()
     }
 
     /// The configuration of `folder`, which is relative to the suite's source root.
-    pub fn config_of(
-        &mut self,
-        _suite: &Arc<Suite>,
-        _folder: &Path,
-    ) -> Result<Arc<SuiteConfig>, Error> {
-        unimplemented!()
+    pub fn config_of(&mut self, suite: &Arc<Suite>, folder: &Path) -> Result<Arc<SuiteConfig>, Error> {
+        let loaded = self.suites.values_mut().find(|loaded| Arc::ptr_eq(&loaded.suite, suite));
+        let config = match loaded.map(|loaded| &mut loaded.source) {
+            None => return Err(Error(format!("the suite '{}' came from another loader", suite.name))),
+            Some(Source::Profile) => return Ok(suite.config.clone()),
+            Some(Source::Toml(toml)) => toml.config_of(folder),
+            Some(Source::Lit(lit)) => self.lit.config_of(lit, folder, &mut self.messages)?,
+        };
+        Ok(self.overrides.apply(&self.options, config))
     }
 
     /// The size of each parallelism group that the loaded configurations declared.
     pub fn parallelism_groups(&self) -> BTreeMap<String, usize> {
-        unimplemented!()
+        let mut groups = self.lit.parallelism_groups();
+        for loaded in self.suites.values() {
+            if let Source::Toml(toml) = &loaded.source {
+                groups.extend(toml.parallelism_groups().clone());
+            }
+        }
+        groups
     }
 
     /// What configurations have said since the last call, including one that failed.
     pub fn take_messages(&mut self) -> Vec<Message> {
-        unimplemented!()
+        std::mem::take(&mut self.messages)
+    }
+}
+
+/// Applies the command line to configurations, so that folders which shared one still do.
+#[derive(Default)]
+struct Overrides {
+    /// By the original's address, which keeping the original makes unique.
+    applied: HashMap<usize, (Arc<SuiteConfig>, Arc<SuiteConfig>)>,
+}
+
+impl Overrides {
+    fn apply(&mut self, options: &Options, original: Arc<SuiteConfig>) -> Arc<SuiteConfig> {
+        if options.features.is_empty()
+            && options.substitutions.is_empty()
+            && options.timeout.is_none()
+            && options.max_retries.is_none()
+        {
+            return original;
+        }
+        let entry = self.applied.entry(Arc::as_ptr(&original).addr()).or_insert_with(|| {
+            let mut config = SuiteConfig::clone(&original);
+            config.features.extend(options.features.iter().cloned());
+            let first = options.substitutions.iter().map(|(key, value)| Substitution {
+                pattern: python_regex::escape(key),
+                replacement: value.clone(),
+                captures: false,
+            });
+            config.substitutions.splice(0..0, first);
+            config.timeout = options.timeout.or(config.timeout).filter(|limit| !limit.is_zero());
+            config.retry_attempts = config.retry_attempts.or(options.max_retries);
+            (original, Arc::new(config))
+        });
+        entry.1.clone()
     }
 }

@@ -1,0 +1,50 @@
+//! The names of configuration files, and the path arithmetic that finding them needs.
+
+use std::path::{Component, Path, PathBuf};
+
+use crate::Options;
+
+/// The name of the file that makes a folder a suite's root.
+pub(crate) enum SuiteFile {
+    Toml(String),
+    Lit(String),
+}
+
+pub(crate) fn suite_file(options: &Options, folder: &Path) -> Option<SuiteFile> {
+    const TOML: &str = "litrun.toml";
+    if folder.join(TOML).exists() {
+        return Some(SuiteFile::Toml(TOML.to_owned()));
+    }
+    let name = lit_file(options, folder, "site.").or_else(|| lit_file(options, folder, ""));
+    name.map(SuiteFile::Lit)
+}
+
+/// The name of the folder's lit config of one kind: `site.`, `local.`, or empty for the main one.
+pub(crate) fn lit_file(options: &Options, folder: &Path, kind: &str) -> Option<String> {
+    let prefix = options.config_prefix.as_deref().unwrap_or("lit");
+    let names = ["cfg.py", "cfg"].map(|ending| format!("{prefix}.{kind}{ending}"));
+    names.into_iter().find(|name| folder.join(name).exists())
+}
+
+/// Removes `.` and `..` from an absolute path without looking at the disk.
+pub(crate) fn normalize(path: &Path) -> PathBuf {
+    rebuild(path, |_| None)
+}
+
+/// Resolves the links in an absolute path, which need not exist.
+pub(crate) fn real_path(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| rebuild(path, |start| start.canonicalize().ok()))
+}
+
+fn rebuild(path: &Path, resolve: impl Fn(&Path) -> Option<PathBuf>) -> PathBuf {
+    let mut out = PathBuf::new();
+    for component in path.components() {
+        if component == Component::ParentDir {
+            out.pop();
+        } else {
+            out.push(component);
+            out = resolve(&out).unwrap_or(out);
+        }
+    }
+    out
+}
