@@ -1,0 +1,267 @@
+//! Flags for what is printed and which reports are written.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::parser::ValueSource;
+use clap::{ArgMatches, ValueEnum};
+
+use super::COMMON;
+use crate::test::{TestResult, Verdict};
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Output")]
+pub(crate) struct OutputArgs {
+    /// Show the log of each failed test
+    #[arg(short, long, alias = "echo-all-commands", help_heading = COMMON)]
+    verbose: bool,
+
+    /// Show a progress bar, and a line only for failed tests
+    #[arg(short, long, help_heading = COMMON)]
+    succinct: bool,
+
+    /// Show the log of every test
+    #[arg(short = 'a', long, help_heading = COMMON)]
+    show_all: bool,
+
+    /// Show only failures and errors
+    #[arg(short, long)]
+    quiet: bool,
+
+    /// Which tests' logs are shown
+    #[arg(long, value_name = "WHICH")]
+    test_output: Option<Shown>,
+
+    /// Which tests get a result line
+    #[arg(long, value_name = "WHICH")]
+    print_result_after: Option<Shown>,
+
+    /// The least serious messages that are shown
+    #[arg(long, value_name = "LEVEL")]
+    diagnostic_level: Option<DiagnosticLevel>,
+
+    /// Explain each failure with its source and a diff [default: on a terminal, unless logs are shown]
+    #[arg(long, overrides_with = "no_failure_view")]
+    pub failure_view: bool,
+
+    /// Print only what lit would about a failure
+    #[arg(long)]
+    pub no_failure_view: bool,
+
+    /// Show a progress bar [default: on a terminal]
+    #[arg(long)]
+    progress_bar: bool,
+
+    /// Show no progress bar
+    #[arg(long)]
+    no_progress_bar: bool,
+
+    /// Redraw the progress bar at most this often
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub min_output_interval: Option<Duration>,
+
+    /// Count only failures in the summary
+    #[arg(long)]
+    terse_summary: bool,
+
+    /// Count every result in the summary
+    #[arg(long)]
+    no_terse_summary: bool,
+
+    /// In the summary, name tests by their path from the current folder
+    #[arg(short, long)]
+    pub relative_paths: bool,
+
+    /// List excluded tests in the summary
+    #[arg(long)]
+    show_excluded: bool,
+    /// List skipped tests in the summary
+    #[arg(long)]
+    show_skipped: bool,
+    /// List unsupported tests in the summary
+    #[arg(long)]
+    show_unsupported: bool,
+    /// List passed tests in the summary
+    #[arg(long)]
+    show_pass: bool,
+    /// List tests that passed with a retry in the summary
+    #[arg(long)]
+    show_flakypass: bool,
+    /// List tests that passed after an update in the summary
+    #[arg(long)]
+    show_fixed: bool,
+    /// List expected failures in the summary
+    #[arg(long)]
+    show_xfail: bool,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Reports")]
+pub(crate) struct ReportArgs {
+    /// Write a JUnit report
+    #[arg(long, value_name = "FILE", help_heading = COMMON)]
+    pub xunit_xml_output: Option<PathBuf>,
+
+    /// Write a JSON report
+    #[arg(short = 'o', long = "output", value_name = "FILE")]
+    pub json: Option<PathBuf>,
+
+    /// Write a report for LUCI's ResultDB
+    #[arg(long, value_name = "FILE")]
+    pub resultdb_output: Option<PathBuf>,
+
+    /// Write a Chrome trace of the run
+    #[arg(long, value_name = "FILE")]
+    pub time_trace_output: Option<PathBuf>,
+
+    /// Put only failures in those reports
+    #[arg(long)]
+    pub report_failures_only: bool,
+
+    /// Add a random part to those reports' names, so that none is overwritten
+    #[arg(long)]
+    pub use_unique_output_file_name: bool,
+
+    /// Print GitHub annotations for failures, and append to the job summary
+    #[arg(long)]
+    pub github: bool,
+
+    /// List the N slowest tests and commands, or all, with a histogram
+    #[arg(long, value_name = "N", num_args = 0..=1, require_equals = true, default_missing_value = "20", value_parser = count_or_all)]
+    pub time_tests: Option<usize>,
+
+    /// Write this run's test times, for --shard-times
+    #[arg(long, value_name = "FILE")]
+    pub save_times: Option<PathBuf>,
+
+    /// Do not update the suites' .lit_test_times.txt
+    #[arg(long, conflicts_with = "time_tests")]
+    pub skip_test_time_recording: bool,
+}
+
+/// A set of tests to print something about. Each holds those before it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
+pub(crate) enum Shown {
+    #[default]
+    Off,
+    Failed,
+    FailedOrFlaky,
+    All,
+}
+
+impl Shown {
+    pub fn covers(self, result: &TestResult) -> bool {
+        self >= match result.verdict.is_failure() {
+            true => Self::Failed,
+            false if result.attempts.is_some() => Self::FailedOrFlaky,
+            false => Self::All,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
+pub(crate) enum DiagnosticLevel {
+    Error,
+    Warning,
+    #[default]
+    Note,
+}
+
+/// What the output flags come to. They adjust each other, so their order counts.
+#[derive(Debug, Default)]
+pub(crate) struct Verbosity {
+    pub result_lines: Shown,
+    pub logs: Shown,
+    pub diagnostics: DiagnosticLevel,
+    /// `None` leaves it to whether there is a terminal.
+    pub progress_bar: Option<bool>,
+    pub terse_summary: bool,
+}
+
+impl Verbosity {
+    pub(super) fn new(args: &OutputArgs, matches: &ArgMatches) -> Self {
+        let given =
+            |id: &&clap::Id| matches.value_source(id.as_str()) == Some(ValueSource::CommandLine);
+        let mut flags: Vec<&str> = matches.ids().filter(given).map(clap::Id::as_str).collect();
+        flags.sort_by_key(|id| matches.index_of(id));
+
+        let mut this = Self {
+            result_lines: Shown::All,
+            ..Self::default()
+        };
+        for flag in flags {
+            match flag {
+                "verbose" => this.show_logs(Shown::Failed),
+                "show_all" => this.show_logs(Shown::All),
+                "test_output" => this.show_logs(args.test_output.unwrap_or_default()),
+                "print_result_after" => {
+                    this.show_result_lines(args.print_result_after.unwrap_or_default())
+                }
+                "succinct" => {
+                    this.show_result_lines(Shown::Failed);
+                    this.progress_bar = Some(true);
+                }
+                "quiet" => {
+                    this.show_result_lines(Shown::Failed);
+                    this.show_logs(Shown::Off);
+                    this.diagnostics = DiagnosticLevel::Error;
+                    this.terse_summary = true;
+                }
+                "diagnostic_level" => this.diagnostics = args.diagnostic_level.unwrap_or_default(),
+                "progress_bar" | "no_progress_bar" => {
+                    this.progress_bar = Some(flag == "progress_bar")
+                }
+                "terse_summary" | "no_terse_summary" => {
+                    this.terse_summary = flag == "terse_summary"
+                }
+                _ => {}
+            }
+        }
+        this
+    }
+
+    fn show_logs(&mut self, which: Shown) {
+        self.logs = which;
+        self.result_lines = self.result_lines.max(which);
+    }
+
+    fn show_result_lines(&mut self, which: Shown) {
+        self.result_lines = which;
+        self.logs = self.logs.min(which);
+    }
+}
+
+impl OutputArgs {
+    /// Whether the summary names the tests that have this verdict.
+    pub fn lists(&self, verdict: Verdict) -> bool {
+        match verdict {
+            Verdict::Excluded => self.show_excluded,
+            Verdict::Skipped => self.show_skipped,
+            Verdict::Unsupported => self.show_unsupported,
+            Verdict::Pass => self.show_pass,
+            Verdict::FlakyPass => self.show_flakypass,
+            Verdict::Fixed => self.show_fixed,
+            Verdict::XFail => self.show_xfail,
+            Verdict::Unresolved | Verdict::Timeout | Verdict::Fail | Verdict::XPass => true,
+        }
+    }
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text
+        .parse()
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    seconds.ok_or("expected a number of seconds, not below zero")
+}
+
+fn count_or_all(text: &str) -> Result<usize, &'static str> {
+    match text.eq_ignore_ascii_case("all") {
+        true => Ok(usize::MAX),
+        false => text
+            .parse()
+            .ok()
+            .filter(|count| *count > 0)
+            .ok_or("expected a positive number or 'all'"),
+    }
+}

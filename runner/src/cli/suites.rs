@@ -1,0 +1,162 @@
+//! Flags that choose tools and feed configurations.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Context;
+use litrun_config::Options;
+
+use super::{Args, COMMON};
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Tools and configuration")]
+pub(crate) struct SuiteArgs {
+    /// The folder that holds llc, opt and the other LLVM tools
+    #[arg(long, value_name = "DIR", help_heading = COMMON)]
+    pub llvm_bin: Option<PathBuf>,
+
+    /// The ptxas to use [default: LLVM_PTXAS_EXECUTABLE, or one on PATH]
+    #[arg(long, value_name = "PATH", help_heading = COMMON)]
+    pub ptxas: Option<PathBuf>,
+
+    /// Set a parameter that configurations can read
+    #[arg(short = 'D', long = "param", value_name = "NAME=VALUE")]
+    params: Vec<String>,
+
+    /// Add a feature to every suite
+    #[arg(long = "feature", value_name = "NAME")]
+    features: Vec<String>,
+
+    /// Replace KEY with VALUE in every RUN line
+    #[arg(long = "subst", value_name = "KEY=VALUE", value_parser = substitution)]
+    substitutions: Vec<(String, String)>,
+
+    /// Fail the run if a test or a %if branch is skipped for want of this feature
+    #[arg(long = "require-feature", value_name = "NAME")]
+    pub required_features: Vec<String>,
+
+    /// Put a folder in front of the tests' PATH
+    #[arg(long = "path", value_name = "DIR")]
+    extra_path: Vec<PathBuf>,
+
+    /// Look for NAME.cfg and the like instead of lit.cfg
+    #[arg(long, value_name = "NAME")]
+    config_prefix: Option<String>,
+
+    /// Say which configuration files are loaded
+    #[arg(long)]
+    debug: bool,
+}
+
+impl SuiteArgs {
+    fn params(&self) -> impl DoubleEndedIterator<Item = (&str, &str)> {
+        self.params
+            .iter()
+            .map(|param| param.split_once('=').unwrap_or((param, "")))
+    }
+
+    pub(super) fn output_limit(&self) -> Result<usize, String> {
+        match self.params().rfind(|(name, _)| *name == "output_limit") {
+            Some((_, value)) => value
+                .parse()
+                .map_err(|_| format!("output_limit must be a number of bytes, not '{value}'")),
+            None => Ok(10240),
+        }
+    }
+}
+
+impl Args {
+    /// What the command line tells configurations.
+    pub fn config_options(&self) -> anyhow::Result<Options> {
+        let working_dir = std::env::current_dir().context("cannot find the current folder")?;
+        let (suites, execution) = (&self.suites, &self.execution);
+        let environment = std::env::vars_os().map(|(name, value)| {
+            (
+                name.to_string_lossy().into(),
+                value.to_string_lossy().into(),
+            )
+        });
+        Ok(Options {
+            environment: environment.collect(),
+            params: suites
+                .params()
+                .map(|(name, value)| (name.into(), value.into()))
+                .collect(),
+            config_prefix: suites.config_prefix.clone(),
+            extra_path: suites
+                .extra_path
+                .iter()
+                .map(std::path::absolute)
+                .collect::<Result<_, _>>()?,
+            llvm_bin: suites.llvm_bin.clone(),
+            ptxas: suites.ptxas.clone(),
+            features: suites.features.clone(),
+            substitutions: suites.substitutions.clone(),
+            timeout: execution.timeout.map(Duration::from_secs),
+            max_retries: execution.max_retries_per_test,
+            valgrind: execution.vg,
+            valgrind_leak_check: execution.vg_leak,
+            no_execute: execution.no_execute,
+            per_test_coverage: execution.per_test_coverage,
+            debug: suites.debug,
+            working_dir,
+        })
+    }
+
+    /// The flags that another run needs to give a test the same meaning.
+    pub fn flags_to_reproduce(&self) -> Vec<String> {
+        let suites = &self.suites;
+        let paths = [
+            ("llvm-bin", suites.llvm_bin.as_slice()),
+            ("ptxas", suites.ptxas.as_slice()),
+            ("path", &suites.extra_path),
+        ];
+        let texts = [
+            ("param", &suites.params[..]),
+            ("feature", &suites.features),
+            ("config-prefix", suites.config_prefix.as_slice()),
+        ];
+        let mut flags = Vec::new();
+        for (flag, values) in paths {
+            flags.extend(
+                values
+                    .iter()
+                    .map(|value| format!("--{flag}={}", value.display())),
+            );
+        }
+        for (flag, values) in texts {
+            flags.extend(values.iter().map(|value| format!("--{flag}={value}")));
+        }
+        flags.extend(
+            suites
+                .substitutions
+                .iter()
+                .map(|(key, value)| format!("--subst={key}={value}")),
+        );
+        flags.extend(
+            self.execution
+                .timeout
+                .map(|seconds| format!("--timeout={seconds}")),
+        );
+        let switches = [
+            ("--external-tools", self.execution.external_tools),
+            ("--vg", self.execution.vg),
+            ("--vg-leak", self.execution.vg_leak),
+        ];
+        flags.extend(
+            switches
+                .iter()
+                .filter(|(_, on)| *on)
+                .map(|(flag, _)| flag.to_string()),
+        );
+        flags
+    }
+}
+
+fn substitution(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text
+        .split_once('=')
+        .filter(|(key, _)| !key.is_empty())
+        .ok_or("expected KEY=VALUE")?;
+    Ok((key.into(), value.into()))
+}

@@ -1,0 +1,38 @@
+//! Gathers the words of the command line, with `LIT_OPTS` and `@file` arguments.
+
+use std::ffi::OsString;
+
+const MAX_FILE_NESTING: usize = 16;
+
+pub(super) fn gather(
+    mut args: impl Iterator<Item = OsString>,
+    lit_opts: Option<OsString>,
+) -> Result<Vec<OsString>, String> {
+    let lit_opts = lit_opts.unwrap_or_default();
+    let lit_opts =
+        shlex::split(&lit_opts.to_string_lossy()).ok_or("LIT_OPTS has an unclosed quote")?;
+    let mut words = Vec::from_iter(args.next());
+    for word in args.chain(lit_opts.into_iter().map(OsString::from)) {
+        add(&mut words, word, 0)?;
+    }
+    Ok(words)
+}
+
+fn add(words: &mut Vec<OsString>, word: OsString, depth: usize) -> Result<(), String> {
+    let Some(file) = word.to_str().and_then(|word| word.strip_prefix('@')) else {
+        words.push(word);
+        return Ok(());
+    };
+    if depth == MAX_FILE_NESTING {
+        return Err(format!(
+            "@{file}: argument files nest more than {MAX_FILE_NESTING} deep"
+        ));
+    }
+    let text =
+        std::fs::read_to_string(file).map_err(|error| format!("cannot read @{file}: {error}"))?;
+    let mut lines = text
+        .trim_start_matches('\u{feff}')
+        .lines()
+        .filter(|line| !line.is_empty());
+    lines.try_for_each(|line| add(words, line.into(), depth + 1))
+}

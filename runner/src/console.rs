@@ -1,0 +1,103 @@
+//! Standard output and lit-style diagnostics. A closed pipe ends the run quietly.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use litrun_config::{Level, Message};
+
+use crate::cli::DiagnosticLevel;
+use crate::process;
+
+static OUTPUT_ERROR: OnceLock<io::Error> = OnceLock::new();
+
+/// Writes to standard output. If that fails, nobody can see the results, so the tests stop.
+pub(crate) fn print(text: &str) {
+    let mut out = io::stdout().lock();
+    if let Err(error) = out.write_all(text.as_bytes()).and_then(|()| out.flush())
+        && OUTPUT_ERROR.set(error).is_ok()
+    {
+        process::stop_all();
+    }
+}
+
+/// As [`print`], for text with colours, which are dropped where they are not wanted.
+pub(crate) fn print_styled(text: &str) {
+    match anstream::AutoStream::choice(&io::stdout()) {
+        anstream::ColorChoice::Never => print(&anstream::adapter::strip_str(text).to_string()),
+        _ => print(text),
+    }
+}
+
+/// Writes a line to standard error, where a failure has nowhere left to be reported.
+pub(crate) fn eprint_line(line: impl Display) {
+    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+}
+
+/// Why standard output could not be written, if it could not.
+pub(crate) fn output_error() -> Option<&'static io::Error> {
+    OUTPUT_ERROR.get()
+}
+
+/// Prints notes, warnings and errors, and counts them for the exit status.
+pub(crate) struct Diagnostics {
+    shown: DiagnosticLevel,
+    warnings: AtomicUsize,
+    errors: AtomicUsize,
+}
+
+impl Diagnostics {
+    pub fn new(shown: DiagnosticLevel) -> Self {
+        Self {
+            shown,
+            warnings: AtomicUsize::new(0),
+            errors: AtomicUsize::new(0),
+        }
+    }
+
+    pub fn note(&self, text: impl Display) {
+        self.say(Level::Note, None, text);
+    }
+
+    pub fn warning(&self, text: impl Display) {
+        self.say(Level::Warning, None, text);
+    }
+
+    pub fn error(&self, text: impl Display) {
+        self.say(Level::Error, None, text);
+    }
+
+    /// Passes on what a configuration said.
+    pub fn relay(&self, message: &Message) {
+        self.say(message.level, message.origin.as_deref(), &message.text);
+    }
+
+    pub fn warnings(&self) -> usize {
+        self.warnings.load(Ordering::Relaxed)
+    }
+
+    pub fn errors(&self) -> usize {
+        self.errors.load(Ordering::Relaxed)
+    }
+
+    fn say(&self, level: Level, origin: Option<&str>, text: impl Display) {
+        let (word, needed) = match level {
+            Level::Print => return print(&format!("{text}\n")),
+            Level::Debug => ("debug", DiagnosticLevel::Error),
+            Level::Note | Level::Summary => ("note", DiagnosticLevel::Note),
+            Level::Warning => {
+                self.warnings.fetch_add(1, Ordering::Relaxed);
+                ("warning", DiagnosticLevel::Warning)
+            }
+            Level::Error => {
+                self.errors.fetch_add(1, Ordering::Relaxed);
+                ("error", DiagnosticLevel::Error)
+            }
+        };
+        if self.shown >= needed {
+            let origin = origin.map(|at| format!("{at}: ")).unwrap_or_default();
+            eprint_line(format_args!("litrun: {origin}{word}: {text}"));
+        }
+    }
+}

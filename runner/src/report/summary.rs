@@ -1,0 +1,126 @@
+//! lit's closing summary, and what else the user needs to read it rightly.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use super::{Event, Reporter, Run, relative_to};
+use crate::cli::Args;
+use crate::console;
+use crate::test::{Test, Verdict};
+
+pub(super) struct Summary<'a> {
+    pub args: &'a Args,
+}
+
+impl Reporter for Summary<'_> {
+    fn report(&mut self, event: &Event<'_>) -> anyhow::Result<()> {
+        if let Event::Ended(run) = event {
+            let groups = by_verdict(run);
+            let mut text = self.lists(&groups) + &self.counts(run, &groups);
+            let remarks = remarks(run);
+            if !remarks.is_empty() && !self.args.verbosity.terse_summary {
+                let _ = writeln!(text, "\n{}", remarks.join("\n"));
+            }
+            console::print(&text);
+        }
+        Ok(())
+    }
+}
+
+impl Summary<'_> {
+    fn lists(&self, groups: &BTreeMap<Verdict, Vec<&Test>>) -> String {
+        let here = std::env::current_dir()
+            .ok()
+            .filter(|_| self.args.output.relative_paths);
+        let mut text = String::new();
+        for (verdict, tests) in groups
+            .iter()
+            .filter(|(verdict, _)| self.args.output.lists(**verdict))
+        {
+            let _ = writeln!(
+                text,
+                "********************\n{} Tests ({}):",
+                verdict.label(),
+                tests.len()
+            );
+            let mut tests = tests.clone();
+            tests.sort_by_key(|test| &test.name);
+            for test in tests {
+                let _ = match &here {
+                    Some(here) => writeln!(text, "  {}", relative_to(here, &test.file()).display()),
+                    None => writeln!(text, "  {}", test.name),
+                };
+            }
+            text.push('\n');
+        }
+        text
+    }
+
+    fn counts(&self, run: &Run, groups: &BTreeMap<Verdict, Vec<&Test>>) -> String {
+        let terse = self.args.verbosity.terse_summary;
+        let total = run.outcomes.len();
+        let mut text = String::new();
+        if !terse {
+            let _ = writeln!(text, "\nTesting Time: {:.2}s", run.elapsed.as_secs_f64());
+        }
+        let _ = writeln!(text, "\nTotal Discovered Tests: {total}");
+        let counted = groups
+            .iter()
+            .filter(|(verdict, _)| !terse || verdict.is_failure());
+        let rows: Vec<_> = counted
+            .map(|(verdict, tests)| (verdict.label(), tests.len()))
+            .collect();
+        let label_width = rows.iter().map(|(label, _)| label.len()).max().unwrap_or(0);
+        let count_width = rows
+            .iter()
+            .map(|(_, count)| count.to_string().len())
+            .max()
+            .unwrap_or(0);
+        for (label, count) in rows {
+            let percent = count as f64 / total as f64 * 100.0;
+            let _ = writeln!(
+                text,
+                "  {label:label_width$}: {count:count_width$} ({percent:.2}%)"
+            );
+        }
+        text
+    }
+}
+
+pub(super) fn by_verdict(run: &Run) -> BTreeMap<Verdict, Vec<&Test>> {
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for outcome in &run.outcomes {
+        groups
+            .entry(outcome.result.verdict)
+            .or_default()
+            .push(&outcome.test);
+    }
+    groups
+}
+
+/// What did not run although no count shows it, and why.
+pub(super) fn remarks(run: &Run) -> Vec<String> {
+    let mut skipped = BTreeMap::<&str, usize>::new();
+    for reason in run
+        .outcomes
+        .iter()
+        .flat_map(|outcome| &outcome.result.skipped_branches)
+    {
+        *skipped.entry(reason).or_default() += 1;
+    }
+    let mut skipped = Vec::from_iter(skipped);
+    skipped.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+    let mut remarks = Vec::new();
+    if !skipped.is_empty() {
+        let total: usize = skipped.iter().map(|(_, count)| count).sum();
+        let reasons = skipped
+            .iter()
+            .map(|(reason, count)| format!("{count} for '{reason}'"));
+        remarks.push(format!(
+            "Skipped %if branches: {total} ({})",
+            Vec::from_iter(reasons).join(", ")
+        ));
+    }
+    remarks.extend_from_slice(&run.remarks);
+    remarks
+}

@@ -1,0 +1,328 @@
+//! Turns a script's RUN lines into commands: `%if`, then the suite's substitutions, then lit's.
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use litrun_config::{Substitution, expand_python_template};
+
+use super::parse::{Step, StepKind};
+use super::pattern::Pattern;
+use super::standard::{self, HIDDEN_PERCENT};
+use super::{Paths, Script, ScriptError, branch};
+use crate::shell::Line;
+
+/// Substitutions that feed each other can double a line at every step.
+const MAX_LINE_BYTES: usize = 16 << 20;
+
+/// Rounds of recursive substitution, whatever the configuration allows.
+const MAX_ROUNDS: u32 = 1000;
+
+/// lit substitutes in a line that starts with a label and a space. So a pattern can rely on a
+/// space before the first word, and `^` never matches there.
+const LABEL: &str = "\u{1} ";
+
+/// An ordered list of substitutions.
+#[derive(Debug, Clone)]
+pub(crate) struct Rules(Vec<Rule>);
+
+#[derive(Debug, Clone)]
+struct Rule {
+    pattern: Arc<Pattern>,
+    replacement: Arc<str>,
+    captures: bool,
+}
+
+/// What a script is expanded with.
+pub(crate) struct Expander<'a> {
+    pub rules: &'a Rules,
+    pub features: &'a BTreeSet<String>,
+    pub recursion_limit: Option<u32>,
+    pub paths: Paths<'a>,
+}
+
+/// A script that is ready to run.
+#[derive(Debug, Default)]
+pub(crate) struct Expansion {
+    pub lines: Vec<Line>,
+    /// Where each line starts in the file; `None` for the suite's preamble.
+    pub numbers: Vec<Option<usize>>,
+    /// For each `%if` branch that was skipped, its line and the reason.
+    pub skipped_branches: Vec<(Option<usize>, String)>,
+}
+
+impl Expander<'_> {
+    pub fn script(&self, preamble: &[String], script: &Script) -> Result<Expansion, ScriptError> {
+        let mut expansion = Expansion::default();
+        let mut add = |rules: &Rules, text: &str, number: Option<usize>| {
+            let mut skipped = Vec::new();
+            let text = self
+                .line(rules, text, &mut skipped)
+                .map_err(|message| ScriptError {
+                    line: number,
+                    message,
+                })?;
+            let label = match number {
+                Some(number) => format!("RUN: at line {number}"),
+                None => "preamble command line".to_owned(),
+            };
+            expansion.lines.push(Line { label, text });
+            expansion.numbers.push(number);
+            expansion
+                .skipped_branches
+                .extend(skipped.into_iter().map(|reason| (number, reason)));
+            Ok(())
+        };
+        let mut rules = Cow::Borrowed(self.rules);
+        for text in preamble {
+            add(&rules, text, None)?;
+        }
+        for step in &script.steps {
+            let number = *step.lines.start();
+            match step.kind {
+                StepKind::Run => add(&rules, &step.text, Some(number))?,
+                _ => (rules.to_mut().define(step, self.paths))
+                    .map_err(|message| ScriptError::at(number, message))?,
+            }
+        }
+        Ok(expansion)
+    }
+
+    /// Expands a command that is not one of the script's, with the script's definitions.
+    pub fn command(&self, script: &Script, text: &str) -> Result<String, String> {
+        let mut rules = self.rules.clone();
+        for step in script
+            .steps
+            .iter()
+            .filter(|step| step.kind != StepKind::Run)
+        {
+            if step.kind == StepKind::Redefine {
+                return Err("the test has REDEFINE lines, so a command has no one meaning".into());
+            }
+            rules.define(step, self.paths)?;
+        }
+        self.line(&rules, text, &mut Vec::new())
+    }
+
+    fn line(&self, rules: &Rules, text: &str, skipped: &mut Vec<String>) -> Result<String, String> {
+        let mut line = format!("{LABEL}{text}");
+        let mut expanded = self.round(rules, &line, skipped)?;
+        if let Some(limit) = self.recursion_limit {
+            for _ in 0..limit.min(MAX_ROUNDS) {
+                if expanded == line {
+                    break;
+                }
+                line = expanded;
+                expanded = self.round(rules, &line, skipped)?;
+            }
+            if expanded != line {
+                return Err(format!(
+                    "Recursive substitution of '{}' did not complete in the provided recursion limit ({limit})",
+                    text.trim()
+                ));
+            }
+        }
+        Ok(standard::reveal(
+            expanded.trim_start_matches('\u{1}').trim_start(),
+        ))
+    }
+
+    fn round(
+        &self,
+        rules: &Rules,
+        line: &str,
+        skipped: &mut Vec<String>,
+    ) -> Result<String, String> {
+        let mut line = line.replace("%%", HIDDEN_PERCENT);
+        if line.contains("%if ") {
+            line = branch::choose(&line, self.features, skipped)?.replace("%%", HIDDEN_PERCENT);
+        }
+        for rule in &rules.0 {
+            if rule.pattern.may_match(&line) {
+                line = rule.apply(&line)?.replace("%%", HIDDEN_PERCENT);
+            }
+        }
+        let mut line = self.paths.substitute(&line);
+        check_length(&line)?;
+        line.truncate(line.trim_end().len());
+        Ok(line)
+    }
+}
+
+impl Rules {
+    pub fn new<'a>(substitutions: impl IntoIterator<Item = &'a Substitution>) -> Self {
+        let rule = |substitution: &Substitution| Rule {
+            pattern: Pattern::shared(&substitution.pattern),
+            replacement: substitution.replacement.as_str().into(),
+            captures: substitution.captures,
+        };
+        Self(substitutions.into_iter().map(rule).collect())
+    }
+
+    /// Applies a `DEFINE`, which goes before all others, or a `REDEFINE`, which keeps its place.
+    fn define(&mut self, step: &Step, paths: Paths<'_>) -> Result<(), String> {
+        let (name, value) = step.definition()?;
+        let rule = Rule {
+            pattern: Pattern::shared(name),
+            replacement: value.into(),
+            captures: false,
+        };
+        let mentions = |index: &usize| self.0[*index].pattern.source.contains(name);
+        let existing: Vec<usize> = (0..self.0.len()).filter(mentions).collect();
+        let problem = match (step.kind, existing.as_slice(), paths.defines(name)) {
+            (StepKind::Define, [], false) => {
+                self.0.insert(0, rule);
+                return Ok(());
+            }
+            (StepKind::Define, ..) => {
+                format!("Substitution whose pattern contains '{name}' is already defined")
+            }
+            (_, [], false) => format!("No substitution for '{name}' is defined"),
+            (_, [], true) => {
+                self.0.push(rule);
+                return Ok(());
+            }
+            (_, &[index], _) if self.0[index].pattern.source == name => {
+                self.0[index] = rule;
+                return Ok(());
+            }
+            (_, [_], _) => {
+                format!("The substitution whose pattern contains '{name}' has a longer pattern")
+            }
+            _ => format!("Multiple substitutions whose patterns contain '{name}' are defined"),
+        };
+        let mut message = format!(
+            "{problem} before '{}' directive {}",
+            step.kind.keyword(),
+            step.place()
+        );
+        for index in existing {
+            message += &format!("\nExisting pattern: {}", self.0[index].pattern.source);
+        }
+        Err(message)
+    }
+}
+
+impl Rule {
+    fn apply(&self, line: &str) -> Result<String, String> {
+        let mut replaced = String::with_capacity(line.len() + self.replacement.len());
+        let mut copied = 0;
+        let mut replace = |start: usize, end: usize, replacement: &str| {
+            replaced.extend([&line[copied..start], replacement]);
+            copied = end;
+            check_length(&replaced)
+        };
+        let failed =
+            |error: fancy_regex::Error| format!("cannot apply '{}': {error}", self.pattern.source);
+        if self.captures {
+            for found in self.pattern.regex()?.captures_iter(line) {
+                let found = found.map_err(failed)?;
+                let whole = found.get(0).map_or(0..0, |whole| whole.range());
+                replace(
+                    whole.start,
+                    whole.end,
+                    &expand_python_template(&self.replacement, &found)?,
+                )?;
+            }
+        } else if let Some(literal) = self.pattern.as_literal() {
+            for (start, _) in line.match_indices(literal) {
+                replace(start, start + literal.len(), &self.replacement)?;
+            }
+        } else {
+            for found in self.pattern.regex()?.find_iter(line) {
+                let found = found.map_err(failed)?;
+                replace(found.start(), found.end(), &self.replacement)?;
+            }
+        }
+        Ok(replaced + &line[copied..])
+    }
+}
+
+fn check_length(line: &str) -> Result<(), String> {
+    match line.len() > MAX_LINE_BYTES {
+        true => Err(format!(
+            "the line is longer than {} MiB after substitution",
+            MAX_LINE_BYTES >> 20
+        )),
+        false => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use super::*;
+
+    fn expand(source: &str, recursion_limit: Option<u32>) -> Result<Vec<String>, ScriptError> {
+        let substitutions = [
+            ("%inner", "in", false),
+            ("%outer", "%inner %s %%s", false),
+            (r"(?<![-/])\bllc\b", r"/bin\llc", false),
+            (" opt ", " opt -x ", false),
+            ("^true", "false", false),
+            (r"(\w+)\.c\b", r"\1.o", true),
+        ]
+        .map(|(pattern, replacement, captures)| Substitution {
+            pattern: pattern.into(),
+            replacement: replacement.into(),
+            captures,
+        });
+        let expander = Expander {
+            rules: &Rules::new(&substitutions),
+            features: &BTreeSet::new(),
+            recursion_limit,
+            paths: Paths {
+                source: Path::new("/a.ll"),
+                temp_base: Path::new("/Output/a.ll"),
+            },
+        };
+        let expansion = expander.script(&[], &Script::parse(source.as_bytes())?)?;
+        Ok(expansion.lines.into_iter().map(|line| line.text).collect())
+    }
+
+    #[test]
+    fn substitutes_in_order() {
+        let cases: [(&str, Option<u32>, &[&str]); 7] = [
+            ("RUN: %outer %%%s", None, &["%inner /a.ll %s %/a.ll"]),
+            ("RUN: %outer", Some(2), &["in /a.ll %s"]),
+            ("RUN: llc x-llc main.c", None, &[r"/bin\llc x-llc main.o"]),
+            ("RUN:opt a\nRUN:true", None, &["opt -x a", "true"]),
+            ("RUN: %if no %{ a %}", None, &[""]),
+            (
+                "DEFINE: %{a} = 1\nDEFINE: %{b} = %{a} %inner\nRUN: %{b}\nREDEFINE: %{a} = 2\nRUN: %{b}",
+                None,
+                &["1 in", "2 in"],
+            ),
+            ("REDEFINE: %{pathsep} = ;\nRUN: %{pathsep}", None, &[";"]),
+        ];
+        for (source, limit, expected) in cases {
+            assert_eq!(expand(source, limit).unwrap(), expected, "{source}");
+        }
+    }
+
+    #[test]
+    fn refuses_what_cannot_be_expanded() {
+        let cases = [
+            ("RUN: %outer", Some(1), "recursion limit (1)"),
+            (
+                "DEFINE: %{a} = %{a}%{a}%{a}%{a}%{a}%{a}%{a}%{a}\nRUN: %{a}",
+                Some(99),
+                "longer than 16 MiB",
+            ),
+            (
+                "DEFINE: %{a} = 1\nDEFINE: %{a} = 2",
+                None,
+                "already defined",
+            ),
+            ("DEFINE: %{fs-sep} = 1", None, "already defined"),
+            ("REDEFINE: %{a} = 1", None, "No substitution for '%{a}'"),
+        ];
+        for (source, limit, message) in cases {
+            assert!(
+                expand(source, limit).unwrap_err().message.contains(message),
+                "{source}"
+            );
+        }
+    }
+}

@@ -1,0 +1,372 @@
+//! Finds the keywords in a test file.
+
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::{Condition, ScriptError};
+
+/// What a test file says, before substitution.
+#[derive(Debug, Default)]
+pub(crate) struct Script {
+    /// `RUN`, `DEFINE` and `REDEFINE`, in order.
+    pub steps: Vec<Step>,
+    pub requires: Vec<Clause>,
+    pub unsupported: Vec<Clause>,
+    pub xfail: Vec<Clause>,
+    pub allow_retries: Option<u32>,
+}
+
+/// A directive with its continuation lines joined.
+#[derive(Debug)]
+pub(crate) struct Step {
+    pub kind: StepKind,
+    pub lines: RangeInclusive<usize>,
+    pub text: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum StepKind {
+    Run,
+    Define,
+    Redefine,
+}
+
+/// One item of a comma-separated list of conditions.
+#[derive(Debug)]
+pub(crate) struct Clause {
+    pub line: usize,
+    pub text: String,
+}
+
+impl Script {
+    pub fn read(file: &Path) -> Result<Self, ScriptError> {
+        // Reading a pipe or a device could block for ever.
+        let source = std::fs::metadata(file)
+            .and_then(|found| match found.is_file() {
+                true => std::fs::read(file),
+                false => Err(std::io::Error::other("it is not a regular file")),
+            })
+            .map_err(|error| ScriptError::in_file(format!("cannot read the test: {error}")))?;
+        Self::parse(&source)
+    }
+
+    pub fn parse(source: &[u8]) -> Result<Self, ScriptError> {
+        if source.starts_with(b"\xff\xfe") || source.starts_with(b"\xfe\xff") {
+            return Err(ScriptError::in_file("the test is UTF-16; save it as UTF-8"));
+        }
+        let mut script = Self::default();
+        for found in keyword_lines(source) {
+            let KeywordLine {
+                line,
+                keyword,
+                rest,
+                ..
+            } = found;
+            let fault = |message: String| {
+                ScriptError::at(
+                    line,
+                    format!("{message}\nin {keyword} directive on test line {line}"),
+                )
+            };
+            let rest = str::from_utf8(rest).map_err(|_| fault("the line is not UTF-8".into()))?;
+            if rest.trim_end().contains('\r') && !source.contains(&b'\n') {
+                return Err(fault(
+                    "lines end in a lone CR; save the test with LF or CRLF".into(),
+                ));
+            }
+            match keyword {
+                "END." if rest.trim().is_empty() => break,
+                "END." => Ok(()),
+                "RUN:" => script.add_step(StepKind::Run, line, rest),
+                "DEFINE:" => script.add_step(StepKind::Define, line, rest),
+                "REDEFINE:" => script.add_step(StepKind::Redefine, line, rest),
+                "REQUIRES:" => add_clauses(&mut script.requires, line, rest),
+                "UNSUPPORTED:" => add_clauses(&mut script.unsupported, line, rest),
+                "XFAIL:" => add_clauses(&mut script.xfail, line, rest),
+                _ => script.set_retries(rest),
+            }
+            .map_err(fault)?;
+        }
+        script.check_terminated()?;
+        Ok(script)
+    }
+
+    pub fn run_lines(&self) -> impl Iterator<Item = &Step> {
+        self.steps.iter().filter(|step| step.kind == StepKind::Run)
+    }
+
+    /// The clauses of `REQUIRES`, `UNSUPPORTED` and `XFAIL`.
+    pub fn clauses(&self) -> impl Iterator<Item = &Clause> {
+        self.requires
+            .iter()
+            .chain(&self.unsupported)
+            .chain(&self.xfail)
+    }
+
+    fn add_step(&mut self, kind: StepKind, line: usize, rest: &str) -> Result<(), String> {
+        let text = with_line_numbers(rest.trim_end(), line)?;
+        match self.steps.last_mut() {
+            Some(step) if step.kind == kind && step.text.ends_with('\\') => {
+                step.lines = *step.lines.start()..=line;
+                step.text.pop();
+                if kind == StepKind::Run {
+                    step.text += &text;
+                } else if text.is_empty() {
+                    return Err("Substitution's continuation is empty".into());
+                } else {
+                    step.text.truncate(step.text.trim_end().len());
+                    step.text.extend([" ", text.trim_start()]);
+                }
+            }
+            _ => self.steps.push(Step {
+                kind,
+                lines: line..=line,
+                text,
+            }),
+        }
+        match self.steps.last() {
+            Some(step) if kind != StepKind::Run && !step.text.ends_with('\\') => {
+                step.definition().map(drop)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn set_retries(&mut self, rest: &str) -> Result<(), String> {
+        let retries = rest.trim().parse().map_err(|_| {
+            format!(
+                "the number of retries must be a whole number, not '{}'",
+                rest.trim()
+            )
+        })?;
+        match self.allow_retries.replace(retries) {
+            Some(_) => Err("Test has more than one ALLOW_RETRIES lines".into()),
+            None => Ok(()),
+        }
+    }
+
+    fn check_terminated(&self) -> Result<(), ScriptError> {
+        if let Some(step) = self.steps.iter().find(|step| step.text.ends_with('\\')) {
+            let (keyword, place) = (step.kind.keyword(), step.place());
+            let message =
+                format!("Test has unterminated '{keyword}' directive (with '\\') {place}");
+            return Err(ScriptError::at(*step.lines.end(), message));
+        }
+        match self.clauses().find(|clause| clause.text.ends_with('\\')) {
+            Some(clause) => Err(ScriptError::at(
+                clause.line,
+                "Test has an unterminated condition (with '\\')",
+            )),
+            None => Ok(()),
+        }
+    }
+}
+
+impl StepKind {
+    pub fn keyword(self) -> &'static str {
+        match self {
+            Self::Run => "RUN:",
+            Self::Define => "DEFINE:",
+            Self::Redefine => "REDEFINE:",
+        }
+    }
+}
+
+impl Step {
+    /// `at line 3`, or `from line 3 to 5`.
+    pub fn place(&self) -> String {
+        match (self.lines.start(), self.lines.end()) {
+            (first, last) if first == last => format!("at line {first}"),
+            (first, last) => format!("from line {first} to {last}"),
+        }
+    }
+
+    /// The name and value of a `DEFINE` or `REDEFINE`.
+    pub fn definition(&self) -> Result<(&str, &str), String> {
+        let (name, value) = self
+            .text
+            .split_once('=')
+            .ok_or("Substitution's definition does not contain '='")?;
+        let name = name.trim();
+        let well_formed = name
+            .strip_prefix("%{")
+            .and_then(|name| name.strip_suffix('}'))
+            .is_some_and(|inner| {
+                inner.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+                    && inner
+                        .chars()
+                        .all(|c| c.is_ascii_alphanumeric() || "-_:".contains(c))
+            });
+        if !well_formed {
+            return Err(format!(
+                "Substitution name '{name}' is malformed: write '%{{', a letter or '_', \
+                 then letters, digits, '-', '_' or ':', and '}}'"
+            ));
+        }
+        Ok((name, value.trim()))
+    }
+}
+
+impl Clause {
+    pub fn holds(&self, features: &BTreeSet<String>) -> Result<bool, ScriptError> {
+        Condition::parse(&self.text)
+            .and_then(|condition| condition.holds(features))
+            .map_err(|message| ScriptError::at(self.line, message))
+    }
+}
+
+/// A keyword and what follows it on its line.
+pub(crate) struct KeywordLine<'a> {
+    pub line: usize,
+    /// Where the keyword starts in the file.
+    pub offset: usize,
+    pub keyword: &'a str,
+    pub rest: &'a [u8],
+}
+
+/// The first keyword of each line. As in lit, it counts anywhere, even inside a longer word.
+pub(crate) fn keyword_lines(source: &[u8]) -> impl Iterator<Item = KeywordLine<'_>> {
+    static KEYWORD: LazyLock<regex::bytes::Regex> = LazyLock::new(|| {
+        let keywords = r"RUN:|XFAIL:|REQUIRES:|UNSUPPORTED:|ALLOW_RETRIES:|END\.|DEFINE:|REDEFINE:";
+        regex::bytes::Regex::new(keywords).expect("the pattern is valid")
+    });
+    let (mut position, mut line) = (0, 1);
+    std::iter::from_fn(move || {
+        let found = KEYWORD.find_at(source, position)?;
+        line += memchr::memchr_iter(b'\n', &source[position..found.start()]).count();
+        let after = &source[found.end()..];
+        let rest = &after[..memchr::memchr(b'\n', after).unwrap_or(after.len())];
+        position = found.end() + rest.len();
+        Some(KeywordLine {
+            line,
+            offset: found.start(),
+            keyword: str::from_utf8(found.as_bytes()).ok()?,
+            rest,
+        })
+    })
+}
+
+fn add_clauses(clauses: &mut Vec<Clause>, line: usize, rest: &str) -> Result<(), String> {
+    let mut items = rest
+        .split(',')
+        .map(str::trim)
+        .filter(|item| !item.is_empty());
+    let mut first_new = clauses.len();
+    if let Some(open) = clauses
+        .last_mut()
+        .filter(|clause| clause.text.ends_with('\\'))
+    {
+        open.text.pop();
+        open.text += items
+            .next()
+            .ok_or("the condition's continuation is empty")?;
+        first_new -= 1;
+    }
+    clauses.extend(items.map(|text| Clause {
+        line,
+        text: text.to_owned(),
+    }));
+    clauses[first_new..]
+        .iter()
+        .filter(|clause| clause.text != "*" && !clause.text.ends_with('\\'))
+        .try_for_each(|clause| Condition::parse(&clause.text).map(drop))
+}
+
+/// Expands `%(line)`, `%(line+n)` and `%(line-n)`.
+fn with_line_numbers(text: &str, line: usize) -> Result<String, String> {
+    static LINE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"%\(line(?: *([+-]) *([0-9]+))?\)").expect("the pattern is valid")
+    });
+    if !text.contains("%(line") {
+        return Ok(text.to_owned());
+    }
+    let mut too_large = false;
+    let expanded = LINE.replace_all(text, |found: &regex::Captures<'_>| {
+        let offset = found.get(2).map_or(Ok(0), |digits| {
+            format!("{}{}", &found[1], digits.as_str()).parse::<i64>()
+        });
+        too_large |= offset.is_err();
+        (line as i128 + i128::from(offset.unwrap_or(0))).to_string()
+    });
+    match too_large {
+        true => Err("the offset in %(line) is too large".into()),
+        false => Ok(expanded.into_owned()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn run_lines(source: &[u8]) -> Result<Vec<(usize, String)>, ScriptError> {
+        let script = Script::parse(source)?;
+        Ok(script
+            .run_lines()
+            .map(|step| (*step.lines.start(), step.text.clone()))
+            .collect())
+    }
+
+    #[test]
+    fn joins_continuations_and_stops_at_end() {
+        let source = b"\xff\n; RUN: a \\ \n; RUN: b %(line) %(line - 4)\nxRUN:c RUN: d\nEND. no\nEND.\nRUN: e";
+        let expected = [(2, " a  b 3 -1".to_owned()), (4, "c RUN: d".to_owned())];
+        assert_eq!(run_lines(source).unwrap(), expected);
+    }
+
+    #[test]
+    fn continues_conditions_and_definitions() {
+        let source = b"REQUIRES: a, b && \\\nREQUIRES: c,\nDEFINE: %{x} = 1 \\\nDEFINE:   2\n";
+        let script = Script::parse(source).unwrap();
+        let requires: Vec<_> = script.requires.iter().map(|clause| &clause.text).collect();
+        assert_eq!(requires, ["a", "b && c"]);
+        assert_eq!(script.steps[0].definition(), Ok(("%{x}", "1 2")));
+    }
+
+    #[test]
+    fn errors_name_the_line() {
+        let cases: [(&[u8], Option<usize>, &str); 10] = [
+            (b"\nRUN: a \\\n", Some(2), "unterminated 'RUN:'"),
+            (
+                b"RUN: a \\\nDEFINE: %{a} = b\nRUN: c",
+                Some(1),
+                "unterminated 'RUN:'",
+            ),
+            (b"XFAIL: a \\\n", Some(1), "unterminated condition"),
+            (b"\n\nREQUIRES: a b", Some(3), "in expression"),
+            (b"ALLOW_RETRIES: x", Some(1), "whole number"),
+            (
+                b"ALLOW_RETRIES: 1\nALLOW_RETRIES: 1",
+                Some(2),
+                "more than one",
+            ),
+            (b"DEFINE: %{1} = a", Some(1), "malformed"),
+            (b"RUN: caf\xe9", Some(1), "not UTF-8"),
+            (b"RUN: true\rRUN: false\r", Some(1), "lone CR"),
+            (b"\xff\xfeR\0U\0N\0:\0", None, "UTF-16"),
+        ];
+        for (source, line, message) in cases {
+            let error = run_lines(source).unwrap_err();
+            assert_eq!(error.line, line, "{error:?}");
+            assert!(error.message.contains(message), "{error:?}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded_cases(1000))]
+
+        #[test]
+        fn line_endings_and_a_bom_change_nothing(
+            lines in prop::collection::vec(r"(RUN:|XFAIL:|DEFINE: %\{a\}=|END\.|;)(a|,| |\\|%\(line\)){0,4}", 0..6),
+        ) {
+            let clean = run_lines((lines.join("\n") + "\n").as_bytes());
+            let saved = run_lines(format!("\u{feff}{}", lines.join("\r\n")).as_bytes());
+            prop_assert_eq!(clean, saved);
+        }
+    }
+}
