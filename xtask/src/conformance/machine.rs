@@ -72,6 +72,8 @@ impl Machine {
         let mut command = Command::new(&self.litrun);
         command.env_clear().env("PATH", self.path("bin"));
         command.env("HOME", self.root.path());
+        // Tests below the working folder would be named from there.
+        command.current_dir(self.root.path());
         command.arg("--llvm-bin").arg(self.path("llvm"));
         if with_ptxas {
             command.arg("--ptxas").arg(&self.ptxas);
