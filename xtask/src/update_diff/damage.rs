@@ -1,0 +1,31 @@
+//! Spoils a test's checks, the way a change to the compiler would.
+
+use bstr::ByteSlice;
+
+/// The test with some checks dropped and others made impossible, so that it fails. Most survive,
+/// because the scripts read old checks to keep the names of values stable.
+pub fn damage(source: &[u8], seed: u64) -> Vec<u8> {
+    let directive: &[u8] = [&b"-NEXT:"[..], b"-LABEL:"]
+        .into_iter()
+        .find(|suffix| source.contains_str(suffix))
+        .unwrap_or(b"CHECK:");
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut damaged = Vec::with_capacity(source.len());
+    let mut first = true;
+    for line in source.lines_with_terminator() {
+        if !line.contains_str(directive) {
+            damaged.extend(line);
+            continue;
+        }
+        match if first { 0 } else { random.u8(..16) } {
+            0 => {
+                let (text, ending) = line.split_at(line.trim_end().len());
+                damaged.extend([text, b" damaged", ending].concat());
+            }
+            1 => {}
+            _ => damaged.extend(line),
+        }
+        first = false;
+    }
+    damaged
+}
