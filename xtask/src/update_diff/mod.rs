@@ -146,7 +146,7 @@ fn compare(args: &Args, litrun: &Path, tree: &Path, test: &Test) -> Result<Outco
     let verdict = verdicts_in(&said).into_values().next().unwrap_or_default();
 
     let outcome = match &theirs {
-        Some(theirs) if ours == *theirs && ours != damaged => return Ok(Outcome::Same),
+        Some(theirs) if ours == *theirs => return Ok(Outcome::Same),
         Some(_) if ours == damaged => Outcome::Untouched,
         None if ours == damaged => Outcome::BothRefuse,
         None if verdict == "FIXED" => Outcome::OnlyOurs,
@@ -171,8 +171,8 @@ fn compare(args: &Args, litrun: &Path, tree: &Path, test: &Test) -> Result<Outco
     Ok(outcome)
 }
 
-/// What the script makes of the damaged test, or nothing if it fails. The cache holds a failure as
-/// an empty file.
+/// What the script makes of the damaged test, or nothing if it fails or passes over it. The cache
+/// holds a failure as an empty file.
 fn script_result(args: &Args, test: &Test, path: &Path, damaged: &[u8]) -> Result<Option<Vec<u8>>> {
     let cached = (args.cache.as_ref()).map(|folder| folder.join(format!("{:016x}", hash(damaged))));
     let result = match cached.as_ref().map(fs::read) {
@@ -192,7 +192,7 @@ fn script_result(args: &Args, test: &Test, path: &Path, damaged: &[u8]) -> Resul
             result
         }
     };
-    Ok(Some(result).filter(|result| !result.is_empty()))
+    Ok(Some(result).filter(|result| !result.is_empty() && result != damaged))
 }
 
 fn with_tools(args: &Args, command: &mut Command) -> Result<Output> {

@@ -1,0 +1,177 @@
+//! The format of `update_test_checks.py`: the IR of each function, with variables for its values.
+
+mod align;
+mod function;
+mod globals;
+mod scan;
+mod stable;
+mod variables;
+
+use std::collections::HashMap;
+
+use super::header::{Globals, Switch};
+use super::layout::{self, Writer};
+use super::merge::{Block, Body, Table};
+use super::text::{Check, called_name, defined_function};
+use super::{Job, Release};
+use function::Function;
+use globals::Definitions;
+use variables::{GlobalVariables, Namer};
+
+pub(super) fn rewrite(job: &Job<'_>) -> Result<Vec<String>, String> {
+    let options = job.options;
+    let mut table = Table::new();
+    let mut definitions = Definitions::default();
+    for (run, output) in job.runs.iter().zip(&job.outputs) {
+        let functions = function::all_in(output, options)?;
+        let is_module = output.starts_with("; ModuleID");
+        if functions.is_empty() && !(is_module && options.globals() == Globals::All) {
+            return Err(run.no_function());
+        }
+        if options.version >= 6 && output.contains("!tbaa !") {
+            return Err(run.error("TBAA tags are not supported in `--version 6`"));
+        }
+        table.add(run, &functions);
+        definitions.add(run, output, options)?;
+    }
+    let writer = IrWriter {
+        job,
+        definitions,
+        globals: GlobalVariables::default(),
+        old_checks: old_checks(job),
+        dropped_last: false,
+    };
+    layout::splice(job, &table, writer)
+}
+
+/// The patterns under each label, by function and prefix.
+type OldChecks<'a> = HashMap<(&'a str, &'a str), Vec<&'a str>>;
+
+fn old_checks<'a>(job: &Job<'a>) -> OldChecks<'a> {
+    let mut found = OldChecks::new();
+    if job.options.has(Switch::ResetNames) {
+        return found;
+    }
+    let checks: Vec<Option<Check<'a>>> = job.lines.iter().map(|line| Check::parse(line)).collect();
+    let blocks = checks.chunk_by(|this, next| match (this, next) {
+        (Some(this), Some(next)) => this.prefix == next.prefix && next.suffix != "-LABEL",
+        _ => false,
+    });
+    for block in blocks {
+        let [Some(label), rest @ ..] = block else {
+            continue;
+        };
+        let short = label
+            .pattern
+            .strip_prefix('@')
+            .filter(|_| job.release >= Release(22));
+        let name = defined_function(label.pattern).or_else(|| called_name(short?));
+        if let Some(name) = name.filter(|_| label.suffix == "-LABEL") {
+            let body = rest
+                .iter()
+                .flatten()
+                .filter(|check| check.suffix != "-SAME");
+            found.insert(
+                (name, label.prefix),
+                body.map(|check| check.pattern).collect(),
+            );
+        }
+    }
+    found
+}
+
+struct IrWriter<'a> {
+    job: &'a Job<'a>,
+    definitions: Definitions<'a>,
+    globals: GlobalVariables,
+    old_checks: OldChecks<'a>,
+    dropped_last: bool,
+}
+
+impl IrWriter<'_> {
+    fn block(&mut self, name: &str, block: &Block<'_, Function>, out: &mut Vec<String>) {
+        let (options, function) = (self.job.options, block.body);
+        let start = format!("; {}", block.prefix);
+        // The script forgets `-p` when it writes the checks at the end.
+        let literal =
+            options.has(Switch::PreserveNames) && !options.has(Switch::GeneratedFunctions);
+        let mut namer = Namer::new(self.job, &self.globals, block.scope, literal);
+
+        if !function.attributes.is_empty() {
+            out.push(format!("{start}: Function Attrs: {}", function.attributes));
+        }
+        let signature = function.checked_signature(self.job);
+        let signature = namer.code(&[&signature], &[]).concat();
+        let label = match options.version {
+            2.. => format!("{start}-LABEL: define {}@{name}", function.result),
+            _ if options.has(Switch::Signature) => {
+                format!("{start}-LABEL: define {{{{[^@]+}}}}@{name}")
+            }
+            _ => format!("{start}-LABEL: @{name}"),
+        };
+        if signature.contains("[[") {
+            // A label cannot hold variables.
+            let (open, rest) = signature.split_at(usize::from(options.version >= 3));
+            out.extend([label + open, format!("{start}-SAME: {rest}")]);
+        } else {
+            out.push(label + &signature);
+        }
+        if function.is_bare() {
+            return;
+        }
+
+        let body: Vec<&str> = function.checked.lines().collect();
+        let old = self
+            .old_checks
+            .get(&(name, block.prefix))
+            .map_or(&[][..], Vec::as_slice);
+        let suffix = if options.leaves_gaps() { "" } else { "-NEXT" };
+        let mut after_blank = false;
+        for line in namer.code(&body, old) {
+            match (line.is_empty(), after_blank) {
+                (true, _) => {}
+                (false, true) => out.push(format!("{start}:       {line}")),
+                (false, false) => out.push(format!("{start}{suffix}:  {line}")),
+            }
+            after_blank = line.is_empty();
+        }
+        out.push(";".to_owned());
+        let defined = namer.into_new_globals();
+        self.globals.record(block.prefix, defined);
+    }
+}
+
+impl Writer for IrWriter<'_> {
+    type Body = Function;
+
+    fn function(&mut self, name: &str, blocks: &[Block<'_, Function>], out: &mut Vec<String>) {
+        for block in blocks {
+            self.block(name, block, out);
+        }
+    }
+
+    fn keep(&mut self, line: &str, in_function: bool) -> Option<String> {
+        // Between functions, a check is taken to be generated if it names a global or a variable,
+        // or follows one that was.
+        let is_about_globals = self.dropped_last || line.contains('@') || line.contains("[[");
+        self.dropped_last = match in_function {
+            true => layout::is_generated(self.job, line),
+            false => line.trim_start() == ";." || (is_about_globals && self.job.owns(line)),
+        };
+        let text = line.trim_start();
+        let indent = match text.len() < line.len() {
+            true if text.starts_with("#dbg_") && self.job.release >= Release(21) => "    ",
+            true => "  ",
+            false => "",
+        };
+        (!self.dropped_last).then(|| format!("{indent}{text}"))
+    }
+
+    fn before_functions(&mut self, out: &mut Vec<String>) {
+        (self.definitions).write(globals::BEFORE_FUNCTIONS, self.job, &mut self.globals, out);
+    }
+
+    fn after_functions(&mut self, out: &mut Vec<String>) {
+        (self.definitions).write(globals::AFTER_FUNCTIONS, self.job, &mut self.globals, out);
+    }
+}

@@ -1,0 +1,105 @@
+//! Decides which prefix checks each function: the first on which all its RUN lines agree.
+
+use std::collections::{HashMap, HashSet};
+
+use indexmap::IndexMap;
+
+use super::plan::Run;
+
+/// What one RUN line printed for one function.
+pub(super) trait Body: Clone {
+    /// Makes this body stand for `other` too, if one set of checks can match both.
+    fn absorb(&mut self, other: &Self) -> bool;
+
+    /// Whether the checks are only a label, which leaves the RUN line free to use its next prefix.
+    fn is_bare(&self) -> bool {
+        false
+    }
+}
+
+/// For each prefix, its functions in the order of the output. `None` marks a disagreement.
+pub(super) struct Table<'a, B> {
+    prefixes: HashMap<&'a str, IndexMap<String, Option<B>>>,
+    /// How many of those functions the prefix's first RUN line printed.
+    first_counts: HashMap<&'a str, usize>,
+}
+
+/// One block of checks to write.
+pub(super) struct Block<'a, B> {
+    pub prefix: &'a str,
+    /// The RUN line's prefixes up to this one. The block may use variables that they defined.
+    pub scope: &'a [String],
+    pub body: &'a B,
+}
+
+impl<'a, B: Body> Table<'a, B> {
+    pub fn new() -> Self {
+        Self {
+            prefixes: HashMap::new(),
+            first_counts: HashMap::new(),
+        }
+    }
+
+    pub fn add(&mut self, run: &'a Run, functions: &[(&str, B)]) {
+        for prefix in &run.prefixes {
+            let is_first_user = !self.prefixes.contains_key(prefix.as_str());
+            let known = self.prefixes.entry(prefix).or_default();
+            for (name, body) in functions {
+                match known.get_mut(*name) {
+                    Some(slot) => _ = slot.take_if(|shared| !shared.absorb(body)),
+                    None => _ = known.insert(name.to_string(), is_first_user.then(|| body.clone())),
+                }
+            }
+            self.first_counts.entry(prefix).or_insert(known.len());
+        }
+    }
+
+    /// The functions that the first RUN line with this prefix printed.
+    pub fn functions(&self, prefix: &str) -> impl Iterator<Item = &str> {
+        let names = self.prefixes[prefix].keys().map(String::as_str);
+        names.take(self.first_counts[prefix])
+    }
+
+    /// The blocks that check a function for RUN lines with these lists of prefixes.
+    pub fn blocks<'t>(&'t self, function: &str, runs: &[&'t [String]]) -> Vec<Block<'t, B>> {
+        let entry = |prefix: &String| self.prefixes[prefix.as_str()].get(function);
+        // A RUN line that does not print the function must not see checks for it.
+        let barred: HashSet<&String> = (runs.iter().copied())
+            .filter(|prefixes| prefixes.iter().any(|prefix| entry(prefix).is_none()))
+            .flatten()
+            .collect();
+        let mut blocks: Vec<Block<'t, B>> = Vec::new();
+        for prefixes in runs {
+            for (index, prefix) in prefixes.iter().enumerate() {
+                if blocks.iter().any(|block| block.prefix == prefix) {
+                    break;
+                }
+                let Some(Some(body)) = entry(prefix).filter(|_| !barred.contains(prefix)) else {
+                    continue;
+                };
+                let scope = &prefixes[..=index];
+                blocks.push(Block {
+                    prefix,
+                    scope,
+                    body,
+                });
+                if !body.is_bare() {
+                    break;
+                }
+            }
+        }
+        blocks
+    }
+}
+
+pub(super) fn prefix_lists(runs: &[Run]) -> Vec<&[String]> {
+    runs.iter().map(|run| run.prefixes.as_slice()).collect()
+}
+
+/// By convention, only the last line is checked in a function whose name starts with `stress`.
+pub(super) fn checked_part(function: &str, body: &str) -> String {
+    match function.starts_with("stress") {
+        true => body.lines().last().unwrap_or_default().to_owned(),
+        false => body.to_owned(),
+    }
+}

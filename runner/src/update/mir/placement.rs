@@ -1,0 +1,113 @@
+//! Where MIR checks go in a test, whose functions may be written in MIR or in IR.
+
+use std::collections::HashSet;
+
+use super::{function_name, starts_body};
+use crate::update::text::{defined_function, is_word, split_while};
+
+/// What a line of the test is to the checks.
+#[derive(Default)]
+pub(super) struct Role<'a> {
+    /// Old checks are removed only from functions and YAML documents.
+    pub in_function: bool,
+    /// The checks that go just before this line.
+    pub site: Option<Site<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Site<'a> {
+    pub function: &'a str,
+    /// The checks of a function with one block stand inside it, and leave out its label.
+    pub in_only_block: bool,
+}
+
+/// One role for each line.
+pub(super) fn roles<'a>(lines: &[&'a str]) -> Vec<Role<'a>> {
+    let single_blocks = single_block_functions(lines);
+    let mut roles: Vec<Role<'a>> = lines.iter().map(|_| Role::default()).collect();
+    let find = |from: usize, wanted: &dyn Fn(&str) -> bool| {
+        (from..lines.len())
+            .find(|&index| wanted(lines[index]))
+            .unwrap_or(lines.len())
+    };
+    let mut start = 0;
+    while let Some(line) = lines.get(start) {
+        start += 1;
+        let (site, end) = if line.trim_end_matches(['|', ' ']) == "---" {
+            let ends = |line: &str| line.trim_start() == "...";
+            let named = find(start, &|line| ends(line) || function_name(line).is_some());
+            match lines.get(named).and_then(|line| function_name(line)) {
+                Some(function) => {
+                    let in_only_block = single_blocks.contains(function);
+                    let body = find(named, &starts_body) + 1;
+                    let at = find(body, &|line| !(in_only_block && is_block_preamble(line)));
+                    // An empty block has its checks just before the `...`, which then goes unseen.
+                    let end = find(at + usize::from(in_only_block), &ends);
+                    (
+                        Some((
+                            at,
+                            Site {
+                                function,
+                                in_only_block,
+                            },
+                        )),
+                        end,
+                    )
+                }
+                None => (None, named),
+            }
+        } else if let Some(function) = plain_ir_function(line) {
+            let at = find(start, &|line| !is_comment_or_blank(line));
+            let in_only_block = false;
+            let end = find(at + 1, &|line| line.trim_start() == "}");
+            (
+                Some((
+                    at,
+                    Site {
+                        function,
+                        in_only_block,
+                    },
+                )),
+                end,
+            )
+        } else {
+            continue;
+        };
+        if let Some((at, site)) = site.filter(|(at, _)| *at < lines.len()) {
+            roles[at].site = Some(site);
+        }
+        roles[start..end]
+            .iter_mut()
+            .for_each(|role| role.in_function = true);
+        start = end + 1;
+    }
+    roles
+}
+
+fn plain_ir_function(line: &str) -> Option<&str> {
+    defined_function(line).filter(|name| name.chars().all(|c| is_word(c) || c == '.'))
+}
+
+fn single_block_functions<'a>(lines: &[&'a str]) -> HashSet<&'a str> {
+    let sections = lines.chunk_by(|_, next| function_name(next).is_none());
+    sections
+        .filter(|section| section.iter().filter(|line| is_block_label(line)).count() == 1)
+        .filter_map(|section| function_name(section[0]))
+        .collect()
+}
+
+fn is_block_label(line: &str) -> bool {
+    let number = line.trim_start_matches(' ').strip_prefix("bb.");
+    number.is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()) && rest.ends_with(':'))
+}
+
+/// What may precede a block's first instruction, such as `liveins: $x0`.
+fn is_block_preamble(line: &str) -> bool {
+    let (key, rest) = split_while(line.trim_start_matches(' '), |c| c.is_ascii_lowercase());
+    let is_property = !key.is_empty() && (rest == ":" || rest.starts_with(": "));
+    is_property || is_block_label(line) || is_comment_or_blank(line)
+}
+
+fn is_comment_or_blank(line: &str) -> bool {
+    line.is_empty() || line.trim_start_matches(' ').starts_with(';')
+}
