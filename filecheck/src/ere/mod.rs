@@ -1,0 +1,171 @@
+//! POSIX extended regexes with leftmost-longest matching, as LLVM has them.
+//!
+//! Most patterns are used once, so a search first backtracks, which needs no automaton. It hands
+//! over to the general matcher when its work outgrows the input that it has seen.
+
+mod automaton;
+mod backtrack;
+mod bracket;
+mod byte_set;
+mod groups;
+mod starts;
+mod syntax;
+
+use std::cell::OnceCell;
+use std::ops::Range;
+
+use self::automaton::{Automaton, Direction, Walker};
+use self::backtrack::{Backtracker, Program};
+use self::starts::Prefilter;
+pub(crate) use self::syntax::Error;
+use self::syntax::{Count, Dialect, Node, Tree};
+use crate::limits::{Budget, Refusal};
+
+/// Backtracking gets this many steps, and `QUICK_STEPS_PER_BYTE` for the input that it covers.
+const QUICK_STEPS: usize = 4096;
+const QUICK_STEPS_PER_BYTE: usize = 16;
+
+/// Checks a regex that a user wrote, and returns how many groups it has.
+pub(crate) fn validate(regex: &[u8]) -> Result<usize, Error> {
+    syntax::parse(regex, Dialect::User).map(|tree| tree.groups)
+}
+
+/// Appends a regex that matches exactly `text`.
+pub(crate) fn push_literal(regex: &mut Vec<u8>, text: &[u8]) {
+    for &byte in text {
+        if matches!(byte, 0 | b'$' | b'('..=b'+' | b'.' | b'?' | b'['..=b'^' | b'{'..=b'}') {
+            regex.push(b'\\');
+        }
+        regex.push(byte);
+    }
+}
+
+/// Appends a back-reference to any group, even one past the ninth.
+pub(crate) fn push_backref(regex: &mut Vec<u8>, group: usize) {
+    regex.extend(
+        if group <= 9 {
+            format!("\\{group}")
+        } else {
+            format!("(?{group})")
+        }
+        .bytes(),
+    );
+}
+
+#[derive(Debug)]
+pub(crate) struct Match {
+    pub span: Range<usize>,
+    /// The span of group 1, 2 and so on. Only the outermost groups are meaningful.
+    pub groups: Vec<Range<usize>>,
+}
+
+pub(crate) struct Regex {
+    tree: Tree,
+    program: Program,
+    prefilter: Prefilter,
+    /// Backtracking alone gives LLVM's answer.
+    quick: bool,
+    automaton: OnceCell<Result<Automaton, Refusal>>,
+}
+
+impl Regex {
+    /// `None` if valid pieces joined into an invalid regex, which then matches nothing.
+    pub fn new(regex: &[u8], ignore_case: bool) -> Result<Option<Self>, Refusal> {
+        let Ok(tree) = syntax::parse(regex, Dialect::Assembled { ignore_case }) else {
+            return Ok(None);
+        };
+        // LLVM demands a group's anchors of a back-reference to it, and is strict at word edges.
+        let needs_automaton = tree.any(|node| match node {
+            Node::Anchor(anchor) => anchor.is_word_edge(),
+            Node::Group(..) if tree.has_backrefs => {
+                node.any(&mut |inner| matches!(inner, Node::Anchor(_)))
+            }
+            _ => false,
+        });
+        Ok(Some(Self {
+            program: Program::new(&tree)?,
+            prefilter: Prefilter::new(&tree),
+            quick: !needs_automaton,
+            automaton: OnceCell::new(),
+            tree,
+        }))
+    }
+
+    /// The leftmost-longest match at or after `from`. The ends of `text` count as those of a line.
+    pub fn find(
+        &self,
+        text: &[u8],
+        from: usize,
+        budget: &mut Budget<'_>,
+    ) -> Result<Option<Match>, Refusal> {
+        budget.start_search(from);
+        if !self.quick {
+            return self.find_general(text, from, budget);
+        }
+        let mut starts = self.prefilter.starts(text);
+        let mut backtracker = Backtracker::new(&self.program, text);
+        let (mut steps, mut reached, mut next) = (0, from, from);
+        while let Some(start) = starts.next(next) {
+            let attempt = backtracker.longest(start, None, |work, at| {
+                steps += work;
+                reached = reached.max(at);
+                if steps > QUICK_STEPS + QUICK_STEPS_PER_BYTE * (reached - from) {
+                    return Err(Refusal::Work);
+                }
+                budget.poll(work)
+            });
+            match attempt {
+                Ok(None) => next = self.program.start_after_failure(text, start),
+                Ok(Some(found)) if self.tree.has_backrefs || !found.ambiguous => {
+                    return Ok(Some(Match {
+                        span: start..found.end,
+                        groups: found.groups,
+                    }));
+                }
+                Ok(Some(_)) | Err(Refusal::Work) => return self.find_general(text, start, budget),
+                Err(refusal) => return Err(refusal),
+            }
+        }
+        Ok(None)
+    }
+
+    fn find_general(
+        &self,
+        text: &[u8],
+        mut from: usize,
+        budget: &mut Budget<'_>,
+    ) -> Result<Option<Match>, Refusal> {
+        let tree = &self.tree;
+        let build = || Automaton::new(tree, &[(&tree.nodes, Count::ONCE)], Direction::Forward);
+        let automaton = self
+            .automaton
+            .get_or_init(build)
+            .as_ref()
+            .map_err(|refusal| *refusal)?;
+        let mut walker = Walker::new(automaton, text, budget)?;
+        let mut backtracker = Backtracker::new(&self.program, text);
+        while let Some(span) = walker.search(&mut self.prefilter.starts(text), from, budget)? {
+            if !tree.has_backrefs {
+                let groups = match tree.groups {
+                    0 => Vec::new(),
+                    _ => groups::locate(tree, text, span.clone(), budget)?,
+                };
+                return Ok(Some(Match { span, groups }));
+            }
+            let mut ends = Vec::new();
+            walker.walk(0, span.clone(), budget, |_, at| {
+                ends.push(at);
+                false
+            })?;
+            let meter = |work, _| budget.spend(work);
+            if let Some(found) = backtracker.longest(span.start, Some(&ends), meter)? {
+                return Ok(Some(Match {
+                    span: span.start..found.end,
+                    groups: found.groups,
+                }));
+            }
+            from = span.start + 1;
+        }
+        Ok(None)
+    }
+}
