@@ -8,7 +8,7 @@ use clap::CommandFactory;
 use crate::cli::Args;
 use crate::session::Session;
 use crate::test::Test;
-use crate::{Exit, console, inspect, report};
+use crate::{Exit, console, inspect, lint, report};
 
 pub(crate) fn run(args: &Args) -> Result<Exit> {
     let mut session = Session::new(args);
@@ -39,6 +39,8 @@ pub(crate) fn run(args: &Args) -> Result<Exit> {
         let tests = session.discover()?;
         if instead.show_used_features {
             inspect::show_used_features(&session, &tests);
+        } else if instead.lint {
+            return lint::run(&session, &in_listing_order(session.select(tests)?.chosen));
         } else if instead.print_commands {
             inspect::print_commands(&session, &in_listing_order(session.select(tests)?.chosen));
         } else {

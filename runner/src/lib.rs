@@ -9,6 +9,7 @@ mod console;
 mod discover;
 mod format;
 mod inspect;
+mod lint;
 mod process;
 mod quote;
 mod report;

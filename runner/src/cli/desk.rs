@@ -26,6 +26,10 @@ pub(crate) struct InsteadArgs {
     #[arg(long)]
     pub print_commands: bool,
 
+    /// Look for checks that check nothing, such as a directive with no colon
+    #[arg(long)]
+    pub lint: bool,
+
     /// Show the tools, targets and ptxas that were found, and what is missing
     #[arg(long)]
     pub doctor: bool,
