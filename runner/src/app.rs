@@ -25,6 +25,8 @@ pub(crate) fn run(args: &Args) -> Result<Exit> {
         for complaint in report::merge::merge(output, inputs)? {
             session.diagnostics.error(complaint);
         }
+    } else if args.desk.watch {
+        return crate::watch::watch(args);
     } else if instead.show_config {
         inspect::show_config(&session)?;
     } else if instead.show_suites || instead.show_tests {

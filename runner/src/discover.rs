@@ -243,7 +243,7 @@ impl Walker<'_> {
 }
 
 /// Reads `file.ll:12`, unless a file has that very name.
-fn split_line_number(input: &Path) -> (&Path, Kind) {
+pub(crate) fn split_line_number(input: &Path) -> (&Path, Kind) {
     if let Some((file, line)) = input.to_str().and_then(|text| text.rsplit_once(':'))
         && let Ok(line) = line.parse()
         && !input.exists()

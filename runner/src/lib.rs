@@ -22,6 +22,7 @@ mod shell;
 mod test;
 mod times;
 mod update;
+mod watch;
 
 use std::process::ExitCode;
 

@@ -1,4 +1,9 @@
-//! What is printed as tests finish: lit's result lines and logs.
+//! What is printed as tests finish: lit's result lines and logs, and the failure view.
+
+mod align;
+mod failure;
+mod mismatch;
+mod style;
 
 use std::fmt::Write;
 use std::io::IsTerminal;
@@ -66,6 +71,9 @@ impl<'a> Terminal<'a> {
                 if has_line {
                     console::print(&self.lit_text(test, result));
                 }
+                if has_line && result.verdict.is_failure() && self.explains_failures() {
+                    console::print_styled(&failure::explain(self.args, test, result));
+                }
                 for note in &result.notes {
                     console::eprint_line(format_args!("litrun: note: {}: {note}", test.name));
                 }
@@ -73,6 +81,13 @@ impl<'a> Terminal<'a> {
         }
         self.progress
             .advance(test, result, self.finished, self.total);
+    }
+
+    fn explains_failures(&self) -> bool {
+        let (output, verbosity) = (&self.args.output, &self.args.verbosity);
+        let by_default =
+            self.is_terminal && verbosity.logs == Shown::Off && !verbosity.terse_summary;
+        (output.failure_view || by_default) && !output.no_failure_view
     }
 
     fn lit_text(&self, test: &Test, result: &TestResult) -> String {
