@@ -47,8 +47,8 @@ struct TestReport {
 #[derive(Deserialize)]
 struct CommandReport {
     command: String,
-    exit_code: Option<i32>,
-    signal: Option<serde_json::Value>,
+    /// Minus the signal, if one ended it.
+    exit_code: i32,
     warm: bool,
 }
 
@@ -98,7 +98,7 @@ pub fn run(args: Args) -> Result<()> {
     for (cold, warm) in cold.calls.iter().zip(&warm.calls) {
         if cold.warm || !warm.warm {
             problems.push(format!("not run both ways: {}", warm.command));
-        } else if (cold.exit_code, &cold.signal) != (warm.exit_code, &warm.signal) {
+        } else if cold.exit_code != warm.exit_code {
             problems.push(format!("status differs: {}", warm.command));
         }
     }
@@ -108,11 +108,7 @@ pub fn run(args: Args) -> Result<()> {
         }
     }
     problems.iter().for_each(|problem| println!("{problem}"));
-    let failing = cold
-        .calls
-        .iter()
-        .filter(|call| call.exit_code != Some(0))
-        .count();
+    let failing = cold.calls.iter().filter(|call| call.exit_code != 0).count();
     println!(
         "{tests} tests: {} outputs and {} statuses ({failing} of them not 0) compared, {} differences",
         captures.len(),
@@ -139,7 +135,9 @@ fn rewrite(script: &Script, folder: &Path, captures: &mut Vec<Capture>) -> Resul
         }
         // Later calls may read its temporary files. A comparison would make the test run cold.
         let mut words = line.split_whitespace();
-        if line.contains("/Output/") && !words.any(|word| matches!(word, "diff" | "cmp")) {
+        if line.contains("/Output/")
+            && !words.any(|word| matches!(word, "diff" | "cmp" | "llvm-diff"))
+        {
             add(line)?;
         }
     }

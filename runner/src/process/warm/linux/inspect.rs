@@ -16,7 +16,7 @@ pub(super) struct Startup {
 }
 
 /// `None` if the server's children would not be like fresh runs.
-pub(super) fn startup_if_forkable(pid: u32, working_dir: &Path) -> Option<Startup> {
+pub(super) fn startup_if_forkable(pid: i32, working_dir: &Path) -> Option<Startup> {
     let process = Path::new("/proc").join(pid.to_string());
     let stat = fs::read(process.join("stat")).ok()?;
     let (_, after_name) = stat.rsplit_once_str(")")?;

@@ -1,7 +1,5 @@
 //! litrun's end of one fork server, and of each command forked from it.
 
-#![allow(unsafe_code)]
-
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, IoSlice, Write};
@@ -10,7 +8,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command};
+use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,13 +19,14 @@ use rustix::net::{
     self, AddressFamily, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
     SocketFlags, SocketType,
 };
+use rustix::process::{Pid, WaitOptions, waitpid};
 
 use super::inspect;
 use super::pool::Key;
 use super::protocol::{Ending, Header, MAX_REQUEST, MAX_STRINGS, READY, REQUEST_DESCRIPTORS};
 use super::tool::{self, Moment, Stamp, Tool};
 use crate::process::warm::Request;
-use crate::process::{Status, Usage};
+use crate::process::{Status, Usage, family, orphans};
 
 const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
 
@@ -50,7 +49,7 @@ pub(super) struct Server {
 }
 
 struct Process {
-    child: Child,
+    pid: i32,
     control: OwnedFd,
 }
 
@@ -65,7 +64,7 @@ impl Server {
     pub fn start(key: &Key, tool: &Tool, working_dir: &Path, cutoff: Moment) -> Option<Self> {
         let process = Process::start(key, working_dir).ok()?;
         let libraries = process.await_ready()?;
-        let startup = inspect::startup_if_forkable(process.child.id(), working_dir)?;
+        let startup = inspect::startup_if_forkable(process.pid, working_dir)?;
 
         let search_path = key.environment.get("LD_LIBRARY_PATH");
         let dirs: Vec<_> = (search_path.iter().flat_map(|list| list.split([':', ';'])))
@@ -179,7 +178,8 @@ impl Server {
 impl Process {
     fn start(key: &Key, working_dir: &Path) -> io::Result<Self> {
         let (control, far_end) = socket_pair()?;
-        let child = Command::new(&key.program)
+        let mut command = Command::new(&key.program);
+        command
             .arg0(&key.name)
             // Harmless, should the loader ignore the library and let the tool run.
             .arg("--version")
@@ -192,9 +192,10 @@ impl Process {
             // A child replaces all three, so it holds no trace of the library or the socket.
             .stdin(sealed_library()?)
             .stdout(far_end.try_clone()?)
-            .stderr(far_end)
-            .spawn()?;
-        Ok(Self { child, control })
+            .stderr(far_end);
+        // Or it would be taken for a process that some test left behind.
+        let pid = orphans::start_awaited(|| Ok(command.spawn()?.id() as i32))?;
+        Ok(Self { pid, control })
     }
 
     /// The paths of the libraries that the tool has loaded.
@@ -228,9 +229,9 @@ impl Drop for Process {
             tv_nsec: 500_000_000,
         };
         let _ = retry_on_intr(|| poll(&mut hang_up, Some(&grace)));
-        let group = rustix::process::Pid::from_child(&self.child);
-        let _ = rustix::process::kill_process_group(group, rustix::process::Signal::KILL);
-        let _ = self.child.wait();
+        family::send(-self.pid, libc::SIGKILL);
+        let _ = retry_on_intr(|| waitpid(Pid::from_raw(self.pid), WaitOptions::empty()));
+        orphans::release(self.pid);
     }
 }
 
