@@ -24,6 +24,7 @@ pub(super) fn run(
     records: &mut Vec<LineRecord>,
 ) -> Result<i32, Halt> {
     shell.watch.check()?;
+    shell.is_at_last_pipeline = true;
     let marker = format!("@litrun-{:016x}@", fastrand::u64(..));
     let mut path = shell.setting.temp_base.as_os_str().to_owned();
     path.push(".script");

@@ -31,6 +31,8 @@ pub(super) struct Shell<'a> {
     pub state: State<'a>,
     pub watch: Watch<'a>,
     pub may_run_warm: bool,
+    is_at_last_line: bool,
+    pub is_at_last_pipeline: bool,
     /// What finished commands left running. It lives until the script ends.
     pub strays: Family,
     pub notes: Vec<String>,
@@ -54,6 +56,8 @@ impl<'a> Shell<'a> {
                 ahead: None,
             },
             may_run_warm: false,
+            is_at_last_line: false,
+            is_at_last_pipeline: false,
             strays: Family::default(),
             notes: Vec::new(),
             captured: None,
@@ -77,6 +81,7 @@ impl<'a> Shell<'a> {
     ) -> Result<i32, Halt> {
         self.may_run_warm = self.setting.warm_tools && !script.iter().any(compares_outputs);
         while let Some(line) = script.get(records.len()) {
+            self.is_at_last_line = records.len() + 1 == script.len();
             let code = match side_by_side::try_run(self, script, records) {
                 Some(result) => result?,
                 None => {
@@ -104,7 +109,8 @@ impl<'a> Shell<'a> {
             return Err(blame(&list[0].commands[0], halt, records));
         }
         let mut code = 0;
-        for pipeline in list {
+        for (count, pipeline) in (1..).zip(list) {
+            self.is_at_last_pipeline = self.is_at_last_line && count == list.len();
             match pipeline.joint {
                 Joint::And if code != 0 => {}
                 Joint::Or if code == 0 => {}

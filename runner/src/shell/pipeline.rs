@@ -62,7 +62,7 @@ pub(super) fn run(
         }
     }
     let mut plumbing = plumbing.into_inner();
-    plumbing.finish();
+    plumbing.finish(shell.is_at_last_pipeline);
 
     let mut finished = Finished {
         stages: Vec::with_capacity(stages.len()),

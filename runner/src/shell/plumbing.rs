@@ -16,8 +16,11 @@ use crate::process::{self, Child, Family, Interest, Status, Usage};
 
 /// What a pipe holds before its writer has to wait.
 pub(super) const PIPE_CAPACITY: usize = 64 << 10;
-/// How long a leaked child may keep a log open before the script goes on without it.
-const LOG_GRACE: Duration = Duration::from_secs(2);
+/// How long a leaked child may keep a log open before the script goes on without it. lit waits
+/// for ever, so the next command may count on the child's work being done.
+const LOG_GRACE: Duration = Duration::from_secs(5);
+/// The same, when no command follows.
+const LAST_LOG_GRACE: Duration = Duration::from_millis(250);
 /// How long a leaked child may keep an in-process tool waiting for the end of its input.
 const INPUT_GRACE: Duration = Duration::from_secs(10);
 /// About how long a real tool takes to start and exit, during which its input stays open.
@@ -134,6 +137,11 @@ impl<'a> Plumbing<'a> {
     /// Passes on what in-process `stage` wrote, waiting as a pipe would for a program to take it.
     pub fn write_onward(&mut self, stage: usize, bytes: &[u8]) -> Result<(), Halt> {
         self.deliver(stage, bytes)?;
+        if self.slots[stage].unread > MEMORY_LIMIT {
+            return Err(Halt::Refused(over_limit(
+                "the unread output of a built-in tool",
+            )));
+        }
         self.feed(stage + 1);
         while let Some(next) = self.slots.get(stage + 1)
             && next.feed.is_some()
@@ -331,21 +339,26 @@ impl<'a> Plumbing<'a> {
     }
 
     /// Waits for every program and for the end of its output, or ends them all after a halt.
-    pub fn finish(&mut self) {
+    pub fn finish(&mut self, ends_script: bool) {
         if self.halt.is_none() {
-            self.halt = self.run_out().err();
+            let grace = if ends_script {
+                LAST_LOG_GRACE
+            } else {
+                LOG_GRACE
+            };
+            self.halt = self.run_out(grace).err();
         }
         if self.halt.is_some() {
             self.cut_short();
         }
     }
 
-    fn run_out(&mut self) -> Result<(), Halt> {
+    fn run_out(&mut self, grace: Duration) -> Result<(), Halt> {
         while self.slots.iter().any(|slot| slot.child.is_some()) {
             self.pump(None)?;
         }
-        let half_the_rest = self.watch.time_left().map_or(LOG_GRACE, |left| left / 2);
-        let limit = Instant::now() + LOG_GRACE.min(half_the_rest);
+        let half_the_rest = self.watch.time_left().map_or(grace, |left| left / 2);
+        let limit = Instant::now() + grace.min(half_the_rest);
         while !self.taps.is_empty() || self.slots.iter().any(|slot| slot.not_stderr.is_some()) {
             if Instant::now() >= limit {
                 self.take_what_is_there();

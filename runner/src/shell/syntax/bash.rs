@@ -44,7 +44,21 @@ pub(in crate::shell) fn parse_script(
     if !environment.contains_key("PATH") || environment.keys().any(alters_bash) {
         return None;
     }
-    lines.iter().map(|line| parse(&line.text)).collect()
+    let script: Vec<_> = (lines.iter().map(|line| parse(&line.text))).collect::<Option<_>>()?;
+    // Bash stays in its folder when that is moved or replaced, while we go by its path.
+    let commands = script.iter().flat_map(super::commands);
+    let mut after_cd = commands.skip_while(|command| command.words[0].text != "cd");
+    let may_move = after_cd.any(may_move_folder);
+    drop(after_cd);
+    (!may_move).then_some(script)
+}
+
+fn may_move_folder(command: &Command) -> bool {
+    let mut words = command.words.iter().map(|word| word.text.as_str());
+    match words.find(|word| matches!(*word, "mv" | "rmdir" | "rm")) {
+        Some("rm") => words.any(|word| word.starts_with('-') && word != "-f"),
+        other => other.is_some(),
+    }
 }
 
 pub(super) fn parse(line: &str) -> Option<List> {

@@ -1,0 +1,234 @@
+//! Drives the real program to test its shell and its control of processes.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process};
+use tempfile::TempDir;
+
+const LITRUN: &str = env!("CARGO_BIN_EXE_litrun");
+const BASH: &str = "shell = 'bash'";
+
+/// A suite of one test. In its lines, `%{dir}` is the suite's folder.
+struct Script(TempDir);
+
+impl Script {
+    fn new(settings: &str, lines: &[&str]) -> Self {
+        let folder = TempDir::new().unwrap();
+        let config = format!("version = 1\n{settings}\n");
+        let lines = lines.iter().map(|line| format!("RUN: {line}\n"));
+        let test = lines.collect::<String>().replace("%{dir}", "%S");
+        fs::write(folder.path().join("litrun.toml"), config).unwrap();
+        fs::write(folder.path().join("a.test"), test).unwrap();
+        Self(folder)
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn command(&self, flags: &[&str]) -> Command {
+        let mut command = Command::new(LITRUN);
+        command.arg("-a").args(flags).arg(self.0.path());
+        command
+    }
+
+    /// Returns the log, having checked the verdict.
+    #[track_caller]
+    fn expect(&self, flags: &[&str], verdict: &str) -> String {
+        let log = text_of(&self.command(flags).output().unwrap());
+        let start = format!("{verdict}: ");
+        assert!(log.lines().any(|line| line.starts_with(&start)), "{log}");
+        log
+    }
+
+    /// The processes that wrote their ids to the file `pids`.
+    fn pids(&self) -> Vec<String> {
+        let pids = fs::read_to_string(self.path("pids")).unwrap_or_default();
+        pids.lines().map(str::to_owned).collect()
+    }
+
+    #[track_caller]
+    fn assert_all_ended(&self, count: usize) {
+        assert_eq!(self.pids().len(), count);
+        for pid in self.pids() {
+            assert!(
+                !Path::new("/proc").join(&pid).exists(),
+                "{pid} is still there"
+            );
+        }
+    }
+}
+
+fn text_of(output: &Output) -> String {
+    String::from_utf8_lossy(&[&output.stdout[..], &output.stderr[..]].concat()).into_owned()
+}
+
+/// Starts three sleepers: one deaf to TERM, one in a session of its own, and one that is also
+/// without its parent.
+const SLEEPERS: &str = r#"sh -c 'echo so-far | tr a-z A-Z; trap "" TERM;
+    (setsid sleep 300 > /dev/null 2>&1 & echo $! >> %{dir}/pids);
+    setsid sleep 300 & echo $! >> %{dir}/pids; echo $$ >> %{dir}/pids; exec sleep 300'"#;
+
+#[test]
+fn the_shell_suite_passes() {
+    let suite = Path::new(env!("CARGO_MANIFEST_DIR")).join("../suites/shell");
+    let output = Command::new(LITRUN).arg("-v").arg(suite).output().unwrap();
+    assert!(output.status.success(), "{}", text_of(&output));
+}
+
+#[test]
+fn a_timeout_ends_the_whole_tree_and_keeps_the_output() {
+    for (settings, rest) in [("", " | count 1"), (BASH, " $UNSET")] {
+        let script = Script::new(settings, &[&(SLEEPERS.replace('\n', "") + rest)]);
+        let log = script.expect(&["--timeout=2"], "TIMEOUT");
+        assert!(rest.contains("count") || log.contains("SO-FAR"), "{log}");
+        script.assert_all_ended(3);
+    }
+}
+
+#[test]
+fn in_process_tools_and_named_pipes_heed_the_deadline() {
+    for line in [
+        "yes | not count 1",
+        "mkfifo %t.fifo && not cat %t.fifo",
+        "mkfifo %t.fifo && count 0 < %t.fifo",
+    ] {
+        Script::new("", &["rm -f %t.fifo", line]).expect(&["--timeout=1"], "TIMEOUT");
+    }
+}
+
+#[test]
+fn a_signal_to_the_runner_leaves_no_child() {
+    for signal in [Signal::INT, Signal::TERM] {
+        let script = Script::new("", &[&SLEEPERS.replace('\n', "")]);
+        let mut runner = script.command(&[]).stdout(Stdio::null()).spawn().unwrap();
+        let started = Instant::now();
+        while script.pids().len() < 3 && started.elapsed() < Duration::from_secs(60) {
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        kill_process(Pid::from_child(&runner), signal).unwrap();
+        assert!(!runner.wait().unwrap().success());
+        script.assert_all_ended(3);
+    }
+}
+
+#[test]
+fn a_leaked_child_is_reported_and_ended() {
+    for start in ["sleep", "setsid sleep"] {
+        let line = format!("sh -c '{start} 300 & echo $! > %{{dir}}/pids'");
+        let script = Script::new("", &[&line]);
+        let log = script.expect(&["--timeout=30"], "PASS");
+        assert!(log.contains("ended leaked processes"), "{log}");
+        script.assert_all_ended(1);
+    }
+}
+
+#[test]
+fn a_background_child_lives_until_its_test_ends() {
+    let start = "sh -c 'sleep 300 > /dev/null 2>&1 & echo $! > %{dir}/pids'";
+    let script = Script::new(
+        "",
+        &[start, "sleep 0.2", "sh -c 'kill -0 $(cat %{dir}/pids)'"],
+    );
+    script.expect(&[], "PASS");
+    script.assert_all_ended(1);
+}
+
+#[test]
+fn a_long_log_keeps_its_head_and_tail() {
+    let log = Script::new("", &["seq 1000000"]).expect(&["-Doutput_limit=1000000"], "PASS");
+    assert!(log.len() < 1_000_000 && log.contains("litrun cut"));
+    assert!(log.contains(" 2\n") && log.contains(" 999999\n"));
+}
+
+#[test]
+fn nothing_hides_a_refusal() {
+    for line in [
+        "not true < missing || true",
+        "not echo a > /dev/full || true",
+    ] {
+        Script::new("", &[line]).expect(&[], "UNRESOLVED");
+    }
+}
+
+#[test]
+fn bash_says_which_line_failed() {
+    let script = Script::new(BASH, &["A=7", "echo $((A * 6))", "exit $A", "echo never"]);
+    let log = script.expect(&[], "FAIL");
+    let (passed, failed) = log.split_once("at line 3").expect(&log);
+    assert!(
+        passed.contains("42") && failed.contains("status: 7"),
+        "{log}"
+    );
+    assert!(
+        !log.contains("at line 4") && !log.contains("@litrun"),
+        "{log}"
+    );
+
+    let log = Script::new(BASH, &["true", "fi", "true"]).expect(&[], "FAIL");
+    assert!(
+        log.contains("at line 2") && log.contains("syntax error"),
+        "{log}"
+    );
+}
+
+#[test]
+fn a_link_makes_litrun_each_of_the_tools() {
+    let folder = TempDir::new().unwrap();
+    for name in ["FileCheck", "FileCheck-19", "not", "count", "split-file"] {
+        symlink(LITRUN, folder.path().join(name)).unwrap();
+    }
+    let table = [
+        (
+            "printf ';--- c\\nCHECK: a\\n' | split-file - . && echo a | FileCheck c",
+            0,
+        ),
+        ("echo b | FileCheck-19 c", 1),
+        ("echo b | not FileCheck c", 0),
+        ("echo a | count 1", 0),
+        ("echo a | count 2", 1),
+        ("not false", 0),
+        ("not missing-tool", 1),
+        ("not sh -c 'kill -KILL $$'", 1),
+        ("not --crash sh -c 'kill -KILL $$'", 0),
+        ("not --crash false", 1),
+    ];
+    for (line, code) in table {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &format!("PATH=$PWD:$PATH; {line}")]);
+        let output = shell.current_dir(&folder).output().unwrap();
+        assert_eq!(
+            output.status.code(),
+            Some(code),
+            "{line}: {}",
+            text_of(&output)
+        );
+    }
+}
+
+#[test]
+fn lines_side_by_side_are_reported_as_if_in_turn() {
+    let good = "llc -mtriple=nvptx64 < /dev/null | grep -c target";
+    let bad = "llc -mtriple=nvptx64 < /dev/null | count 0";
+    let lines = [good, good, good, bad, good, bad, "touch %{dir}/ran"];
+    let script = Script::new("extends = 'llvm'\nsuffixes = ['.test']", &lines);
+    let commands = |jobs| {
+        let log = script.expect(&[jobs], "FAIL");
+        let traced = log.lines().filter(|line| line.starts_with("# "));
+        traced.map(str::to_owned).collect::<Vec<_>>()
+    };
+    let in_turn = commands("-j1");
+    assert_eq!(
+        in_turn
+            .iter()
+            .filter(|it| it.contains("RUN: at line"))
+            .count(),
+        4
+    );
+    assert_eq!(commands("-j4"), in_turn);
+    assert!(!script.path("ran").exists());
+}
