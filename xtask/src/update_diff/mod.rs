@@ -62,9 +62,9 @@ impl Outcome {
     fn label(self) -> &'static str {
         match self {
             Self::Same => "same bytes",
-            Self::Untouched => "left untouched",
-            Self::BothRefuse => "left untouched, and the script fails",
-            Self::OnlyOurs => "fixed, and the script fails",
+            Self::Untouched => "left untouched by litrun only",
+            Self::BothRefuse => "left untouched by both",
+            Self::OnlyOurs => "fixed by litrun only",
             Self::Different => "different",
         }
     }

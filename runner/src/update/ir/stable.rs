@@ -248,3 +248,39 @@ impl<'a> Naming<'_, 'a> {
         self.current.into_iter().map(named).collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn renamed(old: &[&str], new: &[&str], release: u32) -> HashMap<String, String> {
+        let old: Vec<_> = old.iter().map(|line| Shape::of_pattern(line)).collect();
+        let new: Vec<_> = new.iter().map(|line| Shape::of_pattern(line)).collect();
+        rename(&old, &new, HashSet::new(), Release(release))
+    }
+
+    #[test]
+    fn from_llvm_20_the_majority_beats_the_first_match() {
+        let old = ["load [[A]]", "add [[B]]", "mul [[B]]"];
+        let new = ["load [[X]]", "add [[X]]", "mul [[X]]"];
+        assert_eq!(renamed(&old, &new, 19)["X"], "A");
+        assert_eq!(renamed(&old, &new, 20)["X"], "B");
+    }
+
+    #[test]
+    fn no_two_variables_get_the_same_name() {
+        let mut random = fastrand::Rng::with_seed(7);
+        for _ in 0..500 {
+            let [old, new] = [(); 2].map(|()| {
+                let mut number = |below| random.u8(..below);
+                let line = |_| format!("[[T{}]] = op{} [[T{}]]", number(8), number(4), number(8));
+                (0..8).map(line).collect::<Vec<_>>()
+            });
+            let [old, new] =
+                [&old, &new].map(|lines| Vec::from_iter(lines.iter().map(String::as_str)));
+            let names = renamed(&old, &new, 21);
+            let distinct: HashSet<_> = names.values().collect();
+            assert_eq!(distinct.len(), names.len(), "{old:?} {new:?}");
+        }
+    }
+}
