@@ -94,15 +94,8 @@ fn a_new_test_gets_the_format_that_its_run_lines_call_for() {
 #[test]
 fn crlf_is_kept_and_a_final_line_break_is_added() {
     let original = fixture("amdgpu.ll").replace('\n', "\r\n");
-    assert_eq!(
-        litrun(
-            UPDATE,
-            "é a.ll",
-            damaged(&original).trim_end().replace("%s", "'%s'")
-        )
-        .fixed(),
-        original.replace("%s", "'%s'")
-    );
+    let updated = litrun(UPDATE, "é a.ll", damaged(&original).trim_end());
+    assert_eq!(updated.fixed(), original);
 }
 
 #[test]
