@@ -150,6 +150,7 @@ fn nothing_hides_a_refusal() {
     for line in [
         "not true < missing || true",
         "not echo a > /dev/full || true",
+        "true & true || true",
     ] {
         Script::new("", &[line]).expect(&[], "UNRESOLVED");
     }

@@ -12,10 +12,10 @@ use super::interpreter::Shell;
 use super::lookup::Rules;
 use super::negation::Negation;
 use super::pipeline::{self, FinishedStage};
-use super::prepare::{Action, Environment, Stage, replace_readfile};
+use super::prepare::{Action, Environment, Stage};
 use super::redirect::Streams;
 use super::tools::{self, Tool};
-use super::{CommandRecord, Line, LineRecord};
+use super::{CommandRecord, Line, LineRecord, readfile};
 use crate::process::{self, Status, Usage};
 
 pub(super) fn run(
@@ -91,7 +91,7 @@ fn script(shell: &Shell<'_>, lines: &[Line], marker: &str) -> Result<String, Hal
     }
     for (index, line) in lines.iter().enumerate() {
         let mut checks = String::new();
-        let text = replace_readfile(line.text.trim(), |name| {
+        let text = readfile::replace(line.text.trim(), |name| {
             let name = shlex::try_quote(name).map_err(|error| Halt::Refused(error.to_string()))?;
             // The status of a command substitution is lost, so a missing file needs its own test.
             checks += &format!(" && test -e {name}");

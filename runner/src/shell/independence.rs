@@ -25,7 +25,9 @@ pub(super) fn is_independent(shell: &Shell<'_>, line: &List) -> bool {
 fn is_pure(shell: &Shell<'_>, command: &Command) -> bool {
     let words: Vec<&str> = command.words.iter().map(|word| &*word.text).collect();
     let is_unknown = |word: &&str| {
-        word.starts_with('@') || word.contains("%{readfile:") || depends_on_process(word.as_ref())
+        word.starts_with('@')
+            || word.contains(super::readfile::OPENING)
+            || depends_on_process(word.as_ref())
     };
     if command.words.iter().any(|word| word.is_glob)
         || words.iter().any(is_unknown)

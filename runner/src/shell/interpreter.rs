@@ -9,7 +9,7 @@ use super::log::{MEMORY_LIMIT, over_limit};
 use super::pipeline::{self, Finished};
 use super::prepare::{Environment, Prepared, Reply};
 use super::syntax::{self, Command, Joint, List};
-use super::{CommandRecord, Ending, LineRecord, Setting, Transcript, side_by_side};
+use super::{CommandRecord, Ending, LineRecord, Setting, Transcript, readfile, side_by_side};
 use crate::process::{Family, Resource, Status, Usage};
 
 /// The status of a command that lit's shell rejects.
@@ -105,8 +105,13 @@ impl<'a> Shell<'a> {
 
     fn run_list(&mut self, list: &List, records: &mut Vec<CommandRecord>) -> Result<i32, Halt> {
         if list.iter().any(|it| it.joint == Joint::Background) {
-            let halt = Halt::Rejected("unsupported shell operator: '&'".into());
+            let halt = Halt::Refused("unsupported shell operator: '&'".into());
             return Err(blame(&list[0].commands[0], halt, records));
+        }
+        // lit reads these files to log the line too, so they must exist before any of it runs.
+        for command in syntax::commands(list) {
+            readfile::expand(&command.words, &self.state.working_dir)
+                .map_err(|halt| blame(command, halt, records))?;
         }
         let mut code = 0;
         for (count, pipeline) in (1..).zip(list) {

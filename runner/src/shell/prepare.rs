@@ -5,18 +5,18 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::io;
 use std::path::{Path, PathBuf};
 
 use super::builtins::{self, Builtin, echo};
-use super::glob;
-use super::halt::{Halt, describe};
+use super::halt::Halt;
 use super::interpreter::Shell;
 use super::lookup::{self, Rules};
 use super::negation::{Negation, Not};
+use super::prefix::Prefix;
 use super::redirect::{self, Opener, Sink, Streams};
 use super::syntax::{Command, Word};
 use super::tools::{self, Tool};
+use super::{glob, readfile};
 use crate::process::Launch;
 
 pub(super) type Environment<'a> = Cow<'a, BTreeMap<String, String>>;
@@ -166,7 +166,7 @@ impl Shell<'_> {
         is_alone: bool,
     ) -> Result<Prepared<'_>, Halt> {
         let working_dir = &*self.state.working_dir;
-        let words = with_files_read(&command.words, working_dir)?;
+        let words = readfile::expand(&command.words, working_dir)?;
         let prefix = Prefix::parse(&words, &self.state.environment)?;
         let Prefix {
             rest, environment, ..
@@ -367,86 +367,4 @@ fn names_special_file(arg: &OsStr, working_dir: &Path) -> bool {
         None => arg,
     };
     redirect::depends_on_process(path) || crate::process::is_fifo(&working_dir.join(path))
-}
-
-/// The `env`, `not` and `!` that lit's shell takes from the front of a command.
-struct Prefix<'w, 'e> {
-    /// Each `not`, `--crash` and `!`, in order.
-    negations: Vec<&'w str>,
-    /// Owned once there has been an `env`.
-    environment: Environment<'e>,
-    /// Empty for an `env` with no command.
-    rest: &'w [Word],
-}
-
-impl<'w, 'e> Prefix<'w, 'e> {
-    fn parse(
-        mut rest: &'w [Word],
-        environment: &'e BTreeMap<String, String>,
-    ) -> Result<Self, Halt> {
-        let (mut negations, mut environment) = (Vec::new(), Cow::Borrowed(environment));
-        while let Some((first, after)) = rest.split_first() {
-            rest = match &*first.text {
-                "env" => builtins::apply_variables(environment.to_mut(), after)?,
-                name @ ("not" | "!") => {
-                    let crash = after
-                        .first()
-                        .filter(|it| name == "not" && it.text == "--crash");
-                    negations.push(name);
-                    negations.extend(crash.map(|flag| &*flag.text));
-                    let after = &after[usize::from(crash.is_some())..];
-                    if after.is_empty() {
-                        let complaint = format!("Error: '{name}' requires a subcommand");
-                        return Err(Halt::Rejected(complaint));
-                    }
-                    after
-                }
-                _ => break,
-            };
-        }
-        Ok(Self {
-            negations,
-            environment,
-            rest,
-        })
-    }
-}
-
-/// Replaces each `%{readfile:NAME}` in `text` by what `replace` gives for the name.
-pub(super) fn replace_readfile(
-    mut text: &str,
-    mut replace: impl FnMut(&str) -> Result<String, Halt>,
-) -> Result<String, Halt> {
-    let mut replaced = String::new();
-    while let Some((before, after)) = text.split_once(READFILE)
-        && let Some((name, after)) = after.split_once('}')
-    {
-        replaced += before;
-        replaced += &replace(name)?;
-        text = after;
-    }
-    Ok(replaced + text)
-}
-
-const READFILE: &str = "%{readfile:";
-
-fn with_files_read<'w>(words: &'w [Word], working_dir: &Path) -> Result<Cow<'w, [Word]>, Halt> {
-    let read = |name: &str| {
-        let path = working_dir.join(name);
-        let shown = path.display();
-        match std::fs::read_to_string(&path) {
-            Ok(text) => Ok(text.replace("\r\n", "\n").replace('\r', "\n")),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Err(Halt::Rejected(format!(
-                "File specified in readfile substitution does not exist: {shown}"
-            ))),
-            Err(error) => Err(Halt::Refused(format!("{shown}: {}", describe(&error)))),
-        }
-    };
-    let mut replaced = Cow::Borrowed(words);
-    for (index, word) in words.iter().enumerate() {
-        if !word.is_glob && word.text.contains(READFILE) {
-            replaced.to_mut()[index].text = replace_readfile(&word.text, read)?;
-        }
-    }
-    Ok(replaced)
 }

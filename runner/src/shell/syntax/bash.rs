@@ -62,7 +62,7 @@ fn may_move_folder(command: &Command) -> bool {
 }
 
 pub(super) fn parse(line: &str) -> Option<List> {
-    if line.contains(['\n', '\0']) || line.contains("%{readfile:") {
+    if line.contains(['\n', '\0']) || line.contains(crate::shell::readfile::OPENING) {
         return None;
     }
     let mut tokens = Vec::new();

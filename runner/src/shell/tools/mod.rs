@@ -121,7 +121,7 @@ impl Tool {
 }
 
 fn file_check(call: Call<'_>) -> Result<i32, String> {
-    let mut stdin = call.stdin.take(MEMORY_LIMIT as u64 + 1);
+    let mut stdin = Bounded(call.stdin.take(MEMORY_LIMIT as u64 + 1));
     let mut message = Vec::new();
     let outcome = cli::run(Invocation {
         args: call.args,
@@ -136,7 +136,7 @@ fn file_check(call: Call<'_>) -> Result<i32, String> {
         color: false,
         cancelled: call.cancelled,
     });
-    if stdin.limit() == 0 {
+    if stdin.0.limit() == 0 {
         return Err(over_limit("FileCheck's input"));
     }
     if outcome.refused {
@@ -147,6 +147,18 @@ fn file_check(call: Call<'_>) -> Result<i32, String> {
     }
     *call.mismatch = outcome.mismatch.map(Box::new);
     Ok(outcome.exit_code.into())
+}
+
+/// Fails at its limit, so that what came before is not checked as if it were everything.
+struct Bounded<R>(io::Take<R>);
+
+impl<R: Read> Read for Bounded<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self.0.limit() {
+            0 => Err(io::ErrorKind::FileTooLarge.into()),
+            _ => self.0.read(buffer),
+        }
+    }
 }
 
 /// Passes a stream on and keeps its first line, which a redirect could hide from the user.
