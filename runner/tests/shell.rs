@@ -32,6 +32,7 @@ impl Script {
 
     fn command(&self, flags: &[&str]) -> Command {
         let mut command = Command::new(LITRUN);
+        command.env("XDG_CACHE_HOME", self.path(".cache"));
         command.arg("-a").args(flags).arg(self.0.path());
         command
     }
@@ -136,6 +137,20 @@ fn a_background_child_lives_until_its_test_ends() {
     );
     script.expect(&[], "PASS");
     script.assert_all_ended(1);
+}
+
+#[test]
+fn many_workers_write_and_run_scripts_within_few_descriptors() {
+    let write = "echo '#!/bin/sh' > %t && echo 'sleep 0.1; echo a' >> %t && chmod +x %t";
+    let script = Script::new("", &[write, "%t | tr a b | count 1"]);
+    for copy in 0..128 {
+        fs::copy(script.path("a.test"), script.path(&format!("{copy}.test"))).unwrap();
+    }
+    let mut shell = Command::new("sh");
+    shell.args(["-c", r#"ulimit -Sn 256 && exec "$0" -sv -j64 "$1""#, LITRUN]);
+    shell.env("XDG_CACHE_HOME", script.path(".cache"));
+    let output = shell.arg(script.0.path()).output().unwrap();
+    assert!(output.status.success(), "{}", text_of(&output));
 }
 
 #[test]

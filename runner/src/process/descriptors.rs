@@ -2,7 +2,7 @@
 
 use std::fs::{File, Metadata};
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::Path;
 use std::time::Duration;
@@ -42,6 +42,19 @@ pub(crate) fn wait_for(
 
 pub(crate) fn set_nonblocking(fd: impl AsFd) -> io::Result<()> {
     Ok(rustix::io::ioctl_fionbio(fd, true)?)
+}
+
+/// Raises the soft limit on descriptors once a new one shows that a quarter of them are in use.
+/// Children inherit the limit, so a run with few workers leaves it alone.
+pub(super) fn keep_room_above(newest: BorrowedFd<'_>) {
+    use rustix::process::{Resource, getrlimit, setrlimit};
+    let wanted = newest.as_raw_fd() as u64 * 4;
+    let mut limit = getrlimit(Resource::Nofile);
+    if limit.current.is_some_and(|current| current < wanted) {
+        limit.current = Some((wanted * 4).min(limit.maximum.unwrap_or(u64::MAX)));
+        // At worst, a command is later refused for want of a descriptor.
+        let _ = setrlimit(Resource::Nofile, limit);
+    }
 }
 
 /// An input that is at its end.
