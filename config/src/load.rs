@@ -7,7 +7,9 @@ use std::sync::Arc;
 use crate::lit_suite::{LitSuite, LitSuites};
 use crate::locate::{self, SuiteFile};
 use crate::toml::TomlSuite;
-use crate::{Error, Level, Message, Options, Substitution, Suite, SuiteConfig, llvm_profile, python_regex};
+use crate::{
+    Error, Level, Message, Options, Substitution, Suite, SuiteConfig, llvm_profile, python_regex,
+};
 
 /// Loads each configuration once. It stays on one thread; what it returns is shared freely.
 pub struct Loader {
@@ -47,7 +49,9 @@ impl Loader {
     /// neither a configuration above the path nor anything at it.
     pub fn suite_of(&mut self, path: &Path) -> Result<Option<(Arc<Suite>, PathBuf)>, Error> {
         let path = locate::normalize(&self.options.working_dir.join(path));
-        let configured = path.ancestors().find_map(|folder| Some((folder, locate::suite_file(&self.options, folder)?)));
+        let configured = path
+            .ancestors()
+            .find_map(|folder| Some((folder, locate::suite_file(&self.options, folder)?)));
         let (root, file) = match configured {
             Some((folder, file)) => (folder, Some(file)),
             None if !path.exists() => return Ok(None),
@@ -67,8 +71,12 @@ impl Loader {
     }
 
     fn profile_root<'a>(&self, path: &'a Path) -> &'a Path {
-        let working_dir = path.ancestors().find(|folder| *folder == self.options.working_dir);
-        working_dir.or_else(|| path.ancestors().find(|folder| folder.is_dir())).unwrap_or(path)
+        let working_dir = path
+            .ancestors()
+            .find(|folder| *folder == self.options.working_dir);
+        working_dir
+            .or_else(|| path.ancestors().find(|folder| folder.is_dir()))
+            .unwrap_or(path)
     }
 
     fn load(&mut self, root: &Path, file: Option<SuiteFile>) -> Result<Loaded, Error> {
@@ -116,10 +124,22 @@ impl Loader {
     }
 
     /// The configuration of `folder`, which is relative to the suite's source root.
-    pub fn config_of(&mut self, suite: &Arc<Suite>, folder: &Path) -> Result<Arc<SuiteConfig>, Error> {
-        let loaded = self.suites.values_mut().find(|loaded| Arc::ptr_eq(&loaded.suite, suite));
+    pub fn config_of(
+        &mut self,
+        suite: &Arc<Suite>,
+        folder: &Path,
+    ) -> Result<Arc<SuiteConfig>, Error> {
+        let loaded = self
+            .suites
+            .values_mut()
+            .find(|loaded| Arc::ptr_eq(&loaded.suite, suite));
         let config = match loaded.map(|loaded| &mut loaded.source) {
-            None => return Err(Error(format!("the suite '{}' came from another loader", suite.name))),
+            None => {
+                return Err(Error(format!(
+                    "the suite '{}' came from another loader",
+                    suite.name
+                )));
+            }
             Some(Source::Profile) => return Ok(suite.config.clone()),
             Some(Source::Toml(toml)) => toml.config_of(folder),
             Some(Source::Lit(lit)) => self.lit.config_of(lit, folder, &mut self.messages)?,
@@ -160,19 +180,28 @@ impl Overrides {
         {
             return original;
         }
-        let entry = self.applied.entry(Arc::as_ptr(&original).addr()).or_insert_with(|| {
-            let mut config = SuiteConfig::clone(&original);
-            config.features.extend(options.features.iter().cloned());
-            let first = options.substitutions.iter().map(|(key, value)| Substitution {
-                pattern: python_regex::escape(key),
-                replacement: value.clone(),
-                captures: false,
+        let entry = self
+            .applied
+            .entry(Arc::as_ptr(&original).addr())
+            .or_insert_with(|| {
+                let mut config = SuiteConfig::clone(&original);
+                config.features.extend(options.features.iter().cloned());
+                let first = options
+                    .substitutions
+                    .iter()
+                    .map(|(key, value)| Substitution {
+                        pattern: python_regex::escape(key),
+                        replacement: value.clone(),
+                        captures: false,
+                    });
+                config.substitutions.splice(0..0, first);
+                config.timeout = options
+                    .timeout
+                    .or(config.timeout)
+                    .filter(|limit| !limit.is_zero());
+                config.retry_attempts = config.retry_attempts.or(options.max_retries);
+                (original, Arc::new(config))
             });
-            config.substitutions.splice(0..0, first);
-            config.timeout = options.timeout.or(config.timeout).filter(|limit| !limit.is_zero());
-            config.retry_attempts = config.retry_attempts.or(options.max_retries);
-            (original, Arc::new(config))
-        });
         entry.1.clone()
     }
 }

@@ -33,7 +33,8 @@ pub(crate) fn normalize(path: &Path) -> PathBuf {
 
 /// Resolves the links in an absolute path, which need not exist.
 pub(crate) fn real_path(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| rebuild(path, |start| start.canonicalize().ok()))
+    path.canonicalize()
+        .unwrap_or_else(|_| rebuild(path, |start| start.canonicalize().ok()))
 }
 
 fn rebuild(path: &Path, resolve: impl Fn(&Path) -> Option<PathBuf>) -> PathBuf {
@@ -47,4 +48,17 @@ fn rebuild(path: &Path, resolve: impl Fn(&Path) -> Option<PathBuf>) -> PathBuf {
         }
     }
     out
+}
+
+/// The template that a build turns into the site config for the main config `file`.
+pub(crate) fn site_template(file: &Path) -> Option<PathBuf> {
+    let is_main = file.ends_with("lit.cfg.py") || file.ends_with("lit.cfg");
+    let templates = ["lit.site.cfg.py.in", "lit.site.cfg.in"].map(|name| file.with_file_name(name));
+    templates
+        .into_iter()
+        .find(|template| is_main && template.is_file())
+}
+
+pub(crate) fn needs_build(file: &Path) -> bool {
+    site_template(file).is_some()
 }

@@ -92,6 +92,8 @@ pub struct SuiteConfig {
     pub timeout: Option<Duration>,
     /// Tools that are under test here, and so never run in-process.
     pub real_tools: BTreeSet<String>,
+    /// The configuration asks for what `--per-test-coverage` does.
+    pub per_test_coverage: bool,
     /// Start tools from a fork server.
     pub warm_tools: bool,
     /// The files this configuration came from, in load order.

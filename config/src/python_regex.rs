@@ -12,7 +12,15 @@ const MAX_BACKTRACKS: usize = 10_000_000;
 
 /// Compiles a pattern with the meaning that Python's `re` gives it.
 pub fn compile_python_regex(pattern: &str) -> Result<Regex, String> {
-    compile(pattern, Flags::default(), false)
+    build(&translate(pattern, Flags::default(), false)?)
+}
+
+/// Compiles what [`translate`] returned.
+pub(crate) fn build(translated: &str) -> Result<Regex, String> {
+    RegexBuilder::new(translated)
+        .backtrack_limit(MAX_BACKTRACKS)
+        .build()
+        .map_err(|error| error.to_string())
 }
 
 /// Python's `re.I`, `re.M`, `re.S`, `re.X` and `re.A`.
@@ -26,7 +34,7 @@ pub(crate) struct Flags {
 }
 
 /// With `to_end`, a match must reach the end of the text.
-pub(crate) fn compile(pattern: &str, flags: Flags, to_end: bool) -> Result<Regex, String> {
+pub(crate) fn translate(pattern: &str, flags: Flags, to_end: bool) -> Result<String, String> {
     let mut translator = Translator {
         rest: pattern,
         out: String::with_capacity(pattern.len() + 16),
@@ -40,11 +48,11 @@ pub(crate) fn compile(pattern: &str, flags: Flags, to_end: bool) -> Result<Regex
     translator.translate()?;
     let case = if translator.ignores_case { "(?i)" } else { "" };
     let body = translator.out;
-    let text = if to_end { format!(r"{case}(?:{body})\z") } else { format!("{case}{body}") };
-    RegexBuilder::new(&text)
-        .backtrack_limit(MAX_BACKTRACKS)
-        .build()
-        .map_err(|error| error.to_string())
+    Ok(if to_end {
+        format!(r"{case}(?:{body})\z")
+    } else {
+        format!("{case}{body}")
+    })
 }
 
 /// Starts the names given to plain groups, since `fancy_regex` cannot refer to a group by its
@@ -73,7 +81,10 @@ impl<'a> Translator<'a> {
     }
 
     fn eat(&mut self, prefix: &str) -> bool {
-        self.rest.strip_prefix(prefix).map(|rest| self.rest = rest).is_some()
+        self.rest
+            .strip_prefix(prefix)
+            .map(|rest| self.rest = rest)
+            .is_some()
     }
 
     fn until(&mut self, end: char) -> Result<&'a str, String> {
@@ -114,7 +125,11 @@ impl<'a> Translator<'a> {
                 _ => self.literal(c),
             }
         }
-        if self.open.is_empty() { Ok(()) } else { Err("missing ), unterminated subpattern".into()) }
+        if self.open.is_empty() {
+            Ok(())
+        } else {
+            Err("missing ), unterminated subpattern".into())
+        }
     }
 
     fn literal(&mut self, c: char) {
@@ -133,7 +148,10 @@ impl<'a> Translator<'a> {
             return None;
         }
         self.rest = rest.strip_prefix('}')?;
-        Some(format!("{{{}{count}}}", if count.starts_with(',') { "0" } else { "" }))
+        Some(format!(
+            "{{{}{count}}}",
+            if count.starts_with(',') { "0" } else { "" }
+        ))
     }
 
     fn repeat(&mut self, count: &str) -> Result<(), String> {
@@ -165,9 +183,16 @@ impl<'a> Translator<'a> {
         } else if self.eat("(") {
             let name = self.until(')')?;
             let group = self.group_label(name)?;
-            let group = if self.name_all { format!("<{group}>") } else { group };
+            let group = if self.name_all {
+                format!("<{group}>")
+            } else {
+                group
+            };
             self.emit(&format!("(?({group})"), false);
-        } else if let Some(kind) = [":", "=", "!", "<=", "<!", ">"].into_iter().find(|kind| self.eat(kind)) {
+        } else if let Some(kind) = [":", "=", "!", "<=", "<!", ">"]
+            .into_iter()
+            .find(|kind| self.eat(kind))
+        {
             self.emit(&format!("(?{kind}"), false);
         } else if !self.inline_flags()? {
             return Ok(());
@@ -177,7 +202,14 @@ impl<'a> Translator<'a> {
     }
 
     fn capture(&mut self, name: String) {
-        self.emit(&if self.name_all { format!("(?P<{name}>") } else { "(".to_owned() }, false);
+        self.emit(
+            &if self.name_all {
+                format!("(?P<{name}>")
+            } else {
+                "(".to_owned()
+            },
+            false,
+        );
         self.groups.push(name);
     }
 
@@ -194,7 +226,14 @@ impl<'a> Translator<'a> {
                 Some('u') => self.flags.ascii = false,
                 Some('-') => on = false,
                 Some(':') => {
-                    self.emit(if self.flags.ignore_case { "(?i:" } else { "(?-i:" }, false);
+                    self.emit(
+                        if self.flags.ignore_case {
+                            "(?i:"
+                        } else {
+                            "(?-i:"
+                        },
+                        false,
+                    );
                     return Ok(true);
                 }
                 Some(')') if self.out.is_empty() => {
@@ -210,16 +249,29 @@ impl<'a> Translator<'a> {
     /// What the rewritten pattern calls the group with this name or number.
     fn group_label(&self, name: &str) -> Result<String, String> {
         let index = match name.parse::<usize>() {
-            Ok(number) => number.checked_sub(1).filter(|index| *index < self.groups.len()),
+            Ok(number) => number
+                .checked_sub(1)
+                .filter(|index| *index < self.groups.len()),
             Err(_) => self.groups.iter().position(|known| known == name),
         };
         let index = index.ok_or(format!("invalid group reference {name}"))?;
-        Ok(if self.name_all { self.groups[index].clone() } else { (index + 1).to_string() })
+        Ok(if self.name_all {
+            self.groups[index].clone()
+        } else {
+            (index + 1).to_string()
+        })
     }
 
     fn back_reference(&mut self, name: &str) -> Result<(), String> {
         let group = self.group_label(name)?;
-        self.emit(&if self.name_all { format!(r"\k<{group}>") } else { format!(r"(?:\{group})") }, true);
+        self.emit(
+            &if self.name_all {
+                format!(r"\k<{group}>")
+            } else {
+                format!(r"(?:\{group})")
+            },
+            true,
+        );
         Ok(())
     }
 
@@ -277,10 +329,13 @@ impl<'a> Translator<'a> {
             _ if c.is_ascii_alphanumeric() => return Err(format!(r"bad escape \{c}")),
             _ => return Ok(c),
         };
-        let decoded = self.rest.split_at_checked(length).and_then(|(digits, rest)| {
-            self.rest = rest;
-            char::from_u32(u32::from_str_radix(digits, 16).ok()?)
-        });
+        let decoded = self
+            .rest
+            .split_at_checked(length)
+            .and_then(|(digits, rest)| {
+                self.rest = rest;
+                char::from_u32(u32::from_str_radix(digits, 16).ok()?)
+            });
         decoded.ok_or(format!(r"incomplete escape \{c}"))
     }
 
@@ -294,7 +349,9 @@ impl<'a> Translator<'a> {
                 && self.eat("-")
             {
                 self.out.push('-');
-                self.set_member()?.filter(|high| *high >= low).ok_or("bad character range")?;
+                self.set_member()?
+                    .filter(|high| *high >= low)
+                    .ok_or("bad character range")?;
             }
             if self.eat("]") {
                 self.emit("]", true);
@@ -329,12 +386,18 @@ fn group_number(text: &str) -> Option<(&str, &str)> {
 }
 
 fn octal_digits(text: &str) -> usize {
-    text.bytes().take(3).take_while(|byte| (b'0'..=b'7').contains(byte)).count()
+    text.bytes()
+        .take(3)
+        .take_while(|byte| (b'0'..=b'7').contains(byte))
+        .count()
 }
 
 /// The escapes that patterns and templates share, after the backslash.
 fn control_or_octal(text: &str) -> Option<(char, &str)> {
-    if let Some(index) = b"abtnvfr".iter().position(|letter| text.as_bytes().first() == Some(letter)) {
+    if let Some(index) = b"abtnvfr"
+        .iter()
+        .position(|letter| text.as_bytes().first() == Some(letter))
+    {
         return Some((char::from(7 + index as u8), &text[1..]));
     }
     let (digits, rest) = text.split_at(octal_digits(text));
@@ -344,7 +407,9 @@ fn control_or_octal(text: &str) -> Option<(char, &str)> {
 /// Expands the replacement of Python's `re.sub`: `\1`, `\g<name>`, `\n` and the like.
 pub fn expand_python_template(template: &str, captures: &Captures) -> Result<String, String> {
     let group = |name: &str| match name.parse::<usize>() {
-        Ok(number) if number < captures.len() => Ok(captures.get(number).map_or("", |found| found.as_str())),
+        Ok(number) if number < captures.len() => {
+            Ok(captures.get(number).map_or("", |found| found.as_str()))
+        }
         Ok(_) => Err(format!("invalid group reference {name}")),
         Err(_) => Ok(captures.name(name).map_or("", |found| found.as_str())),
     };
@@ -353,7 +418,11 @@ pub fn expand_python_template(template: &str, captures: &Captures) -> Result<Str
     while let Some((plain, escape)) = rest.split_once('\\') {
         out.push_str(plain);
         let reference = match escape.strip_prefix("g<") {
-            Some(named) => Some(named.split_once('>').ok_or("missing >, unterminated name")?),
+            Some(named) => Some(
+                named
+                    .split_once('>')
+                    .ok_or("missing >, unterminated name")?,
+            ),
             None => group_number(escape),
         };
         rest = if let Some((name, rest)) = reference {
@@ -423,7 +492,9 @@ mod tests {
 
     #[test]
     fn patterns_that_python_refuses_are_errors() {
-        for pattern in ["(", ")", "[a", "*a", "a**", r"\q", "\\", r"\1", "[b-a]", "a(?i)", r"\x1"] {
+        for pattern in [
+            "(", ")", "[a", "*a", "a**", r"\q", "\\", r"\1", "[b-a]", "a(?i)", r"\x1",
+        ] {
             assert!(compile_python_regex(pattern).is_err(), "{pattern}");
         }
     }
