@@ -29,7 +29,8 @@ use std::time::Instant;
 
 use interpreter::Shell;
 pub(crate) use side_by_side::IdleCores;
-pub(crate) use tools::act_as_tool;
+pub(crate) use syntax::{commands, lit::parse as parse_line};
+pub(crate) use tools::{act_as_tool, unversioned_name};
 pub(crate) use transcript::{CommandRecord, Ending, LineRecord, Transcript};
 
 /// One RUN line after substitution.

@@ -104,7 +104,7 @@ pub(crate) fn prepare(context: &Context<'_>, test: &Test) -> Result<Ready, Box<T
     Ok(ready)
 }
 
-pub(super) fn with_expander<T>(
+pub(crate) fn with_expander<T>(
     context: &Context<'_>,
     test: &Test,
     work: impl FnOnce(&Expander<'_>) -> T,

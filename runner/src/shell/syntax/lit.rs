@@ -11,7 +11,7 @@ pub(in crate::shell) fn is_space(character: char) -> bool {
     character.is_whitespace() || ('\x1c'..='\x1f').contains(&character)
 }
 
-pub(in crate::shell) fn parse(line: &str) -> Result<List, String> {
+pub(crate) fn parse(line: &str) -> Result<List, String> {
     let mut tokens = Vec::new();
     let mut rest = line.trim_start_matches(is_space);
     while !rest.is_empty() {

@@ -7,14 +7,14 @@ mod tests;
 
 /// A word after quote removal.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(super) struct Word {
+pub(crate) struct Word {
     pub text: String,
     pub is_glob: bool,
 }
 
 /// Such as `2>> log`.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) struct Redirect {
+pub(crate) struct Redirect {
     /// The number before the operator.
     pub descriptor: Option<u32>,
     pub operator: &'static str,
@@ -23,14 +23,14 @@ pub(super) struct Redirect {
 
 /// At least one word, and any redirects.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(super) struct Command {
+pub(crate) struct Command {
     pub words: Vec<Word>,
     pub redirects: Vec<Redirect>,
 }
 
 /// What stands before a pipeline. All have one precedence, and group to the left.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Joint {
+pub(crate) enum Joint {
     /// `;`, or the start of the line.
     Then,
     And,
@@ -40,15 +40,15 @@ pub(super) enum Joint {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) struct Pipeline {
+pub(crate) struct Pipeline {
     pub joint: Joint,
     pub commands: Vec<Command>,
 }
 
 /// The pipelines of one line.
-pub(super) type List = Vec<Pipeline>;
+pub(crate) type List = Vec<Pipeline>;
 
-pub(super) fn commands(list: &List) -> impl Iterator<Item = &Command> {
+pub(crate) fn commands(list: &List) -> impl Iterator<Item = &Command> {
     list.iter().flat_map(|pipeline| &pipeline.commands)
 }
 

@@ -51,7 +51,7 @@ impl Call<'_> {
 }
 
 /// A program's file name without a suffix such as `-19`.
-pub(super) fn unversioned_name(program: &str) -> &str {
+pub(crate) fn unversioned_name(program: &str) -> &str {
     let name = program.rsplit('/').next().unwrap_or(program);
     match name.rsplit_once('-') {
         Some((stem, version)) if version.parse::<u16>().is_ok() => stem,
