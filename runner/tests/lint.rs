@@ -11,7 +11,10 @@ const RUN_GCN: &str = "; RUN: tool | FileCheck %s --check-prefixes=GCN,GFX10\n";
 
 fn litrun(folder: &Path, args: &[&str]) -> Output {
     let mut command = Command::new(env!("CARGO_BIN_EXE_litrun"));
-    command.args(args).current_dir(folder).env_remove("LIT_OPTS");
+    command
+        .args(args)
+        .current_dir(folder)
+        .env_remove("LIT_OPTS");
     command.output().unwrap()
 }
 
@@ -93,7 +96,7 @@ fn leaves_prose_and_deliberate_choices_alone() {
     check(&[
         (RUN, "; CHECK that it folds\n; Check: the result is zero\n; NOTE: {{a}}\ncheck:", &[]),
         (RUN, "; COM: CHECK-NXET: a\n; CHECK: CHECK-NOT b\n; CHECK-NOT{LITERAL}: [[", &[]),
-        (RUN_GCN, "; GFX10 has v_fmac_f16.\n; GFX10+ only\n; GCN variant", &[]),
+        (RUN_GCN, "; GFX10 has v_fmac_f16.\n; GFX10+ only\n; GFX10 -mcpu=gfx_10\n; GCN variant", &[]),
         (RUN_GCN, "; FIXME-GCN-NOT: a\n; xGCN-NOT: a\n; XGCN-DAG: a\n; GCN-TODO: {{a}}", &[]),
         (RUN, "; XUN: tool | FileCheck %s --check-prefix=LATER\n; LATER-NOT: a", &[]),
         (RUN, "; CHECK: THE END.", &[]),

@@ -153,7 +153,11 @@ fn may_hide_filecheck(words: &[&str]) -> bool {
             let name = word.rsplit('/').next().unwrap_or(word).to_ascii_lowercase();
             let is_another_filecheck =
                 name.ends_with("filecheck") || name.starts_with("filecheck.");
-            is_another_filecheck || word.contains("FileCheck ") || word.contains("-check-prefix")
+            is_another_filecheck
+                || name.ends_with(".py")
+                || name.ends_with(".sh")
+                || word.contains("FileCheck ")
+                || word.contains("-check-prefix")
         })
 }
 

@@ -245,7 +245,10 @@ impl<'a> Checks<'a> {
 fn punctuation_fault(head: &Head<'_>) -> Option<(Rule, String)> {
     let (word, body) = (head.word, head.body);
     let is_unmistakable = !head.suffix().is_empty() || word.starts_with("CHECK");
+    // A legend such as `CHECK-SOFT -mfloat-abi=soft` explains a prefix by its flags.
+    let is_legend = head.suffix().is_empty() && body.trim_start().starts_with('-');
     let is_check = match is_unmistakable {
+        _ if is_legend => false,
         true => !is_prose(body),
         false => is_code(body),
     };
