@@ -123,6 +123,7 @@ fn counts_every_call_that_could_run() {
             &["6:3 unused-prefix"],
         ),
         ("; RUN: sh -c 'tool | FileCheck %s --check-prefix=A'\n", both, &[]),
+        ("; RUN: env FILECHECK_OPTS=--check-prefixes=A,B FileCheck %s\n", both, &["4:3 unused-prefix"]),
     ]);
 }
 

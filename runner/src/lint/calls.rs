@@ -120,7 +120,19 @@ impl Survey {
                 self.own.is_partial |= may_hide_filecheck(&words);
                 continue;
             };
-            match outline::usage(&Vec::from_iter(words[start..].iter().map(OsString::from))) {
+            let inherited = test
+                .config
+                .environment
+                .get("FILECHECK_OPTS")
+                .map(String::as_str);
+            let mut wrapper = words[..start].iter().rev();
+            let options = wrapper
+                .find_map(|word| word.strip_prefix("FILECHECK_OPTS="))
+                .or(inherited);
+            let args = (["FileCheck"].into_iter())
+                .chain(options.unwrap_or_default().split_whitespace())
+                .chain(words[start + 1..].iter().copied());
+            match outline::usage(&Vec::from_iter(args.map(OsString::from))) {
                 Some(usage) => self.add_call(test, usage),
                 None => self.own.is_partial = true,
             }
