@@ -11,6 +11,7 @@ mod format;
 mod inspect;
 mod lint;
 mod process;
+mod profile;
 mod quote;
 mod report;
 mod schedule;

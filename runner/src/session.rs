@@ -11,6 +11,7 @@ use crate::cli::Args;
 use crate::console::{self, Diagnostics};
 use crate::discover::{self, Discovery};
 use crate::format::{Context, gtest};
+use crate::profile::Profiler;
 use crate::report::{self, Event, Reporter, Run};
 use crate::schedule::{self, Halt, Plan};
 use crate::script::Condition;
@@ -84,9 +85,14 @@ impl<'a> Session<'a> {
                 .with_context(|| format!("cannot write {}", file.display()))?;
         }
 
+        let profiler = Profiler::new(self.args)?;
         let clock = Instant::now();
-        let (results, halt) =
-            self.execute(&chosen, chosen.len() + excluded.len(), &mut reporters)?;
+        let (results, halt) = self.execute(
+            &chosen,
+            chosen.len() + excluded.len(),
+            &mut reporters,
+            &profiler,
+        )?;
         let elapsed = clock.elapsed();
 
         let mut outcomes = Vec::with_capacity(chosen.len() + excluded.len());
@@ -105,11 +111,12 @@ impl<'a> Session<'a> {
         let mut outcomes = gtest::unfold(outcomes);
         outcomes.sort_unstable_by(|a, b| a.test.listing_order(&b.test));
 
-        let run = Run {
+        let mut run = Run {
             outcomes,
             elapsed,
             shard,
             remarks: self.remarks.clone(),
+            has_regressed: false,
             cut_short: halt.map(|halt| match halt {
                 Halt::Requested => "warning: reached maximum number of test failures",
                 Halt::OutOfTime => "warning: reached timeout",
@@ -117,6 +124,10 @@ impl<'a> Session<'a> {
             }),
         };
         self.announce(&mut reporters, &Event::Ended(&run));
+        match profiler.conclude(halt.is_some()) {
+            Ok(has_regressed) => run.has_regressed = has_regressed,
+            Err(error) => self.diagnostics.error(format_args!("{error:#}")),
+        }
         Ok(run)
     }
 
@@ -129,6 +140,9 @@ impl<'a> Session<'a> {
         }
         if warnings > 0 {
             console::eprint_line(format_args!("\n{warnings} warning(s) in tests"));
+        }
+        if run.has_regressed {
+            return Exit::Failure;
         }
         if !run
             .outcomes
@@ -152,6 +166,7 @@ impl<'a> Session<'a> {
         tests: &[Test],
         discovered: usize,
         reporters: &mut [Box<dyn Reporter + '_>],
+        profiler: &Profiler<'_>,
     ) -> Result<(Vec<TestResult>, Option<Halt>)> {
         let mut results: Vec<TestResult> = tests.iter().map(|_| TestResult::default()).collect();
         if tests.is_empty() {
@@ -203,7 +218,8 @@ impl<'a> Session<'a> {
                 _ => ControlFlow::Continue(()),
             }
         };
-        let halt = schedule::run(&plan, |test| context.execute(test), finished)?;
+        let halt = schedule::run(&plan, |test| profiler.execute(&context, test), finished)?;
+        profiler.confirm(&context, &plan)?;
         process::resume();
         Ok((results, halt.filter(|_| console::output_error().is_none())))
     }

@@ -216,7 +216,11 @@ pub(crate) struct CommandCost {
     pub line: Option<usize>,
     /// The command, quoted for a shell.
     pub command: String,
+    /// The program that was spawned; `None` in-process.
+    pub program: Option<PathBuf>,
     pub exit_code: i32,
+    /// A timeout or a budget stopped it.
+    pub cut_short: bool,
     pub warm: bool,
     /// When it started, after the test did.
     pub offset: Duration,

@@ -3,6 +3,7 @@
 mod desk;
 mod execution;
 mod output;
+mod profiling;
 mod selection;
 mod suites;
 mod words;
@@ -58,6 +59,8 @@ pub(crate) struct Args {
     #[command(flatten)]
     pub reports: output::ReportArgs,
     #[command(flatten)]
+    pub profiling: profiling::ProfilingArgs,
+    #[command(flatten)]
     pub instead: desk::InsteadArgs,
 
     #[arg(skip)]
@@ -98,6 +101,7 @@ impl Args {
         self.reports.json.is_some()
             || self.reports.time_trace_output.is_some()
             || self.reports.time_tests.is_some()
+            || self.profiling.any()
     }
 }
 

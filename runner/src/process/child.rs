@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 pub(crate) use rustix::process::Resource;
 use rustix::process::{Pid, Rlimit};
 
-use super::{Status, Usage, family, orphans, warm};
+use super::{Status, Usage, cost, family, orphans, warm};
 
 /// A script that was just written stays busy while another thread's child, between its fork and
 /// its exec, holds a copy of the descriptor.
@@ -87,10 +87,8 @@ impl<'a> Launch<'a> {
                 (pid, Handle::Cold(exit_descriptor(pid)))
             }
         };
-        // Set from outside, since setting it in the child would rule out `posix_spawn`.
-        #[cfg(target_os = "linux")]
         if self.expect_crash {
-            let _ = rustix::process::prlimit(Pid::from_raw(pid), Resource::Core, NO_CORE_FILE);
+            forbid_core_file(pid);
         }
         Ok(Child {
             pid,
@@ -152,6 +150,12 @@ impl<'a> Launch<'a> {
     }
 }
 
+/// Done from outside, since doing it in the child would rule out `posix_spawn`.
+fn forbid_core_file(pid: i32) {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::prlimit(Pid::from_raw(pid), Resource::Core, NO_CORE_FILE);
+}
+
 fn restrict_self(umask: Option<u32>, limits: &[(Resource, Option<u64>)]) -> io::Result<()> {
     if let Some(umask) = umask {
         rustix::process::umask(rustix::fs::Mode::from_bits_truncate(umask as _));
@@ -198,6 +202,12 @@ impl Child {
             .is_none_or(|it| !matches!(waitid(WaitId::Pid(it), options), Ok(None)))
     }
 
+    /// Sends the signal for too much CPU time, at which LLVM's tools print the pass they are in.
+    pub fn provoke_stack_dump(&self) {
+        forbid_core_file(self.pid);
+        family::send(self.pid, libc::SIGXCPU);
+    }
+
     /// Blocks until the command has ended.
     pub fn wait(mut self) -> io::Result<(Status, Usage)> {
         self.collect()
@@ -229,7 +239,7 @@ impl Drop for Child {
 fn wait_with_usage(pid: i32) -> io::Result<(Status, Usage)> {
     let mut status = 0;
     // SAFETY: all zeroes is a valid `rusage`.
-    let [mut child, mut own]: [libc::rusage; 2] = unsafe { std::mem::zeroed() };
+    let mut child: libc::rusage = unsafe { std::mem::zeroed() };
     // SAFETY: both pointers are to locals of the right types.
     while unsafe { libc::wait4(pid, &mut status, 0, &mut child) } < 0 {
         let error = io::Error::last_os_error();
@@ -237,12 +247,10 @@ fn wait_with_usage(pid: i32) -> io::Result<(Status, Usage)> {
             return Err(error);
         }
     }
-    // SAFETY: the pointer is to a local of the right type.
-    unsafe { libc::getrusage(libc::RUSAGE_SELF, &mut own) };
     let time = |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
     let usage = Usage {
         cpu: time(child.ru_utime) + time(child.ru_stime),
-        peak_memory: (child.ru_maxrss > own.ru_maxrss).then_some(child.ru_maxrss as u64 * 1024),
+        peak_memory: Some(child.ru_maxrss as u64 * 1024).filter(|peak| cost::is_own_peak(*peak)),
         ..Usage::default()
     };
     Ok((status_of(ExitStatus::from_raw(status)), usage))

@@ -140,15 +140,18 @@ pub(super) fn own_children() -> Vec<i32> {
     children.map(|child| child.pid).collect()
 }
 
-struct Process {
+pub(super) struct Process {
     pid: i32,
     name: String,
     parent: i32,
-    group: i32,
+    pub group: i32,
     started: u64,
+    /// Its own and those of the children that it has waited for.
+    pub cpu_ticks: u64,
+    pub resident_pages: u64,
 }
 
-fn living_processes() -> impl Iterator<Item = Process> {
+pub(super) fn living_processes() -> impl Iterator<Item = Process> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     entries.filter_map(|entry| Process::living(entry.file_name().to_str()?.parse().ok()?))
 }
@@ -159,7 +162,7 @@ impl Process {
         let stat = String::from_utf8_lossy(&stat);
         let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
         // These are the fields of proc(5), from the third on.
-        let fields: Vec<_> = rest.split(' ').take(20).collect();
+        let fields: Vec<_> = rest.split(' ').take(22).collect();
         let is_zombie = fields[0] == "Z" && *fields.get(17)? == "1";
         (!is_zombie).then_some(Self {
             pid,
@@ -167,6 +170,8 @@ impl Process {
             parent: fields.get(1)?.parse().ok()?,
             group: fields.get(2)?.parse().ok()?,
             started: fields.get(19)?.parse().ok()?,
+            cpu_ticks: (fields.get(11..15)?.iter().flat_map(|it| it.parse::<u64>())).sum(),
+            resident_pages: fields.get(21)?.parse().ok()?,
         })
     }
 

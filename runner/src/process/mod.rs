@@ -3,6 +3,7 @@
 
 mod aliases;
 mod child;
+mod cost;
 mod descriptors;
 mod family;
 mod orphans;
@@ -13,6 +14,7 @@ use std::time::Duration;
 
 pub(crate) use aliases::{alias_folder, is_this_program};
 pub(crate) use child::{Child, Launch, Resource, run_in_foreground, thread_cpu_time};
+pub(crate) use cost::{Counter, measure_memory_closely, own_peak_memory, usage_of_groups};
 pub(crate) use descriptors::{
     FileId, Interest, is_executable, is_fifo, is_missing_interpreter_line, is_shortage, null_input,
     set_nonblocking, wait_for,
@@ -38,8 +40,6 @@ pub(crate) struct Usage {
     /// Peak resident memory in bytes. `None` for a command that ran in-process, and for one that
     /// stayed below the runner's own peak, which the kernel's figure for a child starts from.
     pub peak_memory: Option<u64>,
-    /// Only counted on request, and where the machine has counters.
-    pub instructions: Option<u64>,
 }
 
 /// Prepares this process to run tests: from now on Ctrl-C and SIGTERM call [`stop_all`].

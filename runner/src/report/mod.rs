@@ -39,6 +39,8 @@ pub(crate) struct Run {
     pub remarks: Vec<String>,
     /// Why tests were left unrun, if any were.
     pub cut_short: Option<&'static str>,
+    /// `--compare-profile` found a regression. Set once the reporters have had their say.
+    pub has_regressed: bool,
 }
 
 pub(crate) trait Reporter: Send {

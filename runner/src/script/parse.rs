@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::LazyLock;
 
+use bstr::ByteSlice;
 use regex::Regex;
 
 use super::{Condition, ScriptError};
@@ -18,6 +19,8 @@ pub(crate) struct Script {
     pub unsupported: Vec<Clause>,
     pub xfail: Vec<Clause>,
     pub allow_retries: Option<u32>,
+    /// The lines that have `LITRUN-` before any keyword of lit's, and so may hold one of ours.
+    pub own_lines: Vec<Clause>,
 }
 
 /// A directive with its continuation lines joined.
@@ -59,6 +62,7 @@ impl Script {
             return Err(ScriptError::in_file("the test is UTF-16; save it as UTF-8"));
         }
         let mut script = Self::default();
+        let mut end = source.len();
         for found in keyword_lines(source) {
             let KeywordLine {
                 line,
@@ -79,7 +83,10 @@ impl Script {
                 ));
             }
             match keyword {
-                "END." if rest.trim().is_empty() => break,
+                "END." if rest.trim().is_empty() => {
+                    end = found.offset;
+                    break;
+                }
                 "END." => Ok(()),
                 "RUN:" => script.add_step(StepKind::Run, line, rest),
                 "DEFINE:" => script.add_step(StepKind::Define, line, rest),
@@ -92,6 +99,7 @@ impl Script {
             .map_err(fault)?;
         }
         script.check_terminated()?;
+        script.own_lines = own_lines(&source[..end]);
         Ok(script)
     }
 
@@ -248,6 +256,20 @@ pub(crate) fn keyword_lines(source: &[u8]) -> impl Iterator<Item = KeywordLine<'
             rest,
         })
     })
+}
+
+fn own_lines(source: &[u8]) -> Vec<Clause> {
+    if source.find("LITRUN-").is_none() {
+        return Vec::new();
+    }
+    let lines = (1..).zip(source.lines()).filter(|(_, text)| {
+        (text.find("LITRUN-")).is_some_and(|at| keyword_lines(&text[..at]).next().is_none())
+    });
+    let clause = |(line, text)| Clause {
+        line,
+        text: String::from_utf8_lossy(text).into_owned(),
+    };
+    lines.map(clause).collect()
 }
 
 fn add_clauses(clauses: &mut Vec<Clause>, line: usize, rest: &str) -> Result<(), String> {

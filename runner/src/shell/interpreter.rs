@@ -9,7 +9,9 @@ use super::log::{MEMORY_LIMIT, over_limit};
 use super::pipeline::{self, Finished};
 use super::prepare::{Environment, Prepared, Reply};
 use super::syntax::{self, Command, Joint, List};
-use super::{CommandRecord, Ending, LineRecord, Setting, Transcript, readfile, side_by_side};
+use super::{
+    CommandRecord, Ending, LineRecord, Probe, Setting, Transcript, readfile, side_by_side,
+};
 use crate::process::{Family, Resource, Status, Usage};
 
 /// The status of a command that lit's shell rejects.
@@ -30,6 +32,7 @@ pub(super) struct Shell<'a> {
     pub setting: Setting<'a>,
     pub state: State<'a>,
     pub watch: Watch<'a>,
+    pub probe: Option<&'a dyn Probe>,
     pub may_run_warm: bool,
     is_at_last_line: bool,
     pub is_at_last_pipeline: bool,
@@ -55,6 +58,7 @@ impl<'a> Shell<'a> {
                 deadline: setting.deadline,
                 ahead: None,
             },
+            probe: None,
             may_run_warm: false,
             is_at_last_line: false,
             is_at_last_pipeline: false,
@@ -82,6 +86,7 @@ impl<'a> Shell<'a> {
         self.may_run_warm = self.setting.warm_tools && !script.iter().any(compares_outputs);
         while let Some(line) = script.get(records.len()) {
             self.is_at_last_line = records.len() + 1 == script.len();
+            self.probe.inspect(|probe| probe.start_line(records));
             let code = match side_by_side::try_run(self, script, records) {
                 Some(result) => result?,
                 None => {

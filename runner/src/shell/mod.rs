@@ -16,6 +16,7 @@ mod pipeline;
 mod plumbing;
 mod prefix;
 mod prepare;
+mod probe;
 mod readfile;
 mod redirect;
 mod side_by_side;
@@ -28,6 +29,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use interpreter::Shell;
+pub(crate) use probe::Probe;
 pub(crate) use side_by_side::IdleCores;
 pub(crate) use syntax::{commands, lit::parse as parse_line};
 pub(crate) use tools::{act_as_tool, unversioned_name};
@@ -75,6 +77,17 @@ pub(crate) struct SyntaxError {
 /// Runs the lines in order, up to the first that fails.
 pub(crate) fn run(lines: &[Line], setting: Setting<'_>) -> Result<Transcript, SyntaxError> {
     run_in(&mut Shell::new(setting), lines)
+}
+
+/// As [`run`], under a probe.
+pub(crate) fn run_probed<'a>(
+    lines: &[Line],
+    setting: Setting<'a>,
+    probe: &'a dyn Probe,
+) -> Result<Transcript, SyntaxError> {
+    let mut shell = Shell::new(setting);
+    shell.probe = Some(probe);
+    run_in(&mut shell, lines)
 }
 
 /// Runs one line and returns every byte of its standard output beside the transcript.

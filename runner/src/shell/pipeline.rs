@@ -14,6 +14,7 @@ use super::log::{MEMORY_LIMIT, over_limit};
 use super::lookup::Rules;
 use super::plumbing::{PIPE_CAPACITY, Plumbing, Route, Tap};
 use super::prepare::{Action, Reply, Stage};
+use super::probe::Lookout;
 use super::redirect::{self, Sink};
 use super::tools::{self, Call};
 use crate::process::{self, Child, Family, Launch, Status, Usage};
@@ -45,6 +46,15 @@ pub(super) fn run(
 ) -> Finished {
     let as_bash = shell.setting.external_shell;
     let mut plumbing = Plumbing::new(stages.len(), shell.watch, !as_bash);
+    if let Some(probe) = shell.probe {
+        plumbing.lookout = Lookout::new(probe);
+        for stage in &mut stages {
+            if let Action::Spawn(Launch { program, args, .. }) = &mut stage.action {
+                let extra = probe.extra_args(program, &args[1..]);
+                args.splice(1..1, extra);
+            }
+        }
+    }
     let last = stages.len() - 1;
     plumbing.slots[last].logs[0].whole = shell.captured.as_ref().map(|_| Vec::new());
     if let Some(marker) = marker {

@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use super::halt::{Halt, Watch};
 use super::log::{MEMORY_LIMIT, Recorder, over_limit};
 use super::negation::Not;
+use super::probe::Lookout;
 use crate::process::{self, Child, Family, Interest, Status, Usage};
 
 /// What a pipe holds before its writer has to wait.
@@ -27,6 +28,8 @@ const INPUT_GRACE: Duration = Duration::from_secs(10);
 const TOOL_LIFETIME: Duration = Duration::from_millis(10);
 /// How often a child is asked whether it has ended, on a kernel that cannot tell us.
 const EXIT_POLL_INTERVAL: Duration = Duration::from_millis(2);
+/// How long a tool that is stopped for its cost gets to say where it was.
+const STACK_DUMP_GRACE: Duration = Duration::from_millis(300);
 
 /// The running state of one stage.
 #[derive(Default)]
@@ -76,6 +79,7 @@ enum Event {
 
 pub(super) struct Plumbing<'a> {
     watch: Watch<'a>,
+    pub lookout: Option<Lookout<'a>>,
     /// lit reads whatever a stage leaves unread, so its writers never meet a closed pipe.
     pub drains_leftovers: bool,
     pub slots: Vec<Slot>,
@@ -92,6 +96,7 @@ impl<'a> Plumbing<'a> {
     pub fn new(stages: usize, watch: Watch<'a>, drains_leftovers: bool) -> Self {
         Self {
             watch,
+            lookout: None,
             drains_leftovers,
             slots: (0..stages).map(|_| Slot::default()).collect(),
             taps: Vec::new(),
@@ -234,13 +239,24 @@ impl<'a> Plumbing<'a> {
     /// Waits for something to happen, but not past `limit`, and deals with it.
     fn pump(&mut self, limit: Option<Instant>) -> Result<(), Halt> {
         self.watch.check()?;
+        if (self.lookout.as_mut()).is_some_and(|lookout| lookout.must_stop(&self.slots)) {
+            self.collect_stack_dumps();
+            return Err(Halt::Refused("the line was stopped for its cost".into()));
+        }
         let now = Instant::now();
         let closing = self.taps.iter().filter_map(|tap| self.closing_time(tap));
         let limits = closing
             .chain(limit)
+            .chain(self.lookout.as_ref().map(|lookout| lookout.next_look))
             .map(|it| it.saturating_duration_since(now));
         self.step(limits.chain(self.watch.patience()).min())
             .map(drop)
+    }
+
+    fn collect_stack_dumps(&mut self) {
+        let running = self.slots.iter().filter_map(|slot| slot.child.as_ref());
+        running.for_each(Child::provoke_stack_dump);
+        std::thread::sleep(STACK_DUMP_GRACE);
     }
 
     /// Says whether anything happened.

@@ -2,8 +2,10 @@
 
 use std::time::Instant;
 
+use super::replay::{Replay, for_measuring};
 use super::{Ready, needs_earlier_lines, unresolved};
 use crate::format::{Context, log, verdict_of};
+use crate::profile::budget;
 use crate::quote;
 use crate::script::ScriptError;
 use crate::shell::{self, Setting, Transcript};
@@ -27,6 +29,9 @@ pub(super) fn run(context: &Context<'_>, test: &Test, ready: &Ready) -> Option<T
     loop {
         let mut setting = context.setting(test, &place);
         setting.warm_tools &= !cold;
+        if context.args.profiling.any() {
+            setting = for_measuring(setting);
+        }
         let (mut result, was_warm) = attempt(context, test, ready, setting, began)?;
         made += 1;
         let confirm_cold = was_warm && result.verdict != Verdict::Pass;
@@ -71,8 +76,16 @@ fn attempt(
     began: Instant,
 ) -> Option<(TestResult, bool)> {
     let expansion = &ready.expansion;
-    let mut transcript = match shell::run(&expansion.lines, setting) {
-        Ok(transcript) => transcript,
+    let ran = match ready.budgets.is_empty() {
+        true => shell::run(&expansion.lines, setting).map(|transcript| (transcript, None)),
+        false => budget::enforce(&Replay {
+            context,
+            test,
+            ready,
+        }),
+    };
+    let (mut transcript, ruling) = match ran {
+        Ok(ran) => ran,
         Err(error) => {
             let line = &expansion.lines[error.index];
             let error = ScriptError {
@@ -119,10 +132,13 @@ fn attempt(
                 .is_some_and(|line| needs_earlier_lines(expansion, test, line).is_empty()),
         }));
     }
+    if let Some(ruling) = ruling {
+        ruling.apply(&mut result);
+    }
     Some((result, was_warm))
 }
 
-fn costs(transcript: &Transcript, ready: &Ready, began: Instant) -> Vec<CommandCost> {
+pub(super) fn costs(transcript: &Transcript, ready: &Ready, began: Instant) -> Vec<CommandCost> {
     let commands = transcript
         .lines
         .iter()
@@ -131,7 +147,9 @@ fn costs(transcript: &Transcript, ready: &Ready, began: Instant) -> Vec<CommandC
         .map(|(index, command)| CommandCost {
             line: ready.expansion.numbers[index],
             command: quote::command(&command.args),
+            program: command.program.clone(),
             exit_code: command.exit_code,
+            cut_short: command.timed_out,
             warm: command.warm,
             offset: command.started.saturating_duration_since(began),
             usage: command.usage,

@@ -3,22 +3,26 @@
 mod attempts;
 mod gate;
 mod one_line;
+mod replay;
 
 use std::path::Path;
 
 use litrun_config::TestFormat;
 
 use super::{Context, fix};
+use crate::profile::budget::{self, Budget};
 use crate::quote;
 use crate::script::{Expander, Expansion, Paths, Script, ScriptError};
 use crate::test::{Kind, Test, TestResult, Verdict};
 
 use one_line::needs_earlier_lines;
+pub(crate) use replay::Replay;
 
 /// A test that is to run, with its lines expanded.
 pub(crate) struct Ready {
     pub script: Script,
     pub expansion: Expansion,
+    pub budgets: Vec<Budget>,
     pub expects_failure: bool,
     pub notes: Vec<String>,
 }
@@ -59,6 +63,7 @@ pub(crate) fn prepare(context: &Context<'_>, test: &Test) -> Result<Ready, Box<T
     if preamble.is_empty() && script.run_lines().next().is_none() {
         return Err(unresolved(ScriptError::in_file("Test has no 'RUN:' line")));
     }
+    let budgets = budget::parse(&script).map_err(unresolved)?;
     let selection = &context.args.selection;
     let expects_failure = gate::expects_failure(selection, test, &script).map_err(unresolved)?;
     if expects_failure && selection.exclude_xfail {
@@ -82,6 +87,7 @@ pub(crate) fn prepare(context: &Context<'_>, test: &Test) -> Result<Ready, Box<T
     let mut ready = Ready {
         expansion: expansion.map_err(unresolved)?,
         script,
+        budgets,
         expects_failure,
         notes: Vec::new(),
     };

@@ -1,0 +1,43 @@
+//! Flags for finding out where the tools under test spend their time.
+
+use std::path::PathBuf;
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Compile time")]
+pub(crate) struct ProfilingArgs {
+    /// Print the time of each pass of llc and opt, summed over the tests
+    #[arg(long)]
+    pub time_passes: bool,
+
+    /// Draw one flame graph of the tests' commands and passes
+    #[arg(long, value_name = "FILE.svg")]
+    pub flamegraph: Option<PathBuf>,
+
+    /// Write each command's time, memory and passes, for --compare-profile
+    #[arg(long, value_name = "FILE")]
+    pub save_profile: Option<PathBuf>,
+
+    /// List the commands that are slower or larger than in a saved profile
+    #[arg(long, value_name = "FILE")]
+    pub compare_profile: Option<PathBuf>,
+
+    /// With --compare-profile, exit with status 1 if a command grew by more than this
+    #[arg(long, value_name = "PERCENT", default_value = "20", requires = "compare_profile", value_parser = percent)]
+    pub regression_threshold: f64,
+}
+
+impl ProfilingArgs {
+    pub fn any(&self) -> bool {
+        self.time_passes
+            || self.flamegraph.is_some()
+            || self.save_profile.is_some()
+            || self.compare_profile.is_some()
+    }
+}
+
+fn percent(text: &str) -> Result<f64, &'static str> {
+    let number = text.strip_suffix('%').unwrap_or(text).parse().ok();
+    number
+        .filter(|number: &f64| number.is_finite() && *number >= 0.0)
+        .ok_or("expected a percentage, such as 20")
+}
