@@ -108,6 +108,8 @@ impl Corpus {
                 command.env_remove(name);
             }
         }
+        // Older LLVM configs otherwise ask for an external shell, which lit 23 refuses.
+        command.env("LIT_USE_INTERNAL_SHELL", "1");
         command
     }
 }
@@ -145,8 +147,8 @@ impl<'a> Setup<'a> {
             ),
             Workload::List => ("Listing llvm/test", tree),
             Workload::Config => (
-                "barney in llvm/test",
-                tree.join("CodeGen/NVPTX/bug52037.ll"),
+                "One test of llvm/test",
+                tree.join("CodeGen/NVPTX/arithmetic-int.ll"),
             ),
             Workload::Scaling => ("Scaling", self.echo_tests(2_000)?),
         };

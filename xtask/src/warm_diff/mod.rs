@@ -29,6 +29,9 @@ pub struct Args {
     /// Try every Nth test
     #[arg(long, value_name = "N", default_value = "1")]
     every: std::num::NonZeroUsize,
+    /// Leave out the first N tests, to split a long comparison with --every
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    skip: usize,
     #[command(flatten)]
     product: Product,
 }
@@ -76,7 +79,7 @@ pub fn run(args: Args) -> Result<()> {
     fs::create_dir(&folder)?;
     let mut captures = Vec::new();
     let mut tests = 0;
-    for script in scripts.iter().step_by(args.every.get()) {
+    for script in scripts.iter().skip(args.skip).step_by(args.every.get()) {
         let text = rewrite(script, &folder, &mut captures)?;
         if !text.is_empty() {
             // Where its `%t` points.
