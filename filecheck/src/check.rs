@@ -11,6 +11,7 @@ use crate::report::{Attempt, Misplaced, Report};
 use crate::scan::Kind;
 use crate::search::{Search, Searcher};
 use crate::source::Source;
+use crate::survey::Survey;
 
 /// What a repeated match costs when it makes no progress, so that a huge count is refused.
 const STALLED_MATCH_STEPS: usize = 256;
@@ -128,8 +129,13 @@ impl<'a> Checker<'a, '_, '_> {
         range: Range<usize>,
     ) -> Result<(), Halt> {
         let mut result = Ok(());
-        for directive in implicit.iter().chain(listed) {
-            let search = self.search(directive, range.clone())?;
+        let survey = self.survey(listed, range.clone())?;
+        let listed = listed
+            .iter()
+            .enumerate()
+            .map(|(nth, not)| (not, survey.earliest(nth)));
+        for (directive, earliest) in implicit.iter().map(|not| (not, 0)).chain(listed) {
+            let search = self.search(directive, range.clone(), earliest)?;
             if !matches!(search, Search::Missing) {
                 result = Err(Halt::Mismatch);
             }
@@ -150,10 +156,11 @@ impl<'a> Checker<'a, '_, '_> {
         // Each match's end and start. They do not overlap, so this is also their order.
         let mut taken: BTreeSet<(usize, usize)> = BTreeSet::new();
         let (mut first, mut last) = (region.end, region.start);
-        for directive in dags {
+        let survey = self.survey(dags, region.clone())?;
+        for (nth, directive) in dags.iter().enumerate() {
             let mut range = region.clone();
             loop {
-                let search = self.search(directive, range.clone())?;
+                let search = self.search(directive, range.clone(), survey.earliest(nth))?;
                 let attempt = self.attempt(directive, range.clone(), 1);
                 let Search::Found(Match { span, .. }) = &search else {
                     self.report
@@ -190,7 +197,7 @@ impl<'a> Checker<'a, '_, '_> {
         range: Range<usize>,
         nth: u32,
     ) -> Result<Range<usize>, Halt> {
-        let search = self.search(directive, range.clone())?;
+        let search = self.search(directive, range.clone(), 0)?;
         let attempt = self.attempt(directive, range, nth);
         self.report
             .searched(&attempt, &search, &self.searcher.variables);
@@ -200,9 +207,20 @@ impl<'a> Checker<'a, '_, '_> {
         }
     }
 
-    fn search(&mut self, directive: &Directive<'a>, range: Range<usize>) -> Result<Search, Halt> {
+    fn survey(&mut self, group: &[Directive<'a>], range: Range<usize>) -> Result<Survey, Halt> {
         self.searcher
-            .search(directive, range)
+            .survey(group, range)
+            .map_err(|refusal| self.refuse(&group[0], refusal))
+    }
+
+    fn search(
+        &mut self,
+        directive: &Directive<'a>,
+        range: Range<usize>,
+        earliest: usize,
+    ) -> Result<Search, Halt> {
+        self.searcher
+            .search(directive, range, earliest)
             .map_err(|refusal| self.refuse(directive, refusal))
     }
 

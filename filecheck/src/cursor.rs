@@ -119,27 +119,19 @@ impl<'a> Cursor<'a> {
             .count();
     }
 
-    /// An error that underlines all the unread text.
+    /// An error that points at the first unread byte.
     pub fn error(&self, message: impl Into<String>) -> SyntaxError {
         SyntaxError {
-            span: self.at..self.end,
+            at: self.at,
             message: message.into(),
             fault: Fault::Malformed,
-        }
-    }
-
-    /// An error that points at the first unread byte.
-    pub fn error_here(&self, message: impl Into<String>) -> SyntaxError {
-        SyntaxError {
-            span: self.at..self.at,
-            ..self.error(message)
         }
     }
 
     pub fn refuse(&self, refusal: Refusal) -> SyntaxError {
         SyntaxError {
             fault: Fault::Refused,
-            ..self.error_here(refusal.to_string())
+            ..self.error(refusal.to_string())
         }
     }
 }
@@ -147,7 +139,7 @@ impl<'a> Cursor<'a> {
 /// Something wrong with a directive or a definition.
 #[derive(Debug, Clone)]
 pub(crate) struct SyntaxError {
-    pub span: Range<usize>,
+    pub at: usize,
     pub message: String,
     pub fault: Fault,
 }

@@ -205,10 +205,10 @@ fn parse_listed<'a>(
     } = context;
     let head = Cursor::within(&source.text, sighting.head.clone());
     let mut body = Cursor::within(&source.text, sighting.body.clone());
-    let on_prefix = |problem| Err(body.error_here(format!("{problem} on prefix '{prefix}'")));
+    let on_prefix = |problem| Err(body.error(format!("{problem} on prefix '{prefix}'")));
     match kind {
         Kind::Misspelled => {
-            return Err(head.error_here(format!("misspelled directive '{}'", head.shown())));
+            return Err(head.error(format!("misspelled directive '{}'", head.shown())));
         }
         Kind::BadNot => return on_prefix("unsupported -NOT combo"),
         Kind::BadCount => return on_prefix("invalid count in -COUNT specification"),
@@ -230,12 +230,12 @@ fn parse_listed<'a>(
         pattern,
     };
     match kind {
-        Kind::Label if directive.pattern.has_variables() => Err(head.error_here(format!(
+        Kind::Label if directive.pattern.has_variables() => Err(head.error(format!(
             "found '{prefix}-LABEL:' with variable definition or use"
         ))),
         Kind::Next | Kind::Same | Kind::Empty if !has_ordered => {
             let name = directive.name();
-            Err(head.error_here(format!("found '{name}' without previous '{prefix}: line")))
+            Err(head.error(format!("found '{name}' without previous '{prefix}: line")))
         }
         _ => Ok(directive),
     }

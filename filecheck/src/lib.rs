@@ -37,6 +37,7 @@ mod report;
 mod scan;
 mod search;
 mod source;
+mod survey;
 mod variables;
 
 pub use api::{Captures, Error, ErrorKind, FileCheck};

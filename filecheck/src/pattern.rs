@@ -26,6 +26,8 @@ pub(crate) struct Template<'a> {
     pub substitutions: Vec<Substitution<'a>>,
     /// In order, so that a variable's last definition wins.
     pub captures: Vec<Capture>,
+    /// The longest stretch of plain text.
+    required: &'a [u8],
 }
 
 pub(crate) struct Substitution<'a> {
@@ -91,7 +93,7 @@ impl<'a> Pattern<'a> {
             (_, false) => None,
         };
         if let Some(problem) = problem {
-            let error = text.error_here(format!("found {problem} with prefix '{prefix}:'"));
+            let error = text.error(format!("found {problem} with prefix '{prefix}:'"));
             return (Self::Regex(Box::default()), Some(error));
         }
         let full_line = options.match_full_lines && kind != Kind::Not;
@@ -144,6 +146,15 @@ impl<'a> Pattern<'a> {
         !self.substitutions().is_empty() || self.captures().iter().any(defines_string)
     }
 
+    /// Text that every match holds. It may be empty.
+    pub fn required_text(&self) -> &'a [u8] {
+        match self {
+            Self::Text(text) => text,
+            Self::Regex(template) => template.required,
+            Self::End => &[],
+        }
+    }
+
     /// The text that a near miss is compared with.
     pub fn example(&self) -> &[u8] {
         match self {
@@ -192,14 +203,23 @@ impl<'a> Parser<'a, '_> {
                 let plain = self
                     .text
                     .take(next_opener(&rest[1..]).map_or(rest.len(), |at| at + 1));
-                ere::push_literal(&mut self.template.regex, plain.rest());
+                self.plain_text(plain.rest());
             }
         }
         Ok(())
     }
 
+    fn plain_text(&mut self, text: &'a [u8]) {
+        ere::push_literal(&mut self.template.regex, text);
+        // Digits could be inside a count that the pieces around them spell together.
+        let is_text = |byte: &u8| !matches!(byte, b'0'..=b'9' | b',');
+        if text.len() > self.template.required.len() && text.iter().any(is_text) {
+            self.template.required = text;
+        }
+    }
+
     fn regex_piece(&mut self, opener: Cursor<'a>) -> Result<(), SyntaxError> {
-        let unclosed = || opener.error_here("found start of regex string with no end '}}'");
+        let unclosed = || opener.error("found start of regex string with no end '}}'");
         let regex = self.text.take_through("}}").ok_or_else(unclosed)?;
         // LLVM makes a group of the piece when any `|` follows in the pattern, which shifts `\1`.
         let grouped = self.last_bar.is_some_and(|bar| bar > opener.at);
@@ -220,7 +240,7 @@ impl<'a> Parser<'a, '_> {
     fn add_regex(&mut self, regex: &[u8], place: Cursor<'a>) -> Result<(), SyntaxError> {
         self.groups += ere::validate(regex).map_err(|error| match error {
             ere::Error::Nesting => place.refuse(Refusal::Nesting),
-            _ => place.error_here(format!("invalid regex: {error}")),
+            _ => place.error(format!("invalid regex: {error}")),
         })?;
         self.template.regex.extend_from_slice(regex);
         Ok(())
@@ -236,12 +256,12 @@ impl<'a> Parser<'a, '_> {
                 return Ok(here.since(start));
             }
             match self.text.next() {
-                None => return Err(opener.error_here("Invalid substitution block, no ]] found")),
+                None => return Err(opener.error("Invalid substitution block, no ]] found")),
                 Some(b'\\') => drop(self.text.next()),
                 Some(b'[') => depth += 1,
                 Some(b']') if depth > 0 => depth -= 1,
                 Some(b']') => {
-                    let error = here.error_here("missing closing \"]\" for regex variable");
+                    let error = here.error("missing closing \"]\" for regex variable");
                     return Err(SyntaxError {
                         fault: Fault::StrayBracket,
                         ..error
@@ -256,13 +276,13 @@ impl<'a> Parser<'a, '_> {
         let mut head = block;
         head.take_while(|byte| byte != b':' && !is_blank(byte));
         if head.peek().is_some_and(is_blank) {
-            return Err(head.error_here("unexpected whitespace"));
+            return Err(head.error("unexpected whitespace"));
         }
         let mut rest = block;
         let name = take_name(&mut rest).map_err(SyntaxError::in_block)?;
         if !head.is_empty() {
             if is_pseudo(name) || !rest.eat(":") {
-                return Err(name.error_here("invalid name in string variable definition"));
+                return Err(name.error("invalid name in string variable definition"));
             }
             return self.define_string(name, rest);
         }
@@ -270,7 +290,7 @@ impl<'a> Parser<'a, '_> {
             return self.numeric_block(block, Style::LineOffset);
         }
         if !rest.is_empty() {
-            return Err(name.error_here("invalid name in string variable use"));
+            return Err(name.error("invalid name in string variable use"));
         }
         let id = self.variables.mention_string(name.rest());
         match self.defined.get(&id) {
@@ -281,10 +301,7 @@ impl<'a> Parser<'a, '_> {
     }
 
     fn define_string(&mut self, name: Cursor<'a>, regex: Cursor<'a>) -> Result<(), SyntaxError> {
-        let id = self
-            .variables
-            .declare_string(name)
-            .map_err(|error| name.error_here(error.message))?;
+        let id = self.variables.declare_string(name)?;
         let group = self.open_group();
         self.defined.insert(id, group);
         self.template.captures.push(Capture {

@@ -1,5 +1,6 @@
 //! Words what each search found: as diagnostics, as marks for the input dump, and as failures.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::ops::Range;
 
@@ -78,7 +79,7 @@ impl<'w> Report<'w> {
 
     pub fn syntax_error(&mut self, source: &Source, error: &SyntaxError) -> Stop {
         self.printer
-            .diagnostic(source, error.span.clone(), Severity::Error, &error.message);
+            .diagnostic(source, error.at..error.at, Severity::Error, &error.message);
         match error.fault {
             Fault::Malformed => Stop::Malformed,
             Fault::MalformedBlock => {
@@ -407,22 +408,21 @@ fn substitution_notes<'a>(
 
 /// A note for the last definition of each variable, in the order of the input.
 fn capture_notes(directive: &Directive<'_>, found: &Match, variables: &Variables<'_>) -> Vec<Note> {
-    let mut seen = std::collections::HashSet::new();
-    let mut notes = Vec::new();
-    for capture in directive.pattern.captures().iter().rev() {
-        let name = match capture.target {
-            Target::String(id) => variables.string_name(id),
-            Target::Number(id, _) => variables.number_name(id),
+    // Of those that start together, LLVM lists strings first, and then goes by name.
+    let mut spans = BTreeMap::new();
+    for capture in directive.pattern.captures() {
+        let key = match capture.target {
+            Target::String(id) => (0, variables.string_name(id)),
+            Target::Number(id, _) => (1, variables.number_name(id)),
         };
-        if seen.insert(name) {
-            let text = format!("captured var \"{}\"", name.as_bstr());
-            notes.push(Note {
-                span: found.groups[capture.group - 1].clone(),
-                text,
-            });
-        }
+        spans.insert(key, found.groups[capture.group - 1].clone());
     }
-    notes.reverse();
+    let notes = spans.into_iter().map(|((_, name), span)| Note {
+        span,
+        text: format!("captured var \"{}\"", name.as_bstr()),
+    });
+    let mut notes: Vec<Note> = notes.collect();
+    notes.sort_by_key(|note| note.span.start);
     notes
 }
 

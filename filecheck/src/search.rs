@@ -11,6 +11,7 @@ use crate::limits::{Budget, Refusal};
 use crate::numeric::NoValue;
 use crate::pattern::{Pattern, Substitution, Target, Template, Value};
 use crate::scan::Kind;
+use crate::survey::Survey;
 use crate::variables::Variables;
 
 /// Compiled regexes are kept until their texts add up to this many bytes.
@@ -50,11 +51,22 @@ impl<'a> Searcher<'a> {
         }
     }
 
+    pub fn survey(
+        &mut self,
+        group: &[Directive<'a>],
+        range: Range<usize>,
+    ) -> Result<Survey, Refusal> {
+        Survey::new(group, self.input, range, self.ignore_case, &mut self.budget)
+    }
+
+    /// The pattern's required text is known not to occur in `range` before `earliest`.
     pub fn search(
         &mut self,
         directive: &Directive<'a>,
         range: Range<usize>,
+        earliest: usize,
     ) -> Result<Search, Refusal> {
+        let earliest = earliest.saturating_sub(range.start);
         let text = &self.input[range.clone()];
         let whole = |span| Match {
             span,
@@ -63,20 +75,22 @@ impl<'a> Searcher<'a> {
         let found = match &directive.pattern {
             Pattern::End => Some(whole(text.len()..text.len())),
             Pattern::Text(wanted) if !self.ignore_case => {
-                find_text(text, wanted).map(|start| whole(start..start + wanted.len()))
+                let start = find_text(&text[earliest..], wanted).map(|start| earliest + start);
+                start.map(|start| whole(start..start + wanted.len()))
             }
             Pattern::Text(wanted) => {
                 let mut regex = Vec::new();
                 ere::push_literal(&mut regex, wanted);
-                self.find_regex(&regex, text)?
+                self.find_regex(&regex, text, earliest)?
             }
             Pattern::Regex(template) => match self.fill(template, directive.line())? {
-                Ok(regex) => self.find_regex(&regex, text)?,
+                Ok(regex) => self.find_regex(&regex, text, earliest)?,
                 Err(errors) => return Ok(Search::Invalid(errors)),
             },
         };
         let scanned = found.as_ref().map_or(text.len(), |found| found.span.end);
-        self.budget.poll(1 + scanned / 16)?;
+        self.budget
+            .poll(16 + scanned.saturating_sub(earliest) / 16)?;
         let Some(mut found) = found else {
             return Ok(Search::Missing);
         };
@@ -128,7 +142,12 @@ impl<'a> Searcher<'a> {
         })
     }
 
-    fn find_regex(&mut self, regex: &[u8], text: &[u8]) -> Result<Option<Match>, Refusal> {
+    fn find_regex(
+        &mut self,
+        regex: &[u8],
+        text: &[u8],
+        earliest: usize,
+    ) -> Result<Option<Match>, Refusal> {
         let compiled = match self.compiled.get(regex) {
             Some(compiled) => compiled,
             None => {
@@ -141,9 +160,9 @@ impl<'a> Searcher<'a> {
                 self.compiled.entry(regex.to_vec()).or_insert(compiled)
             }
         };
-        compiled
-            .as_ref()
-            .map_or(Ok(None), |regex| regex.find(text, 0, &mut self.budget))
+        compiled.as_ref().map_or(Ok(None), |regex| {
+            regex.find(text, regex.earliest_start(text, earliest), &mut self.budget)
+        })
     }
 }
 

@@ -91,6 +91,17 @@ impl Regex {
         }))
     }
 
+    /// The first place where a match could start, if it must reach past `offset`.
+    pub fn earliest_start(&self, text: &[u8], offset: usize) -> usize {
+        if offset == text.len() {
+            offset
+        } else if self.prefilter.one_line {
+            memchr::memrchr(b'\n', &text[..offset]).map_or(0, |newline| newline + 1)
+        } else {
+            0
+        }
+    }
+
     /// The leftmost-longest match at or after `from`. The ends of `text` count as those of a line.
     pub fn find(
         &self,

@@ -60,10 +60,10 @@ impl Specifier {
             Some(b'd') => Notation::Signed,
             Some(b'x') => Notation::LowerHex,
             Some(b'X') => Notation::UpperHex,
-            Some(_) => return Err(letter.error_here("invalid format specifier in expression")),
+            Some(_) => return Err(letter.error("invalid format specifier in expression")),
         };
         if format.prefixed && format.radix() != 16 {
-            return Err(flag.error_here("alternate form only supported for hex values"));
+            return Err(flag.error("alternate form only supported for hex values"));
         }
         text.skip_blanks();
         if !text.is_empty() {

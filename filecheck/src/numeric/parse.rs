@@ -161,7 +161,7 @@ impl<'a> Parser<'a, '_> {
             Some(b'-') => Operator::Sub,
             Some(_) => {
                 let sign = sign.take(1);
-                return Err(sign.error_here(format!("unsupported operation '{}'", sign.shown())));
+                return Err(sign.error(format!("unsupported operation '{}'", sign.shown())));
             }
         };
         self.text.skip_blanks();

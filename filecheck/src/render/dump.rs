@@ -16,28 +16,27 @@ pub(crate) const HELP: &str = "\
 The following description was requested by -dump-input=help to
 explain the input dump printed by FileCheck.
 
-The dump lists the input with line numbers. A space stands for each newline.
-Under a line is one row for each search or match that touches it:
-
-  next:12     the directive's kind, and its line in the check file
-  not:imp2    the second -implicit-check-not
-  dag:12'3    one of several rows for a directive, counted from 0
-
-  ^~~   a wanted match; shown with -v
-  !~~   a match that is excluded, on the wrong line, or (with -vv) discarded
-        because it overlaps that of an earlier CHECK-DAG
-  X~~   text that was searched in vain: an error, or (with -vv) a CHECK-NOT
-        that holds
-  ?     the text that is most like a pattern that was not found
-
-Three rows of dots replace the lines that are left out.
-
 These flags, also read from FILECHECK_OPTS, control the dump:
 
   -dump-input=always|fail|never
   -dump-input-filter=all|annotation-full|annotation|error
   -dump-input-context=LINES
   -v, -vv, -color
+
+The dump lists the input with line numbers. A space stands for each newline,
+and three rows of dots for the lines that are left out. Under a line is one
+row for each search or match that touches it:
+
+  - next:12   the directive's kind, and its line in the check file
+  - not:imp2  the second -implicit-check-not
+  - dag:12'3  one of several rows for a directive, counted from 0
+  - ^~~       a wanted match; shown with -v
+  - !~~       a match that is excluded, on the wrong line, or (with -vv)
+              discarded because it overlaps that of an earlier CHECK-DAG
+  - X~~       text that was searched in vain: an error, or (with -vv) a
+              CHECK-NOT that holds
+  - ?         the text that is most like a pattern that was not found
+  - colors    green is good, red an error, magenta a guess, cyan left over
 ";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -189,6 +188,9 @@ pub(crate) fn print(
         held: Vec::new(),
         held_rows: 0,
     };
+
+    // LLVM starts with this empty pair.
+    dump.printer.styled(BOLD, "");
 
     let mut wanted = wanted_lines(&placed, options).into_iter().peekable();
     let mut upcoming: Vec<usize> = (0..placed.len()).collect();
