@@ -41,3 +41,18 @@ mod survey;
 mod variables;
 
 pub use api::{Captures, Error, ErrorKind, FileCheck};
+
+/// Settings for a property test that tries the same cases on every run.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    }
+}
+
+#[cfg(test)]
+mod properties;

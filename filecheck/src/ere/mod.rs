@@ -10,6 +10,8 @@ mod byte_set;
 mod groups;
 mod starts;
 mod syntax;
+#[cfg(test)]
+mod tests;
 
 use std::cell::OnceCell;
 use std::ops::Range;

@@ -1,7 +1,5 @@
 //! Small model-written cases that other implementations get wrong, with FileCheck 22's answers.
 
-mod support;
-
 use std::collections::BTreeMap;
 
 use litrun_filecheck::FileCheck;
@@ -21,7 +19,7 @@ fn each_case_gives_its_status_and_captures() {
     for line in include_str!("hard_cases.jsonl").lines() {
         let case: Case = serde_json::from_str(line).unwrap();
         let flags: Vec<&str> = case.flags.iter().map(String::as_str).collect();
-        let (outcome, stderr) = support::run(&case.check, &case.input, &flags);
+        let (outcome, stderr) = crate::run(&case.check, &case.input, &flags);
         assert_eq!(
             (outcome.exit_code, outcome.refused),
             (case.exit, false),

@@ -1,15 +1,21 @@
-//! Runs FileCheck's command line in this process, as litrun's shell does.
+//! Tests of FileCheck through its command line, run in this process as litrun's shell runs it.
+
+mod diagnostics;
+mod hard_cases;
+mod limits;
+mod program;
+mod verdicts;
 
 use std::ffi::OsString;
 
 use litrun_filecheck::cli::{self, Invocation, Outcome};
 
 /// Checks `input` against a file called `check`, and returns the outcome and standard error.
-pub fn run(check: impl AsRef<[u8]>, input: impl AsRef<[u8]>, flags: &[&str]) -> (Outcome, String) {
+fn run(check: impl AsRef<[u8]>, input: impl AsRef<[u8]>, flags: &[&str]) -> (Outcome, String) {
     run_until(check.as_ref(), input.as_ref(), flags, &|| false)
 }
 
-pub fn run_until(
+fn run_until(
     check: &[u8],
     mut input: &[u8],
     flags: &[&str],
