@@ -124,7 +124,7 @@ proptest! {
     }
 
     #[test]
-    fn canonical_text_has_single_spaces_and_no_crlf(text in "[abc  \t\r\n]{0,80}|([a-z]{0,20}[ \t]{1,3}){0,9}") {
+    fn canonical_text_has_single_spaces_and_no_crlf(text in "[abc  \t\r\n]{0,200}|([a-z]{0,20}[ \t]{1,3}){0,9}") {
         let mut expected = text.replace("\r\n", "\n").replace('\t', " ").into_bytes();
         expected.dedup_by(|one, other| (*one, *other) == (b' ', b' '));
         prop_assert_eq!(Source::canonical("", text.into(), false).text, expected);

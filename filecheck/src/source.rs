@@ -6,6 +6,8 @@ use crate::cursor::is_blank;
 
 /// Lines are counted once for each block, so that many diagnostics on a large text stay cheap.
 const BLOCK: usize = 4096;
+/// Blanks are collapsed this many bytes at a time, with a bit for each.
+const CHUNK: usize = u64::BITS as usize;
 
 /// A check file, an input, or text from the command line.
 pub(crate) struct Source {
@@ -71,14 +73,47 @@ fn drop_carriage_returns(text: &mut Vec<u8>) {
     text.truncate(kept);
 }
 
+/// Every byte of both files passes through here, so it works on chunks that the compiler vectorises.
 fn collapse_blanks(text: &mut Vec<u8>) {
-    let mut kept = 0;
-    let mut after_blank = false;
-    for at in 0..text.len() {
-        let blank = is_blank(text[at]);
-        text[kept] = if blank { b' ' } else { text[at] };
-        kept += usize::from(!(blank && after_blank));
-        after_blank = blank;
+    let length = text.len();
+    // Twice the size, so that each copy can be of a whole chunk.
+    let (mut chunk, mut packed) = ([0; 2 * CHUNK], [0; 2 * CHUNK]);
+    let (mut kept, mut after_blank) = (0, 0);
+    for start in (0..length).step_by(CHUNK) {
+        let size = CHUNK.min(length - start);
+        match text[start..].first_chunk::<CHUNK>() {
+            Some(whole) => chunk[..CHUNK].copy_from_slice(whole),
+            None => chunk[..size].copy_from_slice(&text[start..]),
+        }
+        for byte in &mut chunk[..CHUNK] {
+            *byte = if is_blank(*byte) { b' ' } else { *byte };
+        }
+        let blanks = space_bits(&chunk);
+        let mut keep = !(blanks & (blanks << 1 | after_blank)) & u64::MAX >> (CHUNK - size);
+        after_blank = blanks >> (CHUNK - 1);
+        let mut filled = 0;
+        while keep != 0 {
+            let from = keep.trailing_zeros() as usize;
+            packed[filled..][..CHUNK].copy_from_slice(&chunk[from..][..CHUNK]);
+            // The carry clears the lowest run of ones, and stops just past it.
+            let carried = keep.wrapping_add(1 << from);
+            filled += carried.trailing_zeros() as usize - from;
+            keep &= carried;
+        }
+        match size {
+            CHUNK => text[kept..][..CHUNK].copy_from_slice(&packed[..CHUNK]),
+            _ => text[kept..][..filled].copy_from_slice(&packed[..filled]),
+        }
+        kept += filled;
     }
     text.truncate(kept);
+}
+
+/// A bit for each space in the first half of `chunk`.
+fn space_bits(chunk: &[u8; 2 * CHUNK]) -> u64 {
+    /// Multiplying by this gathers the low bit of each byte into the top byte.
+    const GATHER: u64 = 0x0102_0408_1020_4080;
+    let flags: [u8; CHUNK] = std::array::from_fn(|at| u8::from(chunk[at] == b' '));
+    let eights = flags.as_chunks().0.iter().map(|eight| u64::from_le_bytes(*eight));
+    eights.rev().fold(0, |bits, eight| bits << 8 | eight.wrapping_mul(GATHER) >> 56)
 }
