@@ -7,7 +7,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use crate::source::Source;
+use crate::source::{Source, find_text};
 use crate::{ErrorKind, FileCheck, near_miss};
 
 /// An expression and its value.
@@ -113,6 +113,11 @@ proptest! {
             prop_assert_ne!(error.kind(), ErrorKind::Refused);
             prop_assert!(error.to_string().starts_with("<checks>:"), "{error}");
         }
+    }
+
+    #[test]
+    fn a_nearby_search_finds_what_a_plain_one_does(wanted in "[ab]{1,7}", text in "c{0,600}[ab]{0,90}") {
+        prop_assert_eq!(find_text(text.as_bytes(), wanted.as_bytes()), text.find(&wanted));
     }
 
     #[test]

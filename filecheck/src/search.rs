@@ -11,6 +11,7 @@ use crate::limits::{Budget, Refusal};
 use crate::numeric::NoValue;
 use crate::pattern::{Pattern, Substitution, Target, Template, Value};
 use crate::scan::Kind;
+use crate::source::find_text;
 use crate::survey::Survey;
 use crate::variables::Variables;
 
@@ -189,12 +190,4 @@ pub(crate) fn value_of<'a>(
         problems.push(problem);
     }
     Ok(text)
-}
-
-fn find_text(text: &[u8], wanted: &[u8]) -> Option<usize> {
-    // Most matches start the next line, and are found before a searcher could be built.
-    let near = |&start: &usize| text[start] == wanted[0] && text[start..].starts_with(wanted);
-    (0..text.len().min(8))
-        .find(near)
-        .or_else(|| memchr::memmem::find(text, wanted))
 }

@@ -9,6 +9,10 @@ const BLOCK: usize = 4096;
 /// Blanks are collapsed this many bytes at a time, with a bit for each.
 const CHUNK: usize = u64::BITS as usize;
 
+/// How far, and at how many places, a text is looked for by its first byte alone.
+const NEAR: usize = 512;
+const NEAR_TRIES: usize = 16;
+
 /// A check file, an input, or text from the command line.
 pub(crate) struct Source {
     pub name: String,
@@ -53,6 +57,14 @@ impl Source {
         let start = memchr::memrchr2(b'\n', b'\r', before).map_or(0, |at| at + 1);
         start..offset + memchr::memchr2(b'\n', b'\r', after).unwrap_or(after.len())
     }
+}
+
+/// The first occurrence of `wanted`, which is not empty.
+pub(crate) fn find_text(text: &[u8], wanted: &[u8]) -> Option<usize> {
+    // Most matches are close by, and are found before a searcher could be built.
+    let mut near = memchr::memchr_iter(wanted[0], &text[..text.len().min(NEAR)]).take(NEAR_TRIES);
+    near.find(|&start| text[start..].starts_with(wanted))
+        .or_else(|| memchr::memmem::find(text, wanted))
 }
 
 pub(crate) fn count_newlines(text: &[u8]) -> usize {
@@ -114,6 +126,12 @@ fn space_bits(chunk: &[u8; 2 * CHUNK]) -> u64 {
     /// Multiplying by this gathers the low bit of each byte into the top byte.
     const GATHER: u64 = 0x0102_0408_1020_4080;
     let flags: [u8; CHUNK] = std::array::from_fn(|at| u8::from(chunk[at] == b' '));
-    let eights = flags.as_chunks().0.iter().map(|eight| u64::from_le_bytes(*eight));
-    eights.rev().fold(0, |bits, eight| bits << 8 | eight.wrapping_mul(GATHER) >> 56)
+    let eights = flags
+        .as_chunks()
+        .0
+        .iter()
+        .map(|eight| u64::from_le_bytes(*eight));
+    eights.rev().fold(0, |bits, eight| {
+        bits << 8 | eight.wrapping_mul(GATHER) >> 56
+    })
 }

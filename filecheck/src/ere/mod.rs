@@ -35,7 +35,7 @@ pub(crate) fn validate(regex: &[u8]) -> Result<usize, Error> {
 /// Appends a regex that matches exactly `text`.
 pub(crate) fn push_literal(regex: &mut Vec<u8>, text: &[u8]) {
     for &byte in text {
-        if matches!(byte, 0 | b'$' | b'('..=b'+' | b'.' | b'?' | b'['..=b'^' | b'{'..=b'}') {
+        if syntax::is_special(byte) {
             regex.push(b'\\');
         }
         regex.push(byte);

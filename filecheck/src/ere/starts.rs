@@ -1,9 +1,8 @@
 //! Finds the places where a match could start, so that the matchers skip most of the input.
 
-use memchr::memmem::Finder;
-
 use super::byte_set::ByteSet;
 use super::syntax::{Node, Tree};
+use crate::source::find_text;
 
 /// A literal at the start pins the match down, so it is preferred from this length.
 const GOOD_LEADING_LENGTH: usize = 3;
@@ -12,7 +11,7 @@ const GOOD_LEADING_LENGTH: usize = 3;
 #[derive(Default)]
 pub(super) struct Prefilter {
     /// Text that every match holds.
-    literal: Option<Finder<'static>>,
+    literal: Option<Vec<u8>>,
     /// Every match starts with `literal`.
     leading: bool,
     /// No match holds a newline.
@@ -31,7 +30,7 @@ impl Prefilter {
         choice.consider(&tree.nodes);
         let mut first = ByteSet::default();
         Self {
-            literal: (!choice.best.is_empty()).then(|| Finder::new(choice.best).into_owned()),
+            literal: (!choice.best.is_empty()).then(|| choice.best.to_vec()),
             leading: choice.leading,
             one_line: !tree.any(|node| match node {
                 Node::Literal(bytes) => bytes.contains(&b'\n'),
@@ -118,7 +117,7 @@ impl Starts<'_> {
             if let Some(literal) = &self.filter.literal
                 && self.literal_at.is_none_or(|at| at < from)
             {
-                let skipped = literal.find(rest)?;
+                let skipped = find_text(rest, literal)?;
                 self.literal_at = Some(from + skipped);
                 if self.filter.one_line && !self.filter.leading {
                     from += memchr::memrchr(b'\n', &rest[..skipped]).map_or(0, |at| at + 1);

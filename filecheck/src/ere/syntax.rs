@@ -171,6 +171,9 @@ impl Parser<'_> {
             if byte == b'|' || (byte == b')' && !self.open_groups.is_empty()) {
                 break;
             }
+            if self.plain_text(&mut nodes) {
+                continue;
+            }
             self.text.at += 1;
             let atom = self.atom(byte)?;
             if !self.sees_count() {
@@ -192,9 +195,30 @@ impl Parser<'_> {
         }
     }
 
+    /// Takes a stretch of ordinary bytes at once, but for a last one that a count may follow.
+    fn plain_text(&mut self, nodes: &mut Vec<Node>) -> bool {
+        if self.ignores_case() {
+            return false;
+        }
+        let rest = self.text.rest();
+        let length = match rest.iter().position(|&byte| is_special(byte)) {
+            Some(at) if b"*+?{".contains(&rest[at]) => at.saturating_sub(1),
+            Some(at) => at,
+            None => rest.len(),
+        };
+        if length > 0 {
+            append_literal(nodes, self.text.take(length).rest());
+        }
+        length > 0
+    }
+
+    fn ignores_case(&self) -> bool {
+        self.dialect == Dialect::Assembled { ignore_case: true }
+    }
+
     fn atom(&mut self, first: u8) -> Result<Atom, Error> {
         let anchor = |anchor| Atom::Other(Node::Anchor(anchor));
-        let ignore_case = self.dialect == Dialect::Assembled { ignore_case: true };
+        let ignore_case = self.ignores_case();
         let byte = match first {
             b'(' => return self.group().map(Atom::Other),
             b')' => return Err(Error::Parentheses),
@@ -302,16 +326,25 @@ impl Parser<'_> {
     }
 }
 
+/// Whether `byte` needs a backslash to stand for itself. LLVM counts NUL too.
+pub(super) fn is_special(byte: u8) -> bool {
+    matches!(byte, 0 | b'$' | b'('..=b'+' | b'.' | b'?' | b'['..=b'^' | b'{'..=b'}')
+}
+
+fn append_literal(nodes: &mut Vec<Node>, text: &[u8]) {
+    match nodes.last_mut() {
+        Some(Node::Literal(bytes)) => bytes.extend_from_slice(text),
+        _ => nodes.push(Node::Literal(text.to_vec())),
+    }
+}
+
 fn append(nodes: &mut Vec<Node>, atom: Atom, count: Count) {
     // `x{0}` leaves nothing, so a branch with no more than that is an error.
     if count.max == 0 {
         return;
     }
     match (atom, count) {
-        (Atom::Byte(byte), Count::ONCE) => match nodes.last_mut() {
-            Some(Node::Literal(bytes)) => bytes.push(byte),
-            _ => nodes.push(Node::Literal(vec![byte])),
-        },
+        (Atom::Byte(byte), Count::ONCE) => append_literal(nodes, &[byte]),
         (Atom::Byte(byte), _) => nodes.push(Node::Run(ByteSet::of(byte), count)),
         (Atom::Set(set), _) => nodes.push(Node::Run(set, count)),
         (Atom::Other(node), Count::ONCE) => nodes.push(node),
