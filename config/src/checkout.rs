@@ -17,13 +17,14 @@ const HEADER: &str =
     "path = lambda p: os.path.realpath(os.path.join(os.path.dirname(__file__), p)) if p else ''";
 
 /// What CMake gives these unless told otherwise. Any other that we cannot learn is off or empty.
-const DEFAULTS: [(&str, &str); 14] = [
+const DEFAULTS: [(&str, &str); 15] = [
     ("LIT_SITE_CFG_IN_HEADER", HEADER),
     ("LLVM_BUILD_MODE", "."),
     ("LLVM_ENABLE_THREADS", "1"),
     ("LLVM_ENABLE_PLUGINS", "1"),
     ("ENABLE_BACKTRACES", "1"),
     ("ENABLE_SHARED", "1"),
+    ("CLANG_BUILT_STANDALONE", "1"),
     ("CLANG_ENABLE_ARCMT", "1"),
     ("CLANG_ENABLE_STATIC_ANALYZER", "1"),
     ("CLANG_DEFAULT_PIE_ON_LINUX", "1"),
@@ -74,13 +75,12 @@ impl Checkout {
     /// The checkout whose main config is `file`.
     pub fn holding(file: &Path) -> Option<Self> {
         let template = site_template(&real_path(file))?;
-        let folder = template.parent()?;
-        let tests = if folder.ends_with("Unit") {
-            folder.parent()?
-        } else {
-            folder
-        };
-        let root = tests.parent().filter(|_| tests.ends_with("test"))?;
+        // Unit tests have suites of their own, one folder down.
+        let root = template
+            .ancestors()
+            .take(3)
+            .find(|folder| folder.ends_with("test"))?
+            .parent()?;
         let has_headers = |project: &&str| {
             root.join("include").join(project).is_dir() && root.join("LICENSE.TXT").exists()
         };
@@ -162,13 +162,17 @@ impl Checkout {
             ),
             ("MLIR_CMAKE_DIR".to_owned(), lib.join("cmake/mlir")),
             (
-                format!("LLVM_TOOLS_DIR CURRENT_TOOLS_DIR {project}_TOOLS_DIR"),
+                format!(
+                    "LLVM_TOOLS_DIR CURRENT_TOOLS_DIR LLVM_RUNTIME_OUTPUT_INTDIR {project}_TOOLS_DIR"
+                ),
                 bin,
             ),
             (
-                format!(
-                    "LLVM_LIBS_DIR CURRENT_LIBS_DIR SHLIBDIR CMAKE_LIBRARY_OUTPUT_DIRECTORY {project}_LIB_DIR"
-                ),
+                format!("LLVM_LIBS_DIR CURRENT_LIBS_DIR SHLIBDIR {project}_LIB_DIR"),
+                lib.clone(),
+            ),
+            (
+                "CMAKE_LIBRARY_OUTPUT_DIRECTORY LLVM_LIBRARY_OUTPUT_INTDIR".to_owned(),
                 lib,
             ),
             (format!("{project}_SOURCE_DIR"), self.project_root.clone()),

@@ -81,6 +81,7 @@ impl LitSuites {
         let loaded = self.load_root(file);
         messages.append(&mut self.vm.messages);
         let root = loaded?;
+        lit_api::llvm::was_used(&mut self.vm);
         let named = |setting| {
             Some(root.object.field(setting))
                 .filter(Value::truth)
@@ -228,6 +229,11 @@ impl LitSuites {
                     });
                 messages.append(&mut self.vm.messages);
                 current = loaded?.testing(inherited);
+                if lit_api::llvm::was_used(&mut self.vm) {
+                    suite
+                        .refresh_root(&mut self.vm)
+                        .map_err(|raised| failure(&mut self.vm, &source, &raised))?;
+                }
             }
             current = current.within(&source);
             suite.folders.insert(relative.to_owned(), current.clone());
@@ -237,6 +243,28 @@ impl LitSuites {
 
     pub fn parallelism_groups(&self) -> BTreeMap<String, usize> {
         self.parallelism_groups.clone()
+    }
+}
+
+impl LitSuite {
+    /// Takes in what a local config did through `llvm_config`, which changes the suite's own config.
+    fn refresh_root(&mut self, vm: &mut Vm) -> Res<()> {
+        let object = self.root.object.clone();
+        let sources = self.root.config.sources.clone();
+        let config = Arc::new(SuiteConfig {
+            sources,
+            ..resolve::resolve(vm, &object)?.0
+        });
+        for folder in self.folders.values_mut().chain([&mut self.root]) {
+            if folder.object.is(&object) {
+                let fresh = Folder {
+                    object: object.clone(),
+                    config: config.clone(),
+                };
+                *folder = fresh.testing(folder.config.real_tools.clone());
+            }
+        }
+        Ok(())
     }
 }
 

@@ -124,6 +124,9 @@ impl Loader {
     }
 
     /// The configuration of `folder`, which is relative to the suite's source root.
+    ///
+    /// Under lit, one folder's local config can change the suite's own. Asking again once every
+    /// folder has been visited is cheap, and gives what lit's tests would see.
     pub fn config_of(
         &mut self,
         suite: &Arc<Suite>,

@@ -13,11 +13,18 @@ use crate::stdlib::os_path::{join, normalize};
 use crate::stdlib::sys;
 
 const SHARED_NAME: &str = "llvm_config";
+const WAS_READ: &str = "llvm_config was read";
+
+/// Whether a config has reached for `llvm_config` since the last call.
+pub(crate) fn was_used(vm: &mut Vm) -> bool {
+    vm.share(WAS_READ, false.into()).truth()
+}
 
 pub(super) static LLVM: Table = Table::module(
     "lit.llvm",
     &[
         ("llvm_config", |vm, _| {
+            vm.share(WAS_READ, true.into());
             Ok(vm.shared(SHARED_NAME, || Value::None))
         }),
         ("initialize(lit_config, test_config)", |vm, a| {

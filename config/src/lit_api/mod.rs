@@ -3,7 +3,7 @@
 mod clang;
 mod formats;
 pub(crate) mod lit_config;
-mod llvm;
+pub(crate) mod llvm;
 pub(crate) mod resolve;
 mod subst;
 pub(crate) mod testing_config;

@@ -49,7 +49,7 @@ def describe(suite: Any, config: Any) -> dict[str, Any]:
     }
 
 
-def folders(lit_config: Any, start: str, suites: dict[Any, Any]) -> Iterator[dict[str, Any]]:
+def folders(lit_config: Any, start: str, suites: dict[Any, Any]) -> Iterator[Any]:
     """Each folder that discovery would enter, those of nested suites included."""
     suite, first = discovery.getTestSuite(start, lit_config, suites)
     configs: dict[Any, Any] = {}
@@ -57,7 +57,7 @@ def folders(lit_config: Any, start: str, suites: dict[Any, Any]) -> Iterator[dic
     while pending:
         folder = pending.pop()
         config = discovery.getLocalConfig(suite, folder, lit_config, configs)
-        yield {"start": start, "folder": "/".join(folder), "config": describe(suite, config)}
+        yield start, "/".join(folder), suite, config
         _, names, _ = next(os.walk(suite.getSourcePath(folder)), ("", [], []))
         for name in sorted(set(names) - config.excludes - {"Output", ".git"}):
             places = suite.getExecPath((*folder, name)), suite.getSourcePath((*folder, name))
@@ -70,7 +70,11 @@ def folders(lit_config: Any, start: str, suites: dict[Any, Any]) -> Iterator[dic
 
 def dump(lit_config: Any, inputs: list[str]) -> None:
     suites: dict[Any, Any] = {}
-    rows = [row for start in inputs for row in folders(lit_config, start, suites)]
+    loaded = [row for start in inputs for row in folders(lit_config, start, suites)]
+    rows = [
+        {"start": start, "folder": folder, "config": describe(suite, config)}
+        for start, folder, suite, config in loaded
+    ]
     with open(output, "w", encoding="utf-8") as file:
         json.dump(rows, file)
     sys.exit(0)

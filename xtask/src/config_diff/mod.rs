@@ -81,7 +81,8 @@ pub fn run(args: Args) -> Result<()> {
 fn ask_lit(options: &Options, root: &Path) -> Result<Vec<Row>> {
     let scratch = tempfile::tempdir()?;
     let mut config_map = BTreeMap::new();
-    for main in ["lit.cfg.py", "Unit/lit.cfg.py"].map(|name| root.join(name)) {
+    for entry in walkdir::WalkDir::new(root).max_depth(2) {
+        let main = entry?.into_path();
         if let Some(text) = checkout_site_config(options, &main)? {
             let site = scratch
                 .path()
@@ -116,12 +117,18 @@ fn ask_lit(options: &Options, root: &Path) -> Result<Vec<Row>> {
 /// Prints the first differences, and counts them all.
 fn compare(options: &Options, rows: &[Row]) -> Result<usize> {
     let mut loader = Loader::new(options.clone());
-    let mut differences = 0;
-    for row in rows {
+    let mut load = |row: &Row| -> Result<_> {
         let (suite, _) = loader
             .suite_of(&row.start)?
             .context("litrun finds no suite")?;
-        let ours = describe(&suite, &*loader.config_of(&suite, &row.folder)?);
+        Ok((loader.config_of(&suite, &row.folder)?, suite))
+    };
+    // A later folder may change an earlier one's configuration.
+    rows.iter().try_for_each(|row| load(row).map(drop))?;
+    let mut differences = 0;
+    for row in rows {
+        let (config, suite) = load(row)?;
+        let ours = describe(&suite, &config);
         for (setting, theirs) in row
             .config
             .iter()
