@@ -60,6 +60,7 @@ fn flags_directives_that_filecheck_does_not_read() {
         (RUN_GCN, "; GCN v_mov_b32 v0", &["2:3 missing-colon"]),
         (RUN, "; CHECK-NEXT : a", &["2:3 space-before-colon"]),
         (RUN, "; CHECK_NEXT: a", &["2:3 underscore-suffix"]),
+        (RUN, "; CHECK-COUNT-2 a", &["2:3 missing-colon"]),
         (
             RUN,
             "CHECK: v_mov_b32\nCHECK-DAG-SAME: absent1\nCHECk: absent2\nCHECK-NXET: absent3",
@@ -100,6 +101,7 @@ fn leaves_prose_and_deliberate_choices_alone() {
         (RUN_GCN, "; FIXME-GCN-NOT: a\n; xGCN-NOT: a\n; XGCN-DAG: a\n; GCN-TODO: {{a}}", &[]),
         (RUN, "; XUN: tool | FileCheck %s --check-prefix=LATER\n; LATER-NOT: a", &[]),
         (RUN, "; CHECK: THE END.", &[]),
+        ("; RUN: not FileCheck %s\n", "; CHECK_NEXT: a\n; CHECK-COUNT-0: b", &[]),
         (RUN, "; REQUIRES: ptxas-99.1, arc-registered-target, my-gpu, target={{.*}}", &[]),
     ]);
 }

@@ -21,6 +21,8 @@ const FREE_CONDITIONS: usize = 6;
 pub(super) struct Readers {
     pub check_prefixes: BTreeSet<String>,
     pub comment_prefixes: BTreeSet<String>,
+    /// The check prefixes of the commands that do not stand behind `not`.
+    pub meant_to_pass: BTreeSet<String>,
     /// A command that we cannot see into may look for more.
     pub is_partial: bool,
 }
@@ -29,6 +31,7 @@ impl Readers {
     pub fn join(&mut self, other: Self) {
         self.check_prefixes.extend(other.check_prefixes);
         self.comment_prefixes.extend(other.comment_prefixes);
+        self.meant_to_pass.extend(other.meant_to_pass);
         self.is_partial |= other.is_partial;
     }
 }
@@ -133,13 +136,16 @@ impl Survey {
                 .chain(options.unwrap_or_default().split_whitespace())
                 .chain(words[start + 1..].iter().copied());
             match outline::usage(&Vec::from_iter(args.map(OsString::from))) {
-                Some(usage) => self.add_call(test, usage),
+                Some(usage) => {
+                    let is_not = |word: &&str| shell::unversioned_name(word) == "not";
+                    self.add_call(test, usage, words[..start].iter().any(is_not));
+                }
                 None => self.own.is_partial = true,
             }
         }
     }
 
-    fn add_call(&mut self, test: &Test, usage: Usage) {
+    fn add_call(&mut self, test: &Test, usage: Usage, is_negated: bool) {
         // A check file that the test makes, with split-file or sed, is taken to be its own text.
         let scratch = test.temp_base();
         let other = (usage.check_file.map(|file| test.working_dir().join(file)))
@@ -150,6 +156,9 @@ impl Survey {
             Some(file) => self.others.entry(file).or_default(),
             None => &mut self.own,
         };
+        if !is_negated {
+            readers.meant_to_pass.extend(usage.check_prefixes.clone());
+        }
         readers.check_prefixes.extend(usage.check_prefixes);
         readers.comment_prefixes.extend(usage.comment_prefixes);
     }

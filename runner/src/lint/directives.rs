@@ -56,7 +56,7 @@ pub(super) fn examine(text: &[u8], readers: &Readers, knows_all_prefixes: bool) 
         };
         let Some(head) = head else { continue };
         let is_refused = readings[index] != Reading::Text;
-        if !(is_refused || checks.may_be_directive(&head)) {
+        if !(is_refused || checks.may_be_directive(&head)) || checks.is_meant_to_fail(head.word) {
             continue;
         }
         let mut around = readings[index.saturating_sub(1)..].iter().take(3);
@@ -150,6 +150,16 @@ impl<'a> Checks<'a> {
         self.is_enabled(prefix) || self.parked.contains(prefix)
     }
 
+    /// The word's prefix is only used by `not FileCheck`, where a broken line may be the point.
+    fn is_meant_to_fail(&self, word: &str) -> bool {
+        let ends = word.rmatch_indices(['-', '_']).map(|(at, _)| &word[..at]);
+        let prefix = [word]
+            .into_iter()
+            .chain(ends)
+            .find(|it| self.is_enabled(it));
+        prefix.is_some_and(|prefix| !self.readers.meant_to_pass.contains(prefix))
+    }
+
     fn may_be_directive(&self, head: &Head<'_>) -> bool {
         head.in_comment
             || self.has_bare_directives
@@ -175,9 +185,11 @@ impl<'a> Checks<'a> {
         if tail.trim_matches(['-', 'X', 'x']) == suffix && tail.contains(['X', 'x']) {
             return None;
         }
-        let rule = match tail.strip_prefix('_') == Some(&suffix) {
-            true => Rule::UnderscoreSuffix,
-            false => Rule::UnknownSuffix,
+        let rule = match (tail.strip_suffix(&suffix), head.colon) {
+            (Some("_"), _) => Rule::UnderscoreSuffix,
+            (Some("-"), Colon::Absent) => Rule::MissingColon,
+            (Some("-"), Colon::AfterSpace) => Rule::SpaceBeforeColon,
+            _ => Rule::UnknownSuffix,
         };
         let fate = if is_refused { "refuses" } else { "ignores" };
         let message = format!("FileCheck {fate} '{word}'; write '{prefix}-{suffix}:'");

@@ -123,25 +123,26 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::seeded_cases(1000))]
+            #![proptest_config(crate::seeded_cases(1000))]
 
-        #[test]
-        fn findings_point_into_any_file(
-            pieces in prop::collection::vec(prop_oneof![
-                r"CHECK|CHECk|-NEXT|_NOT|-COUNT-|RUN|END\.|GCN|\{LITERAL\}|litrun-allow-file\(|[-:; é)\r\n]"
-                    .prop_map(String::into_bytes),
-                prop::collection::vec(any::<u8>(), 1),
-            ], 0..24),
-        ) {
-            let text = pieces.concat();
-            let mut readers = Readers::default();
-            readers.check_prefixes.insert("CHECK".into());
-            let mut findings = directives::examine(&text, &readers, true);
-            findings.extend(keywords::examine(&text));
-            for found in finding::not_silenced(&text, findings) {
-                let line = text.split(|&byte| byte == b'\n').nth(found.line - 1);
-                prop_assert!(line.is_some_and(|line| found.column <= line.len()));
+            #[test]
+            fn findings_point_into_any_file(
+                pieces in prop::collection::vec(prop_oneof![
+                    r"CHECK|CHECk|-NEXT|_NOT|-COUNT-|RUN|END\.|GCN|\{LITERAL\}|litrun-allow-file\(|[-:; é)\r\n]"
+                        .prop_map(String::into_bytes),
+                    prop::collection::vec(any::<u8>(), 1),
+                ], 0..24),
+            ) {
+                let text = pieces.concat();
+                let mut readers = Readers::default();
+                readers.check_prefixes.insert("CHECK".into());
+    readers.meant_to_pass.insert("CHECK".into());
+                let mut findings = directives::examine(&text, &readers, true);
+                findings.extend(keywords::examine(&text));
+                for found in finding::not_silenced(&text, findings) {
+                    let line = text.split(|&byte| byte == b'\n').nth(found.line - 1);
+                    prop_assert!(line.is_some_and(|line| found.column <= line.len()));
+                }
             }
         }
-    }
 }

@@ -23,7 +23,8 @@ pub(super) fn has_filecheck_syntax(body: &str) -> bool {
 
 pub(super) fn is_prose(body: &str) -> bool {
     let mut words = body.split_whitespace();
-    !has_filecheck_syntax(body) && words.any(|it| lists(PROSE, it.trim_end_matches([',', '.'])))
+    !has_filecheck_syntax(body)
+        && words.any(|it| lists(PROSE, it.trim_matches([',', '.', ':', '(', ')'])))
 }
 
 /// It reads like a tool's output.
