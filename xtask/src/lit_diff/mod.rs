@@ -56,7 +56,9 @@ type Findings = BTreeMap<String, String>;
 pub fn run(args: Args) -> Result<()> {
     let litrun = args.product.program("litrun")?;
     let (suites, flags, parse): (_, &[&str], fn(&str) -> Findings) = match args.what {
-        What::Samples { inputs, llvm_bin } => return samples::compare(&args.lit, &litrun, &inputs, &llvm_bin),
+        What::Samples { inputs, llvm_bin } => {
+            return samples::compare(&args.lit, &litrun, &inputs, &llvm_bin);
+        }
         What::List(suites) => (suites, &["--show-tests"], listed),
         What::Verdicts(suites) => (suites, &[], verdicts_in),
     };
@@ -69,31 +71,67 @@ pub fn run(args: Args) -> Result<()> {
     if let Some(file) = &suites.reference {
         std::fs::write(file, &reference)?;
     }
-    let arguments = if suites.ours.is_empty() { &suites.arguments } else { &suites.ours };
-    let ours = parse(&output_of(Command::new(litrun).args(flags).args(arguments))?);
+    let arguments = if suites.ours.is_empty() {
+        &suites.arguments
+    } else {
+        &suites.ours
+    };
+    let ours = parse(&output_of(
+        Command::new(litrun).args(flags).args(arguments),
+    )?);
 
     let differences = differences(&theirs, &ours);
     differences.iter().for_each(|line| println!("{line}"));
     let mut counts = BTreeMap::<&str, usize>::new();
-    theirs.values().for_each(|finding| *counts.entry(finding).or_default() += 1);
-    println!("{} tests under lit {counts:?}; {} differ", theirs.len(), differences.len());
+    theirs
+        .values()
+        .for_each(|finding| *counts.entry(finding).or_default() += 1);
+    println!(
+        "{} tests under lit {counts:?}; {} differ",
+        theirs.len(),
+        differences.len()
+    );
     ensure!(differences.is_empty(), "litrun and lit disagree");
     Ok(())
 }
 
 fn output_of(command: &mut Command) -> Result<String> {
-    let output = command.stdin(Stdio::null()).stderr(Stdio::inherit()).output();
-    Ok(String::from_utf8_lossy(&output.with_context(|| format!("cannot start {command:?}"))?.stdout).into())
+    let output = command
+        .stdin(Stdio::null())
+        .stderr(Stdio::inherit())
+        .output();
+    Ok(String::from_utf8_lossy(
+        &output
+            .with_context(|| format!("cannot start {command:?}"))?
+            .stdout,
+    )
+    .into())
 }
 
 fn listed(output: &str) -> Findings {
     let names = output.lines().filter_map(|line| line.strip_prefix("  "));
-    names.map(|name| (name.to_owned(), "listed".to_owned())).collect()
+    names
+        .map(|name| (name.to_owned(), "listed".to_owned()))
+        .collect()
 }
 
 fn differences(theirs: &Findings, ours: &Findings) -> Vec<String> {
     let names: BTreeSet<&String> = theirs.keys().chain(ours.keys()).collect();
-    let show = |findings: &Findings, name| findings.get::<String>(name).map_or("absent".into(), Clone::clone);
-    let differing = names.into_iter().filter(|name| theirs.get(*name) != ours.get(*name));
-    differing.map(|name| format!("{name}: lit {}, litrun {}", show(theirs, name), show(ours, name))).collect()
+    let show = |findings: &Findings, name| {
+        findings
+            .get::<String>(name)
+            .map_or("absent".into(), Clone::clone)
+    };
+    let differing = names
+        .into_iter()
+        .filter(|name| theirs.get(*name) != ours.get(*name));
+    differing
+        .map(|name| {
+            format!(
+                "{name}: lit {}, litrun {}",
+                show(theirs, name),
+                show(ours, name)
+            )
+        })
+        .collect()
 }

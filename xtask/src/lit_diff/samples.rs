@@ -22,7 +22,10 @@ struct Report {
 pub fn compare(lit: &Path, litrun: &Path, inputs: &Path, llvm_bin: &Path) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let copy = scratch.path().join("Inputs");
-    let python_dir = which::which(lit)?.parent().map(Path::to_owned).unwrap_or_default();
+    let python_dir = which::which(lit)?
+        .parent()
+        .map(Path::to_owned)
+        .unwrap_or_default();
     let system_path = std::env::var_os("PATH").unwrap_or_default();
     let first = [copy.join("fake-externals"), python_dir, llvm_bin.to_owned()];
     let path = std::env::join_paths(first.into_iter().chain(std::env::split_paths(&system_path)))?;
@@ -55,8 +58,15 @@ pub fn compare(lit: &Path, litrun: &Path, inputs: &Path, llvm_bin: &Path) -> Res
         let (theirs, ours) = (run(lit, &suite, &params)?, run(litrun, &suite, &params)?);
         let differences = differences(&theirs.verdicts, &ours.verdicts);
         if theirs.verdicts.is_empty() {
-            let why = theirs.errors.lines().rfind(|line| !line.is_empty()).unwrap_or_default();
-            println!("{name}: lit gives no verdicts ({why}); litrun gives {}", ours.verdicts.len());
+            let why = theirs
+                .errors
+                .lines()
+                .rfind(|line| !line.is_empty())
+                .unwrap_or_default();
+            println!(
+                "{name}: lit gives no verdicts ({why}); litrun gives {}",
+                ours.verdicts.len()
+            );
         } else if ours.verdicts.is_empty() && ours.errors.contains(PYTHON_FORMAT) {
             println!("{name}: left out, as it defines a test format in Python");
         } else if differences.is_empty() {
@@ -64,7 +74,11 @@ pub fn compare(lit: &Path, litrun: &Path, inputs: &Path, llvm_bin: &Path) -> Res
             tests += theirs.verdicts.len();
         } else {
             differing += 1;
-            println!("{name}: DIFFERS\n  {}\n{}", differences.join("\n  "), ours.errors);
+            println!(
+                "{name}: DIFFERS\n  {}\n{}",
+                differences.join("\n  "),
+                ours.errors
+            );
         }
     }
     println!("{agreeing} suites with {tests} tests agree; {differing} differ");
@@ -82,7 +96,13 @@ fn suites_in(inputs: &Path) -> Result<BTreeSet<PathBuf>> {
         let entry = entry?;
         let name = entry.file_name().to_string_lossy();
         if ["lit.cfg", "lit.site.cfg"].contains(&name.trim_end_matches(".py")) {
-            suites.extend(entry.path().strip_prefix(inputs)?.parent().map(Path::to_owned));
+            suites.extend(
+                entry
+                    .path()
+                    .strip_prefix(inputs)?
+                    .parent()
+                    .map(Path::to_owned),
+            );
         }
     }
     // The rest belong to the configuration of `inputs` itself, if it has one.
@@ -101,7 +121,10 @@ fn verdicts_in_report(file: &Path) -> Result<Findings> {
         return Ok(Findings::new());
     };
     let report: serde_json::Value = serde_json::from_slice(&bytes)?;
-    let text = |test: &serde_json::Value, key: &str| test[key].as_str().unwrap_or_default().to_owned();
+    let text =
+        |test: &serde_json::Value, key: &str| test[key].as_str().unwrap_or_default().to_owned();
     let tests = report["tests"].as_array().into_iter().flatten();
-    Ok(tests.map(|test| (text(test, "name"), text(test, "code"))).collect())
+    Ok(tests
+        .map(|test| (text(test, "name"), text(test, "code")))
+        .collect())
 }

@@ -1,0 +1,137 @@
+//! JUnit, JSON, traces and GitHub's formats.
+
+use quick_xml::events::Event;
+use serde_json::Value;
+
+use crate::sandbox::{Ran, Sandbox, check};
+
+fn awkward_suite() -> Sandbox {
+    let suite = Sandbox::suite(&[
+        ("d.x/a<&\",.test", "RUN: cat %S/bytes\nRUN: false"),
+        ("b.test", "RUN: ls > /dev/null"),
+        ("c.test", "REQUIRES: gpu\nRUN: true"),
+    ]);
+    suite.write(
+        "d.x/bytes",
+        b"]]> ]\0]> \x1b[31m \xff \xef\xbf\xbf\t</pre>\n\n::error::# x\n",
+    );
+    suite
+}
+
+fn json(suite: &Sandbox, file: &str) -> Value {
+    serde_json::from_str(&suite.read(file)).unwrap()
+}
+
+#[test]
+fn junit_holds_any_output_as_text() {
+    let suite = awkward_suite();
+    suite.run("--xunit-xml-output r.xml .").exits(1);
+    let report = suite.read("r.xml");
+    check(
+        &report,
+        r#"CHECK: <testsuite {{[^>]*}}name="S" {{[^>]*}}tests="3" errors="0" failures="1"
+           CHECK: <testcase name="b.test" time="{{[0-9]+(\.[0-9]{1,3})?}}" classname="S.S"/>
+           CHECK: <skipped type="UNSUPPORTED" message="Missing required feature(s): gpu"/>
+           CHECK: <testcase name="a&lt;&amp;&quot;,.test" {{[^>]*}}classname="S.d_x"><failure"#,
+    );
+    let mut reader = quick_xml::Reader::from_str(&report);
+    let mut text = String::new();
+    loop {
+        match reader.read_event().unwrap() {
+            Event::CData(data) => text += str::from_utf8(&data).unwrap(),
+            Event::Eof => break,
+            _ => {}
+        }
+    }
+    assert!(
+        text.contains("# | ]]> ]]> [31m \u{fffd} \t</pre>\n"),
+        "{text}"
+    );
+}
+
+#[test]
+fn report_flags_narrow_and_rename_the_file() {
+    let suite = awkward_suite();
+    std::fs::create_dir(suite.path("out")).unwrap();
+    for _ in 0..2 {
+        suite.run(
+            "--xunit-xml-output out/r.xml --report-failures-only --use-unique-output-file-name .",
+        );
+    }
+    let files = suite
+        .path("out")
+        .read_dir()
+        .unwrap()
+        .map(|entry| std::fs::read_to_string(entry.unwrap().path()).unwrap());
+    assert_eq!(
+        Vec::from_iter(files.map(|report| report.matches("<testcase ").count())),
+        [1, 1]
+    );
+}
+
+#[test]
+fn an_unwritable_report_is_refused_before_any_test_runs() {
+    let ran = awkward_suite().run("--xunit-xml-output nowhere/r.xml .");
+    ran.exits(2)
+        .gives(&[])
+        .complains("cannot write the report nowhere/r.xml");
+}
+
+#[test]
+fn json_reports_give_verdicts_and_costs() {
+    let suite = awkward_suite();
+    let ran = suite
+        .run("-o r.json --resultdb-output db.json --time-trace-output trace.json --time-tests=1 .");
+    ran.prints("CHECK: Slowest Tests (1 of 3):\nCHECK: Test Times (3):\nCHECK: Costliest Commands (1 of 3):");
+
+    let results = json(&suite, "r.json");
+    let passed = &results["tests"][0];
+    assert_eq!(
+        (&passed["name"], &passed["code"]),
+        (&"S :: b.test".into(), &"PASS".into())
+    );
+    assert!(
+        passed["output"]
+            .as_str()
+            .unwrap()
+            .contains("# executed command: ls")
+    );
+    let command = &passed["commands"][0];
+    assert_eq!(
+        (&command["command"], &command["line"]),
+        (&"ls".into(), &1.into())
+    );
+    assert!(command["wall"].as_f64() > Some(0.0) && command["peak_memory"].as_u64() > Some(0));
+
+    let statuses = json(&suite, "db.json")["tests"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|test| test["status"].clone())
+        .collect::<Vec<_>>();
+    assert_eq!(statuses, ["PASS", "SKIP", "FAIL"]);
+    let events = &json(&suite, "trace.json")["traceEvents"];
+    assert_eq!(
+        (&events[0]["name"], &events[1]["name"]),
+        (&"S :: b.test".into(), &"ls".into())
+    );
+}
+
+#[test]
+fn github_gets_the_failing_check_and_only_text() {
+    let suite = awkward_suite();
+    suite.write("e.test", "RUN: echo one | FileCheck %s\n\nCHECK: two\n");
+    let ran = Ran::of(
+        suite
+            .command("-j1 --github .")
+            .env("GITHUB_STEP_SUMMARY", "summary.md"),
+    );
+    ran.prints(
+        r#"CHECK:      ::error file=d.x/a<&"%2C.test,line=2,title=FAIL%3A S %3A%3A d.x/{{.*}}::Exit Code: 1%0A
+           CHECK-NEXT: ::error file=e.test,line=3,title={{.*}}::CHECK: expected string not found in input"#,
+    );
+    check(
+        &suite.read("summary.md"),
+        "CHECK: | Failed | 2 |\nCHECK: <summary>FAIL: S :: d.x/a&lt;&amp;{{.*}}&lt;/pre&gt;&#10;",
+    );
+}
