@@ -5,10 +5,12 @@ use serde_json::Value;
 
 use crate::sandbox::{Ran, Sandbox, check};
 
+const FILLS_MEMORY: &str = "dd if=/dev/zero of=/dev/null bs=64M count=1";
+
 fn awkward_suite() -> Sandbox {
     let suite = Sandbox::suite(&[
         ("d.x/a<&\",.test", "RUN: cat %S/bytes\nRUN: false"),
-        ("b.test", "RUN: ls > /dev/null"),
+        ("b.test", &format!("RUN: {FILLS_MEMORY} 2> /dev/null")),
         ("c.test", "REQUIRES: gpu\nRUN: true"),
     ]);
     suite.write(
@@ -94,14 +96,16 @@ fn json_reports_give_verdicts_and_costs() {
         passed["output"]
             .as_str()
             .unwrap()
-            .contains("# executed command: ls")
+            .contains("# executed command: dd")
     );
     let command = &passed["commands"][0];
     assert_eq!(
         (&command["command"], &command["line"]),
-        (&"ls".into(), &1.into())
+        (&FILLS_MEMORY.into(), &1.into())
     );
-    assert!(command["wall"].as_f64() > Some(0.0) && command["peak_memory"].as_u64() > Some(0));
+    assert!(
+        command["wall"].as_f64() > Some(0.0) && command["peak_memory"].as_u64() > Some(64 << 20)
+    );
 
     let statuses = json(&suite, "db.json")["tests"]
         .as_array()
@@ -113,7 +117,7 @@ fn json_reports_give_verdicts_and_costs() {
     let events = &json(&suite, "trace.json")["traceEvents"];
     assert_eq!(
         (&events[0]["name"], &events[1]["name"]),
-        (&"S :: b.test".into(), &"ls".into())
+        (&"S :: b.test".into(), &FILLS_MEMORY.into())
     );
 }
 

@@ -184,10 +184,17 @@ pub(super) fn changed(expected: Vec<Expected>, actual: Vec<Actual>) -> Vec<Row> 
         })
         .collect();
     let mut rows = Vec::new();
-    for (index, each) in expected.into_iter().enumerate() {
+    let (mut unpaired, mut spare) = (0, added.len().saturating_sub(expected.len()));
+    for each in expected {
+        // Where lines were also added, the likest of them is the one that changed.
+        let likeness =
+            |index: &usize| strsim::sorensen_dice(&each.text, &added[*index].text.to_str_lossy());
+        let candidates = (unpaired..added.len()).take(spare + 1).rev();
         let mut marks = Vec::new();
-        if let Some(row) = added.get_mut(index) {
-            (marks, row.marks) = differing_words(&each.words, &row.text);
+        if let Some(index) = candidates.max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+            (marks, added[index].marks) = differing_words(&each.words, &added[index].text);
+            spare -= index - unpaired;
+            unpaired = index + 1;
         }
         rows.push(Row {
             sign: '-',
