@@ -18,7 +18,7 @@ pub(super) enum Rule {
     NoFileCheck,
     KeywordInText,
     MisspeltFeature,
-    UnknownRule,
+    BadMarker,
 }
 
 /// Users' files hold these names, so none may change.
@@ -32,7 +32,7 @@ const NAMES: [(Rule, &str); 10] = [
     (Rule::NoFileCheck, "no-filecheck"),
     (Rule::KeywordInText, "keyword-in-text"),
     (Rule::MisspeltFeature, "misspelt-feature"),
-    (Rule::UnknownRule, "unknown-rule"),
+    (Rule::BadMarker, "unknown-rule"),
 ];
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -75,7 +75,7 @@ pub(super) fn not_silenced(text: &[u8], mut findings: Vec<Finding>) -> Vec<Findi
                 findings.push(Finding {
                     line,
                     column: marker.get(2).map_or(0, |names| names.start()) + 1,
-                    rule: Rule::UnknownRule,
+                    rule: Rule::BadMarker,
                     message: format!("there is no rule '{name}'; write one of {known}"),
                 });
             }
