@@ -5,18 +5,19 @@ const WINDOW: usize = 4096;
 /// A place scores this for each edit and 1 for each line skipped. The lowest score wins.
 const EDIT_SCORE: usize = 100;
 const TOO_DIFFERENT: usize = 50 * EDIT_SCORE;
-/// Comparing takes time in proportion to a pattern's length, so a longer one gets no hint.
-const LONGEST_PATTERN: usize = 4096;
+/// The comparisons that one call may make: enough for hundreds of failures, in about a second.
+pub(crate) const ALLOWANCE: usize = 500_000_000;
 
 /// The offset in `text` that most resembles `pattern`, unless that is where the search began.
-pub(crate) fn find(pattern: &[u8], text: &[u8]) -> Option<usize> {
-    if pattern.len() > LONGEST_PATTERN {
-        return None;
-    }
+/// There is none once `allowance` is used up.
+pub(crate) fn find(pattern: &[u8], text: &[u8], allowance: &mut usize) -> Option<usize> {
     let (mut best, mut best_score, mut lines) = (0, TOO_DIFFERENT, 0);
     let mut row = Vec::new();
     for (at, &byte) in text.iter().enumerate().take(WINDOW) {
         lines += usize::from(byte == b'\n');
+        if *allowance == 0 {
+            return None;
+        }
         if lines >= best_score {
             break;
         }
@@ -25,8 +26,9 @@ pub(crate) fn find(pattern: &[u8], text: &[u8]) -> Option<usize> {
         }
         let candidate = &text[at..text.len().min(at + pattern.len())];
         let line = &candidate[..memchr::memchr(b'\n', candidate).unwrap_or(candidate.len())];
+        *allowance = allowance.saturating_sub(line.len() + 1);
         let most_edits = (best_score - lines - 1) / EDIT_SCORE;
-        if let Some(edits) = distance_within(pattern, line, most_edits, &mut row) {
+        if let Some(edits) = distance_within(pattern, line, most_edits, &mut row, allowance) {
             (best, best_score) = (at, edits * EDIT_SCORE + lines);
         }
     }
@@ -34,7 +36,13 @@ pub(crate) fn find(pattern: &[u8], text: &[u8]) -> Option<usize> {
 }
 
 /// The edit distance, if it is at most `limit`. Only the diagonals within the limit are computed.
-fn distance_within(one: &[u8], other: &[u8], limit: usize, row: &mut Vec<usize>) -> Option<usize> {
+fn distance_within(
+    one: &[u8],
+    other: &[u8],
+    limit: usize,
+    row: &mut Vec<usize>,
+    allowance: &mut usize,
+) -> Option<usize> {
     if one.len().abs_diff(other.len()) > limit {
         return None;
     }
@@ -43,6 +51,7 @@ fn distance_within(one: &[u8], other: &[u8], limit: usize, row: &mut Vec<usize>)
     for (index, &byte) in one.iter().enumerate() {
         let first = index.saturating_sub(limit);
         let last = other.len().min(index + limit + 1);
+        *allowance = allowance.saturating_sub(last - first);
         let mut diagonal = std::mem::replace(&mut row[first], index + 1);
         let mut least = row[first];
         for column in first..last {

@@ -137,7 +137,7 @@ proptest! {
 
     #[test]
     fn the_banded_near_miss_is_the_plain_one(pattern in "[abc ]{1,9}", text in "[abc \n]{0,40}") {
-        prop_assert_eq!(near_miss::find(pattern.as_bytes(), text.as_bytes()), plain_near_miss(&pattern, &text));
+        prop_assert_eq!(near_miss::find(pattern.as_bytes(), text.as_bytes(), &mut 1_000_000), plain_near_miss(&pattern, &text));
     }
 }
 

@@ -21,9 +21,6 @@ use crate::search::{Search, value_of};
 use crate::source::Source;
 use crate::variables::Variables;
 
-/// Looking for a near miss takes milliseconds, so only this many failures get one.
-const MAX_NEAR_MISSES: usize = 500;
-
 /// Why the input was not checked, in rising order of importance.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Stop {
@@ -58,6 +55,7 @@ pub(crate) struct Report<'w> {
     options: &'w Options,
     printer: Printer<'w>,
     marks: Vec<Mark>,
+    near_miss_allowance: usize,
     pub failures: Vec<Failure>,
 }
 
@@ -68,6 +66,7 @@ impl<'w> Report<'w> {
             options,
             printer,
             marks: Vec::new(),
+            near_miss_allowance: near_miss::ALLOWANCE,
             failures: Vec::new(),
         }
     }
@@ -193,8 +192,9 @@ impl<'w> Report<'w> {
             return;
         }
         let mut near = None;
-        if directive.kind != Kind::Not && self.failures.len() < MAX_NEAR_MISSES {
-            near = near_miss::find(directive.pattern.example(), &input.text[range.clone()]);
+        if directive.kind != Kind::Not {
+            let (example, text) = (directive.pattern.example(), &input.text[range.clone()]);
+            near = near_miss::find(example, text, &mut self.near_miss_allowance);
         }
         let near = near.map(|offset| start + offset);
         if let Some(at) = near {

@@ -15,8 +15,10 @@ use crate::source::find_text;
 use crate::survey::Survey;
 use crate::variables::Variables;
 
-/// Compiled regexes are kept until their texts add up to this many bytes.
-const CACHE_BYTES: usize = 16 << 10;
+/// Compiled regexes are kept until their texts and steps add up to this.
+const CACHE_SIZE: usize = 16 << 10;
+/// What it costs to build a step of a regex beyond those that its text accounts for.
+const WRITTEN_OUT_STEP: usize = 8;
 
 pub(crate) enum Search {
     /// Offsets are in the whole input.
@@ -32,7 +34,7 @@ pub(crate) struct Searcher<'a> {
     pub variables: Variables<'a>,
     pub budget: Budget<'a>,
     compiled: HashMap<Vec<u8>, Option<Regex>>,
-    compiled_bytes: usize,
+    compiled_size: usize,
 }
 
 impl<'a> Searcher<'a> {
@@ -48,7 +50,7 @@ impl<'a> Searcher<'a> {
             variables,
             budget,
             compiled: HashMap::new(),
-            compiled_bytes: 0,
+            compiled_size: 0,
         }
     }
 
@@ -97,6 +99,10 @@ impl<'a> Searcher<'a> {
         };
         for capture in directive.pattern.captures() {
             let group = &mut found.groups[capture.group - 1];
+            // Pieces can join into a count that skips the group.
+            if text.get(group.clone()).is_none() {
+                *group = 0..0;
+            }
             let value = &text[group.clone()];
             *group = range.start + group.start..range.start + group.end;
             match capture.target {
@@ -152,18 +158,26 @@ impl<'a> Searcher<'a> {
         let compiled = match self.compiled.get(regex) {
             Some(compiled) => compiled,
             None => {
-                if self.compiled_bytes > CACHE_BYTES {
+                if self.compiled_size > CACHE_SIZE {
                     self.compiled.clear();
-                    self.compiled_bytes = 0;
+                    self.compiled_size = 0;
                 }
-                self.compiled_bytes += regex.len();
                 let compiled = Regex::new(regex, self.ignore_case)?;
+                let size = compiled.as_ref().map_or(0, Regex::size);
+                self.budget
+                    .spend(WRITTEN_OUT_STEP * size.saturating_sub(2 * regex.len()))?;
+                self.compiled_size += regex.len() + size;
                 self.compiled.entry(regex.to_vec()).or_insert(compiled)
             }
         };
-        compiled.as_ref().map_or(Ok(None), |regex| {
-            regex.find(text, regex.earliest_start(text, earliest), &mut self.budget)
-        })
+        let Some(regex) = compiled else {
+            return Ok(None);
+        };
+        let size = regex.size();
+        let found = regex.find(text, regex.earliest_start(text, earliest), &mut self.budget);
+        // The search may have built an automaton.
+        self.compiled_size += regex.size() - size;
+        found
     }
 }
 

@@ -133,6 +133,10 @@ impl Builder<'_> {
 }
 
 impl Automaton {
+    pub fn size(&self) -> usize {
+        self.states.len()
+    }
+
     /// An automaton for `parts` of `tree`, one after another.
     pub fn new(tree: &Tree, parts: &[Part<'_>], direction: Direction) -> Result<Self, Refusal> {
         let mut groups = HashMap::new();

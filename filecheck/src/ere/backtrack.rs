@@ -53,6 +53,10 @@ impl Program {
         Ok(program)
     }
 
+    pub fn size(&self) -> usize {
+        self.steps.len()
+    }
+
     fn add_all(&mut self, nodes: &[Node], outer: bool, room: &mut usize) -> Result<(), Refusal> {
         nodes
             .iter()

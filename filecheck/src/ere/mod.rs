@@ -93,6 +93,12 @@ impl Regex {
         }))
     }
 
+    /// How many steps and states have been built.
+    pub fn size(&self) -> usize {
+        let automaton = self.automaton.get().and_then(|built| built.as_ref().ok());
+        self.program.size() + automaton.map_or(0, Automaton::size)
+    }
+
     /// The first place where a match could start, if it must reach past `offset`.
     pub fn earliest_start(&self, text: &[u8], offset: usize) -> usize {
         if offset == text.len() {

@@ -38,6 +38,7 @@ fn hard_patterns_within_the_limits_get_an_answer() {
             "100000".to_owned(),
             0,
         ),
+        ("[[X:a]]{{{}}0{{}b}}".to_owned(), "b".to_owned(), 0),
         ("{{(a*)*[bc]}}".to_owned(), many.clone(), 1),
         ("{{(a|aa)+[bc]}}".to_owned(), many.clone(), 1),
         ("{{.*.*.*.*.*.*[bc]}}".to_owned(), many.clone(), 1),
