@@ -73,9 +73,9 @@ fn require(
         .find(|name| is_printed(name, output))
     {
         Some(name) => Err(run.error(&format!(
-            "`{name}` would be left without checks. If RUN lines that share {} print different \
-             code for it, give each a prefix of its own as well. A function in the test must also \
-             end with `}}` on a line of its own",
+            "`{name}` would be left without checks. Usually the RUN lines that share {} print \
+             different code for it, and each needs a prefix of its own as well; or a function in \
+             the test does not end with `}}` on a line of its own",
             run.prefixes.join(",")
         ))),
         None => Ok(()),

@@ -103,17 +103,14 @@ impl<'a> Job<'a> {
             Ok(output.replace("\r\n", "\n"))
         };
         let outputs = runs.iter().map(output_of).collect::<Result<_, String>>()?;
-        let release = match options.format {
-            Format::Assembly => None,
-            Format::Mir | Format::Ir => Release::of(&runs[0].tool, subject),
-        };
+        let release = Release::of(&runs[0].tool, subject).unwrap_or(Release::NEWEST);
         let is_mir = subject.path.extension().is_some_and(|end| end == "mir");
         Ok(Self {
             lines,
             options,
             runs,
             outputs,
-            release: release.unwrap_or(Release::NEWEST),
+            release,
             comment: if is_mir { "#" } else { ";" },
         })
     }

@@ -18,7 +18,7 @@ pub(super) fn rewrite(job: &Job<'_>) -> Result<Vec<String>, String> {
     for (run, output) in job.runs.iter().zip(&job.outputs) {
         let target = Target::of(run, job)?;
         let mut functions = Vec::new();
-        for (name, body) in target.functions(output) {
+        for (name, body) in target.functions(output, job.release) {
             let body = scrub::tidy(&job.options.filter(body)?);
             let (exact, loose) = match target {
                 Target::X86 => scrub::x86(&body, job.options),

@@ -1,8 +1,8 @@
 //! Where a function's checked lines start and end in each target's assembly.
 
-use crate::update::Job;
 use crate::update::plan::Run;
 use crate::update::text::{after_word, is_blank, split_digits};
+use crate::update::{Job, Release};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Target {
@@ -48,15 +48,15 @@ impl Target {
     }
 
     /// Each function's name and checked text.
-    pub fn functions(self, output: &str) -> Vec<(&str, String)> {
-        let cut = match self {
-            Self::Nvptx => nvptx,
-            Self::Amdgpu => amdgpu,
-            Self::X86 => x86,
-            Self::AArch64 => aarch64,
-            Self::RiscV => riscv,
-        };
+    pub fn functions(self, output: &str, release: Release) -> Vec<(&str, String)> {
         let lines: Vec<&str> = output.lines().collect();
+        let cut = |lines| match self {
+            Self::Nvptx => nvptx(lines),
+            Self::Amdgpu => amdgpu(lines, release),
+            Self::X86 => x86(lines),
+            Self::AArch64 => aarch64(lines),
+            Self::RiscV => riscv(lines),
+        };
         let mut rest = lines.as_slice();
         let mut functions = Vec::new();
         while !rest.is_empty() {
@@ -102,10 +102,13 @@ fn nvptx<'a, 'l>(lines: &'l [&'a str]) -> Option<Cut<'a, 'l>> {
     })
 }
 
-fn amdgpu<'a, 'l>(lines: &'l [&'a str]) -> Option<Cut<'a, 'l>> {
+fn amdgpu<'a, 'l>(lines: &'l [&'a str], release: Release) -> Option<Cut<'a, 'l>> {
     let name = after_word(lines[0].trim_start(), ".type")?.strip_suffix(",@function")?;
-    lines.get(1)?.strip_prefix(name)?.strip_prefix(':')?;
-    until(name, &lines[2..], |rest| {
+    // LLVM 19's script does not see a Mesa kernel, which has this before its label.
+    let is_mesa = release >= Release(20) && starts(&lines[1..], ".amdgpu_hsa_kernel");
+    let (label, body) = lines[1 + usize::from(is_mesa)..].split_first()?;
+    label.strip_prefix(name)?.strip_prefix(':')?;
+    until(name, body, |rest| {
         is_end_label(rest[0]) || starts(rest, ".section")
     })
 }

@@ -33,48 +33,29 @@ pub(super) fn roles<'a>(lines: &[&'a str]) -> Vec<Role<'a>> {
     let mut start = 0;
     while let Some(line) = lines.get(start) {
         start += 1;
-        let (site, end) = if line.trim_end_matches(['|', ' ']) == "---" {
+        // `at` is where the checks go, and `end` closes the function or document.
+        let (function, in_only_block, at, end);
+        if line.trim_end_matches(['|', ' ']) == "---" {
             let ends = |line: &str| line.trim_start() == "...";
             let named = find(start, &|line| ends(line) || function_name(line).is_some());
-            match lines.get(named).and_then(|line| function_name(line)) {
-                Some(function) => {
-                    let in_only_block = single_blocks.contains(function);
-                    let body = find(named, &starts_body) + 1;
-                    let at = find(body, &|line| !(in_only_block && is_block_preamble(line)));
-                    // An empty block has its checks just before the `...`, which then goes unseen.
-                    let end = find(at + usize::from(in_only_block), &ends);
-                    (
-                        Some((
-                            at,
-                            Site {
-                                function,
-                                in_only_block,
-                            },
-                        )),
-                        end,
-                    )
-                }
-                None => (None, named),
-            }
-        } else if let Some(function) = plain_ir_function(line) {
-            let at = find(start, &|line| !is_comment_or_blank(line));
-            let in_only_block = false;
-            let end = find(at + 1, &|line| line.trim_start() == "}");
-            (
-                Some((
-                    at,
-                    Site {
-                        function,
-                        in_only_block,
-                    },
-                )),
-                end,
-            )
+            function = lines.get(named).and_then(|line| function_name(line));
+            in_only_block = function.is_some_and(|name| single_blocks.contains(name));
+            let body = function.map_or(named, |_| find(named, &starts_body) + 1);
+            at = find(body, &|line| !(in_only_block && is_block_preamble(line)));
+            // An empty block has its checks just before the `...`, which then goes unseen.
+            end = find(at + usize::from(in_only_block), &ends);
+        } else if let Some(name) = plain_ir_function(line) {
+            (function, in_only_block) = (Some(name), false);
+            at = find(start, &|line| !is_comment_or_blank(line));
+            end = find(at + 1, &|line| line.trim_start() == "}");
         } else {
             continue;
-        };
-        if let Some((at, site)) = site.filter(|(at, _)| *at < lines.len()) {
-            roles[at].site = Some(site);
+        }
+        if let Some(role) = roles.get_mut(at) {
+            role.site = function.map(|function| Site {
+                function,
+                in_only_block,
+            });
         }
         roles[start..end]
             .iter_mut()
