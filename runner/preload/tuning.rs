@@ -19,6 +19,9 @@ pub const FORKS_BEFORE_COPYING_CODE: usize = 128;
 /// Smaller code faults too little to matter, and larger code would take too much memory.
 const CODE_WORTH_COPYING: Range<usize> = 32 << 20..512 << 20;
 
+/// Code is copied in pieces, so that it is never all resident twice.
+const COPY_STEP: usize = 16 << 20;
+
 /// Arranges for a child's new allocations to land on huge pages, which the server never touches.
 pub fn reserve_heap() {
     sys::mallopt(sys::M_MMAP_THRESHOLD, (HEAP_RESERVE + HUGE_PAGE) as i32);
@@ -54,9 +57,14 @@ pub fn copy_code_to_huge_pages() -> usize {
             if segment.kind == sys::PT_LOAD
                 && segment.flags == sys::PF_R | sys::PF_X
                 && CODE_WORTH_COPYING.contains(&range.len())
-                && replace_with_copy(range.start, range.len())
             {
-                copied += range.len();
+                for piece in range.step_by(COPY_STEP) {
+                    let length = COPY_STEP.min(end - piece);
+                    if !replace_with_copy(piece, length) {
+                        return;
+                    }
+                    copied += length;
+                }
             }
         }
     });

@@ -32,6 +32,14 @@ pub fn adopt_orphans() -> Result<()> {
     Ok(())
 }
 
+/// This process's peak memory in bytes. The kernel's figure for a child starts from it.
+pub fn own_peak_memory() -> u64 {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
+    let kibibytes = line.and_then(|line| line.trim_end_matches("kB").trim().parse().ok());
+    kibibytes.unwrap_or(0) * 1024
+}
+
 /// A command whose clock is running.
 pub struct Running {
     pub child: Child,

@@ -1,6 +1,6 @@
 //! Prints the figures as Markdown.
 
-use super::measure::Cost;
+use super::measure::{Cost, own_peak_memory};
 use super::workload::{BARE, Comparison, Contender, LITRUN, Workload};
 
 pub fn print_heading(runs: u32, jobs: usize) {
@@ -17,9 +17,15 @@ pub fn print_rows(comparison: &Comparison) {
             let [least, median, most] = summary(contender, measure);
             format!("{median:.digits$} ({least:.digits$} to {most:.digits$})")
         };
+        let is_hidden = |cost: &Cost| cost.peak_memory <= own_peak_memory();
+        let bound = if contender.costs.iter().any(is_hidden) {
+            "at most "
+        } else {
+            ""
+        };
         let digits = if wall(contender) < 1.0 { 3 } else { 2 };
         println!(
-            "| {} | {} | {} | {} | {} | {} |",
+            "| {} | {} | {} | {} | {bound}{} | {} |",
             comparison.title,
             contender.label,
             spread(|cost| cost.wall.as_secs_f64(), digits),

@@ -17,22 +17,23 @@ use crate::common::{unpack_corpus, verdicts_in};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Workload {
+    // First, while our own peak memory is too small to hide a runner's.
+    /// 2,000 tests of `echo … | FileCheck`
+    Echo,
     /// The corpus's CodeGen/NVPTX
     Nvptx,
     /// The corpus's CodeGen/AMDGPU
     Amdgpu,
-    /// 2,000 tests of `echo … | FileCheck`
-    Echo,
     /// barney.ll alone, and its bare pipeline
     Barney,
     /// directive-amdgcn-target.ll alone, which has 117 RUN lines
     Directive,
+    /// 2,000 and 20,000 echo tests
+    Scaling,
     /// `--show-tests` on all of llvm/test
     List,
     /// One test under LLVM's own configuration, and its bare pipeline
     Config,
-    /// 2,000 and 20,000 echo tests
-    Scaling,
 }
 
 impl Workload {
