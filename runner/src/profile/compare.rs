@@ -1,6 +1,8 @@
 //! Tells which commands have grown since a saved profile by more than noise explains.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use super::sample::{Sampled, lowest, median};
 use super::saved::{Command, Identity, Profile};
@@ -21,6 +23,8 @@ pub(super) struct Baseline {
     commands: BTreeMap<Identity, Vec<Command>>,
     /// The growth that fails the run, as a part of the old figure.
     pub threshold: f64,
+    /// The folder that saved tests' paths start with, and the one that this run's have instead.
+    pub moved: OnceLock<(PathBuf, PathBuf)>,
 }
 
 /// A figure of a command that has grown beyond the noise.
@@ -47,6 +51,7 @@ impl Baseline {
             pace: profile.pace,
             commands,
             threshold,
+            moved: OnceLock::new(),
         }
     }
 
@@ -54,9 +59,46 @@ impl Baseline {
         self.commands.values().map(Vec::len).sum()
     }
 
+    /// Tests with no configuration are named from the folder that litrun was started in. If no
+    /// path agrees, takes the change of folder that makes the most of them agree.
+    pub fn align<'a>(&self, commands: impl Iterator<Item = &'a Command>) {
+        let without_folder = |identity: &Identity| Identity {
+            test: identity.test.rsplit('/').next().unwrap_or_default().into(),
+            ..identity.clone()
+        };
+        let mut namesakes = BTreeMap::<_, Vec<&Path>>::new();
+        for old in self.commands.keys() {
+            (namesakes.entry(without_folder(old)).or_default()).push(old.test.as_ref());
+        }
+        let mut votes = BTreeMap::<(&Path, &Path), usize>::new();
+        for Command { identity, .. } in commands {
+            if self.commands.contains_key(identity) {
+                return;
+            }
+            for old in namesakes
+                .get(&without_folder(identity))
+                .into_iter()
+                .flatten()
+            {
+                let mut folders = old.ancestors().zip(Path::new(&identity.test).ancestors());
+                if let Some(pair) = folders.find(|(old, new)| old.file_name() != new.file_name()) {
+                    *votes.entry(pair).or_default() += 1;
+                }
+            }
+        }
+        if let Some(((old, new), _)) = votes.into_iter().max_by_key(|(_, count)| *count) {
+            self.moved.get_or_init(|| (old.into(), new.into()));
+        }
+    }
+
     /// The saved command that did the same work.
     pub fn counterpart(&self, new: &Command) -> Option<&Command> {
-        let old = match self.commands.get(&new.identity)?.as_slice() {
+        let mut identity = new.identity.clone();
+        if let Some((from, to)) = self.moved.get() {
+            let rest = Path::new(&identity.test).strip_prefix(to).ok()?;
+            identity.test = from.join(rest).to_string_lossy().into_owned();
+        }
+        let old = match self.commands.get(&identity)?.as_slice() {
             // A suite may be named after the folder that it was checked out to.
             [only] => only,
             several => several.iter().find(|old| old.suite == new.suite)?,
@@ -149,6 +191,31 @@ mod tests {
             let grown = baseline.growth(&command("s", after, memory), &[pace, pace]);
             let grown = Vec::from_iter(grown.iter().map(|growth| growth.quantity));
             assert_eq!(grown, expected, "{before:?} to {after:?}");
+        }
+    }
+
+    #[test]
+    fn tests_are_found_under_another_folder() {
+        let at = |path: &str| {
+            let mut command = command("s", &[1.0], 0.0);
+            command.identity.test = path.into();
+            command
+        };
+        let table = [
+            (
+                ["new/x/a.ll", "new/y/a.ll"],
+                [Some("old/x/a.ll"), Some("old/y/a.ll")],
+            ),
+            (["a.ll", "b.ll"], [Some("old/x/a.ll"), Some("old/x/b.ll")]),
+            (["old/z/b.ll", "old/y/a.ll"], [None, Some("old/y/a.ll")]),
+        ];
+        for (paths, expected) in table {
+            let saved = ["old/x/a.ll", "old/x/b.ll", "old/y/a.ll"].map(at);
+            let baseline = Baseline::new(Profile::new(1.0, saved.into()), 0.2);
+            let commands = paths.map(at);
+            baseline.align(commands.iter());
+            let found = commands.map(|new| Some(&*baseline.counterpart(&new)?.identity.test));
+            assert_eq!(found, expected);
         }
     }
 

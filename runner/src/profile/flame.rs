@@ -8,33 +8,31 @@ use inferno::flamegraph;
 
 use super::instrument::{self, Recording, Slot};
 use super::trace::{self, Place};
+use super::units::Quantity;
 use crate::format::sh_test::Replay;
 
 /// The tools leave out events shorter than this part of a command, which bounds a trace's size.
 const FINEST_EVENT: u32 = 200_000;
 /// A frame narrower than this part of the graph is not drawn.
 const NARROWEST_FRAME: f64 = 0.0002;
-const OUTSIDE_PASSES: &str = "(outside passes)";
 
-/// The CPU microseconds that one command spent in each place.
-pub(super) type Traced = Vec<(Place, f64)>;
+/// The microseconds that one command spent in each place.
+pub(super) type Traced = BTreeMap<Place, u64>;
 
 /// Traces a script whose costliest command took `longest`.
+///
+/// A trace has wall times, in which one wait for a core can dwarf every pass. So there are two,
+/// and each place gets the lower of its times.
 pub(super) fn record(replay: &Replay<'_>, longest: Duration) -> io::Result<BTreeMap<Slot, Traced>> {
-    instrument::record(
-        replay,
-        Recording::Trace(longest / FINEST_EVENT),
-        |file, usage| {
-            // A trace has wall times, which include the wait for a core or for a pipe.
-            let busy = usage.cpu.div_duration_f64(usage.wall).min(1.0);
-            let times = trace::self_times(file)?.into_iter();
-            Some(
-                times
-                    .map(|(place, time)| (place, time as f64 * busy))
-                    .collect(),
-            )
-        },
-    )
+    let recording = Recording::Trace(longest / FINEST_EVENT);
+    let trace = || instrument::record(replay, recording, |file, _| trace::self_times(file));
+    let (mut first, second) = (trace()?, trace()?);
+    for (slot, again) in second {
+        for (place, time) in first.get_mut(&slot).into_iter().flatten() {
+            *time = again.get(place).copied().unwrap_or(0).min(*time);
+        }
+    }
+    Ok(first)
 }
 
 /// Microseconds by stack, whose frames are joined with semicolons.
@@ -42,29 +40,32 @@ pub(super) fn record(replay: &Replay<'_>, longest: Duration) -> io::Result<BTree
 pub(super) struct FlameGraph {
     stacks: BTreeMap<String, f64>,
     total: f64,
+    /// Not drawn, since in small tests it would leave no room for the passes.
+    outside_passes: f64,
 }
 
 impl FlameGraph {
     /// Adds a command that took `cpu` when it was not traced.
     pub fn add(&mut self, test: &str, tool: &str, cpu: Duration, traced: Option<&Traced>) {
         let micros = cpu.as_micros() as f64;
-        self.total += micros;
-        let Some(traced) = traced else {
+        let places = traced.into_iter().flatten();
+        let in_passes = places.filter(|((passes, _), time)| !passes.is_empty() && **time > 0);
+        let traced_micros: f64 = in_passes.clone().map(|(_, time)| *time as f64).sum();
+        if traced_micros == 0.0 {
+            self.total += micros;
             return self.add_stack([tool], || format!("in {test}"), micros);
-        };
-        let in_passes = traced.iter().filter(|((passes, _), _)| !passes.is_empty());
-        let traced_micros: f64 = in_passes.clone().map(|(_, time)| time).sum();
+        }
         let scale = (micros / traced_micros).min(1.0);
+        self.total += traced_micros * scale;
+        self.outside_passes += micros - traced_micros * scale;
         for ((passes, unit), time) in in_passes {
             let frames = std::iter::once(tool).chain(passes.iter().map(String::as_str));
             let top = || match unit {
                 Some(unit) => format!("{unit} in {test}"),
                 None => format!("in {test}"),
             };
-            self.add_stack(frames, top, time * scale);
+            self.add_stack(frames, top, *time as f64 * scale);
         }
-        let rest = micros - traced_micros * scale;
-        self.add_stack([tool, OUTSIDE_PASSES], || format!("in {test}"), rest);
     }
 
     /// `top` is kept only if it could be seen, so memory does not grow with the suite.
@@ -83,7 +84,11 @@ impl FlameGraph {
         let stacks = self.stacks.iter().filter(|(_, micros)| **micros >= 0.5);
         let lines = Vec::from_iter(stacks.map(|(stack, micros)| format!("{stack} {micros:.0}")));
         let mut options = flamegraph::Options::default();
-        options.title = "CPU time by tool and pass".into();
+        options.title = "Time by tool and pass".into();
+        options.subtitle = (self.outside_passes > 0.0).then(|| {
+            let time = Quantity::Seconds.show(self.outside_passes / 1e6);
+            format!("Not drawn: {time} that llc and opt spent outside passes, as in start-up and parsing")
+        });
         options.count_name = "µs".into();
         options.name_type = "Frame:".into();
         options.min_width = NARROWEST_FRAME * 100.0;
@@ -127,7 +132,7 @@ mod tests {
         ];
         let mut graph = FlameGraph::default();
         let traced = (names.iter().chain(&["bell\x07"]))
-            .map(|name| ((vec![name.to_string()], None), 100.0))
+            .map(|name| ((vec![name.to_string()], None), 100))
             .collect();
         graph.add("t", "llc", Duration::from_millis(1), Some(&traced));
         let mut svg = Vec::new();
@@ -135,11 +140,11 @@ mod tests {
         let svg = String::from_utf8(svg).unwrap();
         for name in names.iter().chain(&["bell\u{fffd}"]) {
             let title = format!(
-                "<title>{} (100 µs, 10.00%)",
+                "<title>{} (100 µs, 14.29%)",
                 quick_xml::escape::escape(*name)
             );
             assert!(svg.contains(&title), "{title}");
         }
-        assert!(svg.contains("<title>(outside passes) (300 µs"));
+        assert!(svg.contains("Not drawn: 0.3 ms"));
     }
 }

@@ -132,6 +132,7 @@ impl<'a> Profiler<'a> {
         let Some(baseline) = &self.baseline else {
             return Ok(());
         };
+        baseline.align((lock(&self.gathered).tests.iter()).flat_map(|it| it.commands.values()));
         for _ in 1..compare::RUNS_TO_CONFIRM {
             let is_in_doubt = |sampled: &Sampled| baseline.is_in_doubt(sampled);
             self.revisit(context, plan, is_in_doubt, |sampled, replay| {

@@ -174,6 +174,12 @@ fn totals(baseline: &Baseline, tests: &[Sampled]) -> String {
             "  The machine itself took {drag:+.0}% over a fixed piece of work"
         );
     }
+    if let Some((old, new)) = baseline.moved.get() {
+        let _ = writeln!(
+            text,
+            "  Tests under {new:?} were taken for the saved ones under {old:?}"
+        );
+    }
     let unmatched = [
         (
             commands().count() - pairs.len(),
