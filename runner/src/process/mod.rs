@@ -4,6 +4,7 @@
 mod aliases;
 mod child;
 mod cost;
+mod counter;
 mod descriptors;
 mod family;
 mod orphans;
@@ -14,7 +15,8 @@ use std::time::Duration;
 
 pub(crate) use aliases::{alias_folder, is_this_program};
 pub(crate) use child::{Child, Launch, Resource, run_in_foreground, thread_cpu_time};
-pub(crate) use cost::{Counter, measure_memory_closely, own_peak_memory, usage_of_groups};
+pub(crate) use cost::{measure_memory_closely, own_peak_memory, usage_of_groups};
+pub(crate) use counter::Counter;
 pub(crate) use descriptors::{
     FileId, Interest, is_executable, is_fifo, is_missing_interpreter_line, is_shortage, null_input,
     set_nonblocking, wait_for,
