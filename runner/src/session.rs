@@ -219,7 +219,7 @@ impl<'a> Session<'a> {
             }
         };
         let halt = schedule::run(&plan, |test| profiler.execute(&context, test), finished)?;
-        profiler.confirm(&context, &plan)?;
+        profiler.confirm(&context, &plan, &self.diagnostics)?;
         process::resume();
         Ok((results, halt.filter(|_| console::output_error().is_none())))
     }

@@ -25,6 +25,7 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, ensure};
 
 use crate::cli::Args;
+use crate::console::Diagnostics;
 use crate::format::Context;
 use crate::format::sh_test::{self, Replay};
 use crate::schedule::{self, Plan};
@@ -128,11 +129,25 @@ impl<'a> Profiler<'a> {
 
     /// Once the tests have run, measures again those that seem to have grown, and times the passes
     /// of those that really have.
-    pub fn confirm(&self, context: &Context<'_>, plan: &Plan<'_>) -> Result<()> {
+    pub fn confirm(
+        &self,
+        context: &Context<'_>,
+        plan: &Plan<'_>,
+        diagnostics: &Diagnostics,
+    ) -> Result<()> {
         let Some(baseline) = &self.baseline else {
             return Ok(());
         };
-        baseline.align((lock(&self.gathered).tests.iter()).flat_map(|it| it.commands.values()));
+        let suspects = {
+            let tests = &lock(&self.gathered).tests;
+            baseline.align(tests.iter().flat_map(|it| it.commands.values()));
+            tests.iter().filter(|it| baseline.is_in_doubt(it)).count()
+        };
+        if suspects > 0 && !process::stopped() {
+            diagnostics.note(format_args!(
+                "measuring again {suspects} test(s) that seem slower or larger"
+            ));
+        }
         for _ in 1..compare::RUNS_TO_CONFIRM {
             let is_in_doubt = |sampled: &Sampled| baseline.is_in_doubt(sampled);
             self.revisit(context, plan, is_in_doubt, |sampled, replay| {

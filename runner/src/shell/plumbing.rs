@@ -28,8 +28,8 @@ const INPUT_GRACE: Duration = Duration::from_secs(10);
 const TOOL_LIFETIME: Duration = Duration::from_millis(10);
 /// How often a child is asked whether it has ended, on a kernel that cannot tell us.
 const EXIT_POLL_INTERVAL: Duration = Duration::from_millis(2);
-/// How long a tool that is stopped for its cost gets to say where it was.
-const STACK_DUMP_GRACE: Duration = Duration::from_millis(300);
+/// How long a tool that is stopped for its cost gets to start saying where it was, and to finish.
+const STACK_DUMP_GRACES: [Duration; 2] = [Duration::from_secs(2), Duration::from_millis(200)];
 
 /// The running state of one stage.
 #[derive(Default)]
@@ -256,7 +256,10 @@ impl<'a> Plumbing<'a> {
     fn collect_stack_dumps(&mut self) {
         let running = self.slots.iter().filter_map(|slot| slot.child.as_ref());
         running.for_each(Child::provoke_stack_dump);
-        std::thread::sleep(STACK_DUMP_GRACE);
+        let [to_start, to_finish] = STACK_DUMP_GRACES;
+        // The pipeline is about to be cut short, whatever happens here.
+        let _ = self.step(Some(to_start));
+        std::thread::sleep(to_finish);
     }
 
     /// Says whether anything happened.
