@@ -45,7 +45,7 @@ pub fn serve() -> (c_int, Strings) {
     announce();
 
     tuning::reserve_heap();
-    let (mut forks, mut copied) = (0, 0);
+    let mut code = tuning::CodeCopy::default();
     let mut children = Children::new();
     loop {
         if !children.tend_until_request() || !request.receive(CONTROL) {
@@ -54,10 +54,6 @@ pub fn serve() -> (c_int, Strings) {
             sys::_exit(0);
         }
         if request.is_whole() && children.count < MAX_CHILDREN {
-            if forks == tuning::FORKS_BEFORE_COPYING_CODE {
-                copied = tuning::copy_code_to_huge_pages();
-            }
-            forks += 1;
             // SAFETY: litrun has checked that this process has one thread.
             let pid = unsafe { sys::fork() };
             if pid == 0 {
@@ -68,10 +64,11 @@ pub fn serve() -> (c_int, Strings) {
                 return command_line;
             }
             if pid > 0 {
-                children.add(pid, request.take_replies(), copied);
+                children.add(pid, request.take_replies(), code.bytes);
             }
         }
         request.close();
+        code.after_fork();
     }
 }
 

@@ -14,12 +14,12 @@ const HUGE_PAGE: usize = 2 << 20;
 const HEAP_RESERVE: usize = 30 << 20;
 
 /// Copying a library costs about as much as it saves this many commands.
-pub const FORKS_BEFORE_COPYING_CODE: usize = 128;
+const FORKS_BEFORE_COPYING_CODE: usize = 128;
 
 /// Smaller code faults too little to matter, and larger code would take too much memory.
 const CODE_WORTH_COPYING: Range<usize> = 32 << 20..512 << 20;
 
-/// Code is copied in pieces, so that it is never all resident twice.
+/// Code is copied in pieces, so that no command waits long and little is resident twice.
 const COPY_STEP: usize = 16 << 20;
 
 /// Arranges for a child's new allocations to land on huge pages, which the server never touches.
@@ -43,32 +43,50 @@ pub fn reserve_heap() {
     }
 }
 
-/// Replaces large read-only code with a copy on huge pages, and returns how many bytes it copied.
+/// Replaces large read-only code with a copy on huge pages, a piece after each fork.
 ///
 /// A fork maps no page of a file, so each child would fault libLLVM in again, 64 KiB at a time. It does
 /// map private memory, and a huge page takes one entry.
-pub fn copy_code_to_huge_pages() -> usize {
-    let mut copied = 0;
+#[derive(Default)]
+pub struct CodeCopy {
+    pub bytes: usize,
+    forks: usize,
+    finished: bool,
+}
+
+impl CodeCopy {
+    pub fn after_fork(&mut self) {
+        self.forks += 1;
+        if self.finished || self.forks < FORKS_BEFORE_COPYING_CODE {
+            return;
+        }
+        match piece_after(self.bytes) {
+            Some(piece) if replace_with_copy(piece.start, piece.len()) => self.bytes += piece.len(),
+            _ => self.finished = true,
+        }
+    }
+}
+
+/// The next piece of the code that is worth copying, past this many bytes of it.
+fn piece_after(mut skipped: usize) -> Option<Range<usize>> {
+    let mut piece = None;
     sys::each_object(|object, segments| {
         for segment in segments {
             let start = object.base + segment.address;
             let end = (start + segment.size) / HUGE_PAGE * HUGE_PAGE;
             let range = start.next_multiple_of(HUGE_PAGE)..end;
-            if segment.kind == sys::PT_LOAD
+            if piece.is_none()
+                && segment.kind == sys::PT_LOAD
                 && segment.flags == sys::PF_R | sys::PF_X
                 && CODE_WORTH_COPYING.contains(&range.len())
             {
-                for piece in range.step_by(COPY_STEP) {
-                    let length = COPY_STEP.min(end - piece);
-                    if !replace_with_copy(piece, length) {
-                        return;
-                    }
-                    copied += length;
-                }
+                let start = range.start + skipped;
+                piece = (start < end).then(|| start..end.min(start + COPY_STEP));
+                skipped = skipped.saturating_sub(range.len());
             }
         }
     });
-    copied
+    piece
 }
 
 fn replace_with_copy(start: usize, length: usize) -> bool {

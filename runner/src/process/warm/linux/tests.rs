@@ -438,7 +438,7 @@ fn llc_is_the_same_before_and_after_its_code_is_copied() {
             peaks.push(usage.peak_memory.unwrap());
         }
         if peaks.len() == 2 {
-            (0..130).for_each(|_| drop(llc.start(&[], "").unwrap()));
+            (0..145).for_each(|_| drop(llc.start(&[], "").unwrap()));
         }
     }
     assert!(peaks[3] < 2 * peaks[1], "{peaks:?}");
