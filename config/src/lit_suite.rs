@@ -48,11 +48,13 @@ enum Start {
 
 impl LitSuites {
     pub fn new(options: Options) -> Self {
-        let mut vm = Vm::new(
-            [stdlib::MODULES, lit_api::MODULES].concat(),
-            options.working_dir.clone(),
-            &options.environment,
-        );
+        let modules = [
+            stdlib::MODULES,
+            &stdlib::IMPORT_ONLY.each_ref(),
+            lit_api::MODULES,
+        ]
+        .concat();
+        let mut vm = Vm::new(modules, options.working_dir.clone(), &options.environment);
         lit_config::install(&mut vm, &options);
         if let Some(ptxas) = &options.ptxas {
             let is_bare_name = ptxas.parent() == Some(Path::new(""));

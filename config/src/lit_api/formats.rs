@@ -101,7 +101,7 @@ pub(super) fn resolve(vm: &mut Vm, format: &Value) -> Res<Option<TestFormat>> {
     Ok(if format.is_a(&SH_TEST) {
         Some(TestFormat::ShTest {
             external_shell: vm.attribute(format, "execute_external")?.truth(),
-            extra_substitutions: substitutions(vm, &format.field("extra_substitutions"))?,
+            extra_substitutions: substitutions(vm, &format.field("extra_substitutions"), true)?,
             preamble: vm.strings(&format.field("preamble_commands"))?,
         })
     } else if format.is_a(&GOOGLE_TEST) {

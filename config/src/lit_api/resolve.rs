@@ -28,16 +28,20 @@ pub(crate) fn resolve(vm: &mut Vm, config: &Value) -> Res<(SuiteConfig, Option<S
     let python_format =
         matches!(format, Some(None)).then(|| config.field("test_format").type_name());
     let own_timeout = setting(vm, config, "maxIndividualTestTime", seconds)?.flatten();
+    let unsupported = config.field("unsupported").truth();
     let resolved = SuiteConfig {
         name: vm.str_of(&config.field("name"))?,
         format: format.flatten(),
         suffixes: setting(vm, config, "suffixes", Vm::strings)?.unwrap_or_default(),
         excludes: setting(vm, config, "excludes", names)?.unwrap_or_default(),
         environment: setting(vm, config, "environment", environment)?.unwrap_or_default(),
-        substitutions: setting(vm, config, "substitutions", substitutions)?.unwrap_or_default(),
+        substitutions: setting(vm, config, "substitutions", |vm, pairs| {
+            substitutions(vm, pairs, !unsupported)
+        })?
+        .unwrap_or_default(),
         features: setting(vm, config, "available_features", names)?.unwrap_or_default(),
         limit_to_features: setting(vm, config, "limit_to_features", names)?.unwrap_or_default(),
-        unsupported: config.field("unsupported").truth(),
+        unsupported,
         pipefail: config.field("pipefail").truth(),
         standalone_tests: config.field("standalone_tests").truth(),
         retry_attempts: setting(vm, config, "test_retry_attempts", count)?,
@@ -120,7 +124,8 @@ fn environment(vm: &mut Vm, variables: &Value) -> Res<BTreeMap<String, String>> 
         .collect()
 }
 
-pub(super) fn substitutions(vm: &mut Vm, pairs: &Value) -> Res<Vec<Substitution>> {
+/// lit minds a replacement that is not a string only if tests are going to run.
+pub(super) fn substitutions(vm: &mut Vm, pairs: &Value, will_run: bool) -> Res<Vec<Substitution>> {
     let mut all = Vec::new();
     for pair in vm.collect(pairs)? {
         let [mut pattern, replacement] = vm.pair(&pair)?;
@@ -131,7 +136,7 @@ pub(super) fn substitutions(vm: &mut Vm, pairs: &Value) -> Res<Vec<Substitution>
             pattern.str()?.to_owned(),
             replacement.is_a(&SUBSTITUTE_CAPTURES),
         );
-        if !captures && replacement.str().is_err() {
+        if will_run && !captures && replacement.str().is_err() {
             return Err(replacement.is_not(&format!("a string to replace {pattern}")));
         }
         vm.spend_bytes(pattern.len())?;

@@ -56,6 +56,22 @@ pub(crate) static MODULES: &[&Table] = &[
     &tools::FUTURE,
 ];
 
+/// Modules that configs often import and then never use. Using one is unsupported.
+pub(crate) static IMPORT_ONLY: [Table; 12] = [
+    Table::module("abc", &[]),
+    Table::module("argparse", &[]),
+    Table::module("codecs", &[]),
+    Table::module("datetime", &[]),
+    Table::module("getpass", &[]),
+    Table::module("inspect", &[]),
+    Table::module("logging", &[]),
+    Table::module("random", &[]),
+    Table::module("signal", &[]),
+    Table::module("stat", &[]),
+    Table::module("sysconfig", &[]),
+    Table::module("traceback", &[]),
+];
+
 /// For a function with nothing to do here.
 pub(crate) fn nothing(_: &mut Vm, _: Args) -> Res {
     Ok(Value::None)

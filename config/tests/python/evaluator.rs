@@ -31,6 +31,7 @@ fn an_error_has_a_place_and_a_traceback() {
 fn what_is_unsupported_cannot_be_caught() {
     for (code, named) in [
         ("os.fork()", "os.fork"),
+        ("import logging; logging.info", "logging.info"),
         ("hasattr(os, 'getlogin')", "os.getlogin"),
         ("'a'.swapcase()", "str.swapcase"),
         ("bytearray()", "bytearray"),

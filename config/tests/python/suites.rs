@@ -78,7 +78,7 @@ fn a_folder_changes_its_own_deep_copy() {
         ),
         (
             "b/lit.local.cfg.py",
-            "assert config.own == {'list': []}\nconfig.unsupported = True",
+            "assert config.own == {'list': []}\nconfig.unsupported = True\nconfig.substitutions.append(('%unused', None))",
         ),
         ("unvisited/lit.local.cfg", "assert False"),
     ]);

@@ -14,7 +14,7 @@ discovery: Any = importlib.import_module("lit.discovery")
 
 
 def substitutions(pairs: Any) -> list[list[Any]]:
-    return [[key, str(value), not isinstance(value, str)] for key, value in pairs]
+    return [[key, str(value), hasattr(value, "substitution")] for key, value in pairs]
 
 
 def describe_format(test_format: Any) -> Any:
