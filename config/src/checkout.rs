@@ -95,6 +95,25 @@ impl Checkout {
         })
     }
 
+    /// A warning if the tools are from another release than the tests, many of which then fail.
+    pub fn mismatch(&self, llvm: &Llvm) -> Option<String> {
+        let record = fs::read_to_string(
+            self.project_root
+                .with_file_name("cmake/Modules/LLVMVersion.cmake"),
+        )
+        .ok()?;
+        let major: u32 = record
+            .split_once("set(LLVM_VERSION_MAJOR ")?
+            .1
+            .split_once(')')?
+            .0
+            .parse()
+            .ok()?;
+        (llvm.release().first() != Some(&major)).then(|| {
+            format!("the checkout is LLVM {major} but the tools are LLVM {}; name the matching ones with --llvm-bin DIR", llvm.version)
+        })
+    }
+
     /// The text that CMake would have written.
     pub fn site_config(&self, options: &Options, toolchain: &Toolchain) -> Result<String, Error> {
         let (llvm, ptxas) = (&toolchain.llvm.clone()?, toolchain.ptxas.clone()?);

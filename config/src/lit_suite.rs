@@ -131,8 +131,12 @@ impl LitSuites {
         {
             let mut toolchain = Toolchain::find(&self.options);
             self.vm.messages.append(&mut toolchain.messages);
-            launcher = Launcher::read(&mut self.vm, &toolchain.llvm.clone()?.bin_dir, file)?;
+            let llvm = toolchain.llvm.clone()?;
+            launcher = Launcher::read(&mut self.vm, &llvm.bin_dir, file)?;
             if launcher.is_none() {
+                if let Some(warning) = checkout.mismatch(&llvm) {
+                    self.vm.say(Level::Warning, warning);
+                }
                 let text = checkout.site_config(&self.options, &toolchain)?;
                 return Ok(Start::Filled(checkout.template, text));
             }

@@ -95,7 +95,8 @@ fn count(_: &mut Vm, value: &Value) -> Res<u32> {
 }
 
 fn seconds(_: &mut Vm, value: &Value) -> Res<Option<Duration>> {
-    let limit = Duration::try_from_secs_f64(value.float()?)
+    // Far enough to mean never, and near enough to add to the clock.
+    let limit = Duration::try_from_secs_f64(value.float()?.min(1e9))
         .map_err(|_| error(&VALUE_ERROR, "The timeout per test must be >= 0 seconds"))?;
     Ok(Some(limit).filter(|limit| !limit.is_zero()))
 }

@@ -56,11 +56,10 @@ pub(super) static UTIL: Table = Table::module(
             "usePlatformSdkOnDarwin(config, lit_config)",
             |vm, a| match ask_xcrun(vm, &a[0], "--show-sdk-path")? {
                 Value::None => Ok(Value::None),
-                root => Ok(a[0]
-                    .field("environment")
-                    .dict()?
-                    .set("SDKROOT", root)
-                    .into()),
+                root => {
+                    a[0].field("environment").dict()?.set("SDKROOT", root);
+                    Ok(Value::None)
+                }
             },
         ),
         ("is_string(value)", |_, a| Ok(a[0].str().is_ok().into())),

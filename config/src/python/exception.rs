@@ -129,10 +129,8 @@ static DESCRIBED: Table = Table::class(
     "exception",
     &[
         ("__init__(self, *)", |_, a| {
-            Ok(a[0]
-                .attributes()?
-                .set("args", Value::tuple(a.rest.clone()))
-                .into())
+            a[0].attributes()?.set("args", Value::tuple(a.rest.clone()));
+            Ok(Value::None)
         }),
         ("__str__(self)", |vm, a| {
             let args = a[0].field("args");

@@ -8,6 +8,7 @@ mod attribute;
 mod builtins;
 mod call;
 mod compare;
+mod dict;
 pub(crate) mod exception;
 mod expression;
 mod format;
@@ -27,11 +28,12 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 pub(crate) use builtins::{DICT, OBJECT};
+pub(crate) use dict::Dict;
 pub(crate) use exception::{Raised, Res, error, limit, os_error, unsupported};
 pub(crate) use iterate::iterator;
 pub(crate) use table::{Args, Gaps, Table};
 pub(crate) use text::{bytes_of, decode, encode};
-pub(crate) use value::{Dict, Gc, Object, Tuple, Value};
+pub(crate) use value::{Gc, Object, Tuple, Value};
 
 use crate::{Level, Message};
 use source::Location;

@@ -152,6 +152,10 @@ lit_config.load_config(config, "@LLVM_SOURCE_DIR@/test/lit.cfg.py")"#;
         ("llvm/test/lit.site.cfg.py.in", template),
         ("llvm/test/lit.cfg.py", main),
     ]);
+    tree.write(
+        "cmake/Modules/LLVMVersion.cmake",
+        "set(LLVM_VERSION_MAJOR 3)",
+    );
     let toolchain = Toolchain::find(&tree.options);
     let ptxas = toolchain
         .ptxas
@@ -171,6 +175,12 @@ lit_config.load_config(config, "@LLVM_SOURCE_DIR@/test/lit.cfg.py")"#;
             .join("llc")
             .to_str()
             .unwrap()
+    );
+    assert!(
+        loaded
+            .messages
+            .iter()
+            .any(|said| said.text.starts_with("the checkout is LLVM 3 but"))
     );
     assert_eq!(loaded.suite.name, ptxas.to_str().unwrap());
     assert!(

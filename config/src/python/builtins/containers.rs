@@ -33,7 +33,8 @@ pub(super) static LIST: Table = Table::class(
             Ok(Value::list(items(vm, &a)?))
         }),
         ("append(self, item)", |_, a| {
-            Ok(list(&a)?.borrow_mut().push(a[1].clone()).into())
+            list(&a)?.borrow_mut().push(a[1].clone());
+            Ok(Value::None)
         }),
         ("extend(self, iterable)", |vm, a| {
             vm.in_place(Operator::Add, &a[0], &a[1])
@@ -42,18 +43,21 @@ pub(super) static LIST: Table = Table::class(
         ("insert(self, index, item)", |_, a| {
             let mut list = list(&a)?.borrow_mut();
             let at = clamp(a[1].int()?, list.len());
-            Ok(list.insert(at, a[2].clone()).into())
+            list.insert(at, a[2].clone());
+            Ok(Value::None)
         }),
         ("pop(self, index?)", |_, a| pop(&a, a.int_or(1, -1)?)),
         ("remove(self, value)", |vm, a| {
             pop(&a, index(vm, &a)? as i128).map(|_| Value::None)
         }),
         ("clear(self)", |_, a| {
-            Ok(list(&a)?.borrow_mut().clear().into())
+            list(&a)?.borrow_mut().clear();
+            Ok(Value::None)
         }),
         ("copy(self)", |vm, a| Ok(Value::list(vm.collect(&a[0])?))),
         ("reverse(self)", |_, a| {
-            Ok(list(&a)?.borrow_mut().reverse().into())
+            list(&a)?.borrow_mut().reverse();
+            Ok(Value::None)
         }),
         ("sort(self, *, key?, reverse?)", |vm, a| {
             list(&a)?.replace(vm.sorted(&a[0], &a[1], a[2].truth())?);
@@ -144,7 +148,8 @@ pub(crate) static DICT: Table = Table::class(
         }),
         ("copy(self)", |_, a| Ok(Value::Dict(a[0].dict()?.copy()))),
         ("clear(self)", |_, a| {
-            Ok(a[0].dict()?.map.borrow_mut().clear().into())
+            a[0].dict()?.map.borrow_mut().clear();
+            Ok(Value::None)
         }),
     ],
 )
@@ -208,7 +213,8 @@ pub(super) static SET: Table = Table::class(
             pop_last(members(&a)?).map(|[member, _]| member)
         }),
         ("clear(self)", |_, a| {
-            Ok(members(&a)?.map.borrow_mut().clear().into())
+            members(&a)?.map.borrow_mut().clear();
+            Ok(Value::None)
         }),
         ("update(self, *)", |vm, a| {
             combine(vm, &a, Operator::BitOr, Vm::in_place).map(|_| Value::None)
