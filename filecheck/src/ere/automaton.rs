@@ -5,6 +5,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
+use super::anchors::AnchorRules;
 use super::byte_set::ByteSet;
 use super::starts::Starts;
 use super::syntax::{Anchor, Count, Node, Tree, UNBOUNDED};
@@ -32,6 +33,7 @@ pub(super) struct Automaton {
     states: Vec<State>,
     /// The state that follows each edge.
     after_edge: Vec<usize>,
+    anchors: AnchorRules,
     direction: Direction,
 }
 
@@ -169,6 +171,7 @@ impl Automaton {
         }
         Ok(Self {
             states: builder.states,
+            anchors: AnchorRules::new(tree),
             after_edge,
             direction,
         })
@@ -189,9 +192,10 @@ pub(super) struct Walker<'a> {
     waiting: Vec<Thread>,
     /// The threads that took the last byte, by ascending start.
     moved: Vec<Thread>,
-    stack: Vec<(usize, bool)>,
-    /// The last round in which each state was entered, before and after a word edge.
-    entered: Vec<[usize; 2]>,
+    /// States to enter, each with the anchors passed on the way.
+    stack: Vec<(usize, usize)>,
+    /// The last round in which each state was entered, and past how few anchors.
+    entered: Vec<(usize, usize)>,
     round: usize,
 }
 
@@ -208,7 +212,7 @@ impl<'a> Walker<'a> {
             waiting: Vec::new(),
             moved: Vec::new(),
             stack: Vec::new(),
-            entered: vec![[0; 2]; automaton.states.len()],
+            entered: vec![(0, 0); automaton.states.len()],
             round: 0,
         })
     }
@@ -288,28 +292,30 @@ impl<'a> Walker<'a> {
         self.round += 1;
         let mut steps = 0;
         for Thread { state, start } in self.moved.drain(..) {
-            self.stack.push((state, false));
-            while let Some((state, past_word_edge)) = self.stack.pop() {
+            self.stack.push((state, 0));
+            while let Some((state, passed)) = self.stack.pop() {
                 steps += 2;
-                let entered = &mut self.entered[state][usize::from(past_word_edge)];
-                if std::mem::replace(entered, self.round) == self.round {
+                let (round, fewest) = self.entered[state];
+                if round == self.round && fewest <= passed {
                     continue;
                 }
+                self.entered[state] = (self.round, passed);
                 match self.automaton.states[state] {
                     State::Byte(..) => self.waiting.push(Thread { state, start }),
                     State::Fork(one, other) => {
-                        self.stack
-                            .extend([(one, past_word_edge), (other, past_word_edge)]);
+                        self.stack.extend([(one, passed), (other, passed)]);
                     }
-                    // In LLVM no anchor holds straight after a word edge.
-                    State::Anchor(anchor, next)
-                        if !past_word_edge && anchor.holds(self.text, at) =>
-                    {
-                        let forward = self.automaton.direction == Direction::Forward;
-                        self.stack.push((next, forward && anchor.is_word_edge()));
+                    State::Anchor(anchor, next) if anchor.holds(self.text, at) => {
+                        let passed = match self.automaton.direction {
+                            Direction::Forward => {
+                                self.automaton.anchors.pass(anchor, passed, self.text, at)
+                            }
+                            Direction::Backward => Some(0),
+                        };
+                        self.stack.extend(passed.map(|passed| (next, passed)));
                     }
                     State::Edge(edge, next) if pass_edge(edge, start) => {
-                        self.stack.push((next, past_word_edge));
+                        self.stack.push((next, passed));
                     }
                     State::Anchor(..) | State::Edge(..) => {}
                 }

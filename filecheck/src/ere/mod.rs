@@ -3,6 +3,7 @@
 //! Most patterns are used once, so a search first backtracks, which needs no automaton. It hands
 //! over to the general matcher when its work outgrows the input that it has seen.
 
+mod anchors;
 mod automaton;
 mod backtrack;
 mod bracket;
@@ -16,11 +17,12 @@ mod tests;
 use std::cell::OnceCell;
 use std::ops::Range;
 
+use self::anchors::AnchorRules;
 use self::automaton::{Automaton, Direction, Walker};
 use self::backtrack::{Backtracker, Program};
 use self::starts::Prefilter;
 pub(crate) use self::syntax::Error;
-use self::syntax::{Count, Dialect, Node, Tree};
+use self::syntax::{Count, Dialect, Tree};
 use crate::limits::{Budget, Refusal};
 
 /// Backtracking gets this many steps, and `QUICK_STEPS_PER_BYTE` for the input that it covers.
@@ -76,18 +78,10 @@ impl Regex {
         let Ok(tree) = syntax::parse(regex, Dialect::Assembled { ignore_case }) else {
             return Ok(None);
         };
-        // LLVM demands a group's anchors of a back-reference to it, and is strict at word edges.
-        let needs_automaton = tree.any(|node| match node {
-            Node::Anchor(anchor) => anchor.is_word_edge(),
-            Node::Group(..) if tree.has_backrefs => {
-                node.any(&mut |inner| matches!(inner, Node::Anchor(_)))
-            }
-            _ => false,
-        });
         Ok(Some(Self {
             program: Program::new(&tree)?,
             prefilter: Prefilter::new(&tree),
-            quick: !needs_automaton,
+            quick: !AnchorRules::matter(&tree),
             automaton: OnceCell::new(),
             tree,
         }))

@@ -59,6 +59,11 @@ const ROWS: &[(&str, &str, &str, u8)] = &[
     ("CHECK: a\n", "a", "--input-file=missing", 2),
     ("\u{feff}CHECK: a\r\nCHECK-NEXT: é", "a\r\né", "", 0),
     ("\u{feff}CHECK: a\r\nCHECK-NEXT: é", "b\r\né", "", 1),
+    // Anchors in a row depend on the regex's length.
+    ("CHECK: {{(^){2}a}}\n", "a", "", 1),
+    ("CHECK: {{(^){2}ab{0,20}c?}}\n", "a", "", 0),
+    ("CHECK: {{a[[:>:]][[:>:]]}}\n", "a", "", 1),
+    ("CHECK: {{a[[:>:]][[:>:]]b{0,20}c?}}\n", "a", "", 0),
     // A file that ends at the colon has the suffix for its pattern.
     ("CHECK: a\nCHECK-EMPTY:", "a\n\n", "", 2),
 ];
