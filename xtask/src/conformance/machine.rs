@@ -1,8 +1,8 @@
-//! What litrun gets to see: one LLVM, no Python, and a FileCheck that only counts its starts.
+//! What litrun gets to see: one LLVM and no Python. strace records each program that it starts.
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -12,10 +12,12 @@ use litrun_config::{Options, Toolchain};
 use crate::common::verdicts_in;
 
 /// Programs whose names begin like this are kept off `PATH`.
-const HIDDEN: [&str; 4] = ["python", "pypy", "ptxas", "FileCheck"];
+const HIDDEN: [&str; 3] = ["python", "pypy", "ptxas"];
 
 pub struct Machine {
     litrun: PathBuf,
+    strace: PathBuf,
+    llvm_bin: PathBuf,
     ptxas: PathBuf,
     root: tempfile::TempDir,
 }
@@ -50,15 +52,12 @@ impl Machine {
 
         let machine = Self {
             litrun,
+            strace: which::which("strace").context("install strace")?,
+            llvm_bin: llvm.bin_dir,
             ptxas: ptxas.path,
             root: tempfile::tempdir()?,
         };
-        link_programs(&[&llvm.bin_dir], &machine.path("llvm"))?;
-        link_programs(&["/usr/bin", "/bin"].map(Path::new), &machine.path("bin"))?;
-        let filecheck = machine.path("llvm/FileCheck");
-        fs::write(&filecheck, "#!/bin/sh\necho >>\"$0.starts\"\nexit 1\n")?;
-        fs::set_permissions(&filecheck, PermissionsExt::from_mode(0o755))?;
-        machine.take_filecheck_count()?;
+        link_system_programs(&machine.path("bin"))?;
         Ok(machine)
     }
 
@@ -69,17 +68,20 @@ impl Machine {
         with_ptxas: bool,
         arguments: &[&str],
     ) -> Result<BTreeMap<String, String>> {
-        let mut command = Command::new(&self.litrun);
+        let mut command = Command::new(&self.strace);
+        command.args(["--follow-forks", "--seccomp-bpf", "--trace=execve,execveat"]);
+        command.args(["--output-append-mode", "--output"]);
+        command.arg(self.path("trace")).arg(&self.litrun);
         command.env_clear().env("PATH", self.path("bin"));
         command.env("HOME", self.root.path());
         // Tests below the working folder would be named from there.
         command.current_dir(self.root.path());
-        command.arg("--llvm-bin").arg(self.path("llvm"));
+        command.arg("--llvm-bin").arg(&self.llvm_bin);
         if with_ptxas {
             command.arg("--ptxas").arg(&self.ptxas);
         }
         let output = (command.args(arguments).arg(path).output())
-            .with_context(|| format!("cannot start {}", self.litrun.display()))?;
+            .with_context(|| format!("cannot start {}", self.strace.display()))?;
 
         let verdicts = verdicts_in(&String::from_utf8_lossy(&output.stdout));
         let failed = (verdicts.values())
@@ -95,9 +97,10 @@ impl Machine {
 
     /// How often FileCheck was started since the last call.
     pub fn take_filecheck_count(&self) -> Result<usize> {
-        let starts = self.path("llvm/FileCheck.starts");
-        let count = fs::read(&starts).unwrap_or_default().len();
-        fs::write(starts, "")?;
+        let trace = self.path("trace");
+        let start = regex::bytes::Regex::new(r#"execve(at)?\([^"]*"([^"]*/)?FileCheck[-0-9]*""#)?;
+        let count = start.find_iter(&fs::read(&trace)?).count();
+        fs::remove_file(trace)?;
         Ok(count)
     }
 
@@ -106,10 +109,10 @@ impl Machine {
     }
 }
 
-/// Fills a new folder with links to the programs in `sources` that are not hidden.
-fn link_programs(sources: &[&Path], folder: &Path) -> Result<()> {
+/// Fills a new folder with links to the system's programs that are not hidden.
+fn link_system_programs(folder: &Path) -> Result<()> {
     fs::create_dir(folder)?;
-    for source in sources {
+    for source in ["/usr/bin", "/bin"].map(Path::new) {
         for entry in fs::read_dir(source)? {
             let name = entry?.file_name();
             let link = folder.join(&name);

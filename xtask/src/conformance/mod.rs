@@ -7,7 +7,6 @@ mod machine;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use regex::Regex;
@@ -45,16 +44,14 @@ pub fn run(args: Args) -> Result<()> {
     let files_before = files_under(&tests);
     let filter = format!("--filter={}", args.filter);
     for (ptxas, label) in [(false, "without ptxas"), (true, "with ptxas")] {
-        let start = Instant::now();
         let actual = machine.verdicts(&tests, ptxas, &[&filter])?;
-        let seconds = start.elapsed().as_secs_f64();
         let differences = differences(&expected, &actual);
         for difference in &differences {
             println!("  {difference}");
         }
         let spawned = machine.take_filecheck_count()?;
         println!(
-            "{label}: {} in {seconds:.1} s; {} differences; {spawned} FileCheck processes",
+            "{label}: {}; {} differences; {spawned} FileCheck processes",
             tally(&actual),
             differences.len(),
         );
@@ -73,6 +70,8 @@ pub fn run(args: Args) -> Result<()> {
 
 /// The verdicts of the selected tests, by their path under [`CODEGEN`].
 fn recorded_verdicts(corpus: &Path, filter: &Regex) -> Result<BTreeMap<String, String>> {
+    // As under lit, a filter ignores case.
+    let filter = Regex::new(&format!("(?i){filter}"))?;
     let file = corpus.join("verdicts.txt");
     let text = std::fs::read_to_string(&file)
         .with_context(|| format!("cannot read {}", file.display()))?;
