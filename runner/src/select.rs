@@ -26,11 +26,8 @@ pub(crate) fn select(
     let mut excluded = Vec::new();
     for (regex, wanted) in [(&args.filter, true), (&args.filter_out, false)] {
         if let Some(regex) = regex {
-            let matches: Result<Vec<bool>, _> = tests
-                .iter()
-                .map(|test| regex.is_match(&test.name))
-                .collect();
-            let mut matches = matches?.into_iter();
+            let matches = tests.iter().map(|test| Ok(regex.is_match(&test.name)?));
+            let mut matches = matches.collect::<Result<Vec<bool>>>()?.into_iter();
             excluded.extend(tests.extract_if(.., |_| matches.next() != Some(wanted)));
         }
     }

@@ -108,7 +108,7 @@ impl<'a> Session<'a> {
             test,
             result: TestResult::new(Verdict::Excluded, ""),
         }));
-        let mut outcomes = gtest::unfold(outcomes);
+        let mut outcomes = gtest::unfold(outcomes, !self.args.execution.no_execute);
         outcomes.sort_unstable_by(|a, b| a.test.listing_order(&b.test));
 
         let mut run = Run {

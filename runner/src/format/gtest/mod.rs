@@ -124,7 +124,7 @@ pub(super) fn execute(context: &Context<'_>, test: &Test) -> Option<TestResult> 
 }
 
 /// Puts each program's cases in its place. A program stays when its cases do not explain its failure.
-pub(crate) fn unfold(outcomes: Vec<Outcome>) -> Vec<Outcome> {
+pub(crate) fn unfold(outcomes: Vec<Outcome>, executed: bool) -> Vec<Outcome> {
     let mut unfolded = Vec::with_capacity(outcomes.len());
     for mut outcome in outcomes {
         let cases = std::mem::take(&mut outcome.result.cases);
@@ -132,8 +132,13 @@ pub(crate) fn unfold(outcomes: Vec<Outcome>) -> Vec<Outcome> {
         let explained =
             !verdict.is_failure() || cases.iter().any(|case| case.result.verdict.is_failure());
         let is_program = matches!(outcome.test.kind, Kind::GoogleTest { .. });
-        let is_replaced =
-            is_program && ((explained && !cases.is_empty()) || verdict == Verdict::Excluded);
+        let ran_none = verdict == Verdict::Excluded || (verdict == Verdict::Pass && executed);
+        let is_replaced = is_program
+            && if cases.is_empty() {
+                ran_none
+            } else {
+                explained
+            };
         unfolded.extend(cases);
         if !is_replaced {
             unfolded.push(outcome);
