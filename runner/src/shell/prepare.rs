@@ -122,10 +122,17 @@ impl Shell<'_> {
             watch: self.watch,
             streams: Streams::default(),
         };
-        match self.setting.external_shell {
+        let mut prepared = match self.setting.external_shell {
             true => self.prepare_as_bash(command, opener),
             false => self.prepare_as_lit(command, opener, is_alone),
+        }?;
+        // A failure that `not` expects would pass the test, and so never be confirmed cold.
+        if let Prepared::Stage(stage) = &mut prepared
+            && let Action::Spawn(launch) = &mut stage.action
+        {
+            launch.warm &= !stage.negation.is_present();
         }
+        Ok(prepared)
     }
 
     fn prepare_as_bash(&self, command: &Command, opener: Opener<'_>) -> Result<Prepared<'_>, Halt> {
