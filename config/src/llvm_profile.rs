@@ -110,7 +110,6 @@ fn features(llvm: &Llvm) -> Vec<String> {
         ("native", native),
         ("non-root-user", !rustix::process::geteuid().is_root()),
         ("object-emission", !no_objects),
-        ("shell", true),
         ("symlinks", true),
         (
             "target-aarch64",

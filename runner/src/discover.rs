@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use globset::{Glob, GlobSet};
+use globset::{Glob, GlobBuilder, GlobSet};
 use litrun_config::{Level, Loader, Suite, SuiteConfig, TestFormat};
 use walkdir::WalkDir;
 
@@ -36,6 +36,7 @@ pub(crate) fn discover(
         found: Discovery::default(),
         open_suites: Vec::new(),
         config_errors: 0,
+        said: HashSet::new(),
     };
     for path in paths {
         let searched = walker.input(path);
@@ -67,6 +68,7 @@ struct Walker<'a> {
     /// The suites being walked, outermost first. One whose folder leads back to these is skipped.
     open_suites: Vec<Arc<Suite>>,
     config_errors: usize,
+    said: HashSet<String>,
 }
 
 /// A folder being walked.
@@ -232,11 +234,17 @@ impl Walker<'_> {
 
     fn relay_messages(&mut self) {
         for message in self.loader.take_messages() {
-            if message.level != Level::Summary {
-                self.config_errors += usize::from(message.level == Level::Error);
-                self.diagnostics.relay(&message);
-            } else if !self.found.remarks.contains(&message.text) {
-                self.found.remarks.push(message.text);
+            // Each suite that uses the LLVM profile would say again which tools were found.
+            if message.origin.is_none()
+                && message.level != Level::Print
+                && !self.said.insert(message.text.clone())
+            {
+                continue;
+            }
+            self.config_errors += usize::from(message.level == Level::Error);
+            match message.level {
+                Level::Summary => self.found.remarks.push(message.text),
+                _ => self.diagnostics.relay(&message),
             }
         }
     }
@@ -268,7 +276,8 @@ fn file_name(path: &Path) -> std::borrow::Cow<'_, str> {
 }
 
 fn glob_set(globs: &[String]) -> Result<GlobSet> {
-    let globs: Result<Vec<Glob>, _> = globs.iter().map(|glob| Glob::new(glob)).collect();
+    let build = |glob: &String| GlobBuilder::new(glob).literal_separator(true).build();
+    let globs: Result<Vec<Glob>, _> = globs.iter().map(build).collect();
     globs
         .and_then(GlobSet::new)
         .context("invalid exclude pattern")

@@ -38,6 +38,15 @@ fn follows_local_configs_excludes_and_nested_suites() {
 }
 
 #[test]
+fn a_star_in_an_exclude_stays_in_one_folder() {
+    let config = "version = 1\nsuffixes = ['.test']\nexclude = ['a*.test', 'drafts']";
+    let files =
+        ["a1.test", "d/a2.test", "abc/kept.test", "d/drafts/b.test"].map(|name| (name, PASSES));
+    let suite = Sandbox::bare(&[&files[..], &[("litrun.toml", config)]].concat());
+    suite.run(".").gives(&["PASS abc/kept.test"]);
+}
+
+#[test]
 fn a_build_tree_runs_its_sources() {
     let site = "import os
 here = os.path.dirname(__file__)
