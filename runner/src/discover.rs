@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -144,13 +145,13 @@ impl Walker<'_> {
                     _ => bail!("cannot list the tests: {error}"),
                 },
             };
-            let path = source.strip_prefix(&suite.source_root)?;
+            let path = below(&suite.source_root, source);
             folders.truncate(depth);
             let parent = folders.last();
             if !is_folder {
                 if let Some(Folder { config, excluded }) = parent
                     && is_test(config, path)
-                    && !excluded.is_match(path)
+                    && (excluded.is_empty() || !excluded.is_match(path))
                 {
                     self.found
                         .tests
@@ -259,6 +260,12 @@ pub(crate) fn split_line_number(input: &Path) -> (&Path, Kind) {
         return (Path::new(file), Kind::RunLine(line));
     }
     (input, Kind::File)
+}
+
+/// What follows `root` in a path that was made by joining to it. `Path::strip_prefix` would parse both.
+fn below<'a>(root: &Path, path: &'a Path) -> &'a Path {
+    let rest = &path.as_os_str().as_bytes()[root.as_os_str().len()..];
+    Path::new(OsStr::from_bytes(rest.strip_prefix(b"/").unwrap_or(rest)))
 }
 
 fn is_test(config: &SuiteConfig, path: &Path) -> bool {

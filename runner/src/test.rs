@@ -49,7 +49,7 @@ pub(crate) struct History {
 impl Test {
     pub fn new(suite: &Arc<Suite>, config: &Arc<SuiteConfig>, path: PathBuf, kind: Kind) -> Self {
         Self {
-            name: format!("{} :: {}", suite.name, path.display()),
+            name: [&suite.name, " :: ", &path.to_string_lossy()].concat(),
             suite: Arc::clone(suite),
             config: Arc::clone(config),
             path,
@@ -91,7 +91,10 @@ impl Test {
             false => (&self.suite.name, &self.suite.exec_root)
                 .cmp(&(&other.suite.name, &other.suite.exec_root)),
         };
-        by_suite.then_with(|| self.path.cmp(&other.path))
+        // Folder by folder, as `Path` compares, but without parsing the paths.
+        let key = |byte: u8| if byte == b'/' { 0 } else { byte };
+        let (ours, theirs) = (self.name_in_suite().bytes(), other.name_in_suite().bytes());
+        by_suite.then_with(|| ours.map(key).cmp(theirs.map(key)))
     }
 }
 
