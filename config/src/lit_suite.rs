@@ -186,7 +186,7 @@ impl LitSuites {
                     "the test format {format} is written in Python, which litrun cannot run; use lit for these tests"
                 );
                 vm.messages.push(Message {
-                    level: Level::Error,
+                    level: Level::Omission,
                     origin: Some(name.to_string()),
                     text,
                 });

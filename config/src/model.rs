@@ -127,6 +127,8 @@ pub enum TestFormat {
     GoogleTest {
         /// Folders, relative to each test folder, that hold the programs.
         sub_dirs: Vec<String>,
+        /// The start of the programs' names.
+        prefix: String,
         /// The ending of the programs' names.
         suffix: String,
         /// A command that each program is run under.
@@ -160,6 +162,8 @@ pub enum Level {
     Summary,
     /// The run goes on, and says how many there were.
     Warning,
+    /// Some tests cannot be run. The others are, and then the run exits with an error.
+    Omission,
     /// The run ends after discovery.
     Error,
 }

@@ -90,7 +90,7 @@ impl Diagnostics {
                 self.warnings.fetch_add(1, Ordering::Relaxed);
                 ("warning", DiagnosticLevel::Warning)
             }
-            Level::Error => {
+            Level::Omission | Level::Error => {
                 self.errors.fetch_add(1, Ordering::Relaxed);
                 ("error", DiagnosticLevel::Error)
             }

@@ -48,6 +48,7 @@ pub(crate) fn discover(
         bail!("{} errors, exiting.", walker.config_errors);
     }
     let mut found = walker.found;
+    refresh_configs(&mut found.tests, loader)?;
     if paths.len() > 1 {
         let mut seen = HashSet::new();
         found.tests.retain(|test| {
@@ -59,6 +60,21 @@ pub(crate) fn discover(
         });
     }
     Ok(found)
+}
+
+/// One folder's local config can change the whole suite's, even for folders that were already walked.
+fn refresh_configs(tests: &mut [Test], loader: &mut Loader) -> Result<()> {
+    for group in tests.chunk_by_mut(|a, b| Arc::ptr_eq(&a.config, &b.config)) {
+        let first = &group[0];
+        if matches!(first.kind, Kind::File | Kind::RunLine(_)) {
+            let config =
+                loader.config_of(&first.suite, first.path.parent().unwrap_or(&first.path))?;
+            group
+                .iter_mut()
+                .for_each(|test| test.config = Arc::clone(&config));
+        }
+    }
+    Ok(())
 }
 
 struct Walker<'a> {

@@ -2,7 +2,7 @@
 
 use super::resolve::substitutions;
 use crate::TestFormat;
-use crate::python::{Args, Gaps, Res, Table, Value, Vm, unsupported};
+use crate::python::{Args, Gaps, Res, Table, Value, Vm};
 
 /// The methods through which lit uses a format. A class that defines one runs tests in Python.
 const HOOKS: [&str; 6] = [
@@ -78,13 +78,11 @@ fn sh_test(vm: &mut Vm, a: Args) -> Res {
 }
 
 fn google_test(vm: &mut Vm, a: Args) -> Res {
-    if a[4].truth() {
-        return Err(unsupported("GoogleTest's test_prefix"));
-    }
     let fields = a[0].attributes()?;
     fields.set("test_sub_dirs", Value::list(vm.str_of(&a[1])?.split(';')));
     fields.set("test_suffix", vm.str_of(&a[2])?);
     fields.set("run_under", list_or_empty(&a, 3));
+    fields.set("test_prefix", a.some(4).map_or(Ok(""), Value::str)?);
     Ok(Value::None)
 }
 
@@ -113,6 +111,7 @@ pub(super) fn resolve(vm: &mut Vm, format: &Value) -> Res<Option<TestFormat>> {
         };
         Some(TestFormat::GoogleTest {
             sub_dirs: vm.strings(&format.field("test_sub_dirs"))?,
+            prefix: format.field("test_prefix").str()?.to_owned(),
             suffix: format.field("test_suffix").str()?.to_owned(),
             run_under: vm.strings(&run_under)?,
         })

@@ -31,7 +31,7 @@ static LIT_CONFIG: Table = Table::class(
         ("run_command_cached(self, cmd, allow_failure?, **)", run_command),
     ],
 )
-.with_gaps(Gaps::Only("numErrors numWarnings order bashPath test_updaters config_names site_config_names local_config_names suffixes gtest_sharding valgrindArgs valgrindUserArgs"));
+.with_gaps(Gaps::Only("numErrors numWarnings order bashPath config_names site_config_names local_config_names suffixes gtest_sharding valgrindArgs valgrindUserArgs"));
 
 /// Makes the `lit_config` that every config will see.
 pub(crate) fn install(vm: &mut Vm, options: &Options) {
@@ -65,7 +65,9 @@ pub(crate) fn install(vm: &mut Vm, options: &Options) {
         ("diagnostic_level", "note".into()),
         ("quiet", false.into()),
         ("isWindows", false.into()),
+        // litrun updates tests itself, and never calls an updater that a config adds.
         ("update_tests", false.into()),
+        ("test_updaters", Value::list::<Value>([])),
     ];
     if let Ok(attributes) = lit_config.attributes() {
         fields

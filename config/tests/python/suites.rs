@@ -146,6 +146,7 @@ fn formats_are_data_unless_they_run_python() {
             "made = lit.formats.GoogleTest('a;b', 'Tests', run_under='env \"A B\"')".into(),
             Some(TestFormat::GoogleTest {
                 sub_dirs: vec!["a".into(), "b".into()],
+                prefix: String::new(),
                 suffix: "Tests".into(),
                 run_under: vec!["env".into(), "A B".into()],
             }),
@@ -162,7 +163,7 @@ fn formats_are_data_unless_they_run_python() {
         let text = format!("import lit.formats\n{code}\nconfig.test_format = made");
         let loaded = Tree::new(&[("lit.cfg", &text)]).load("").unwrap();
         let is_refused = loaded.messages.iter().any(|said| {
-            said.level == Level::Error && said.text.contains("Own is written in Python")
+            said.level == Level::Omission && said.text.contains("Own is written in Python")
         });
         assert_eq!(
             (is_refused, &loaded.config.format),

@@ -92,6 +92,24 @@ fn a_broken_config_names_its_line() {
 }
 
 #[test]
+fn a_format_written_in_python_is_an_error_and_the_rest_still_run() {
+    let own = "import lit.formats
+class Own(lit.formats.ShTest):
+    def execute(self, test, lit_config): pass
+config.test_format = Own()";
+    let suite = Sandbox::suite(&[
+        ("a.test", PASSES),
+        ("d/b.test", PASSES),
+        ("d/lit.local.cfg", own),
+    ]);
+    suite
+        .run(".")
+        .exits(2)
+        .gives(&["PASS a.test"])
+        .complains("Own is written in Python");
+}
+
+#[test]
 fn arguments_may_come_from_a_file() {
     let suite = Sandbox::suite(&[
         ("a b.test", PASSES),

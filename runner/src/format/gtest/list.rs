@@ -117,11 +117,13 @@ impl Lister {
 }
 
 fn is_program(config: &SuiteConfig, path: &Path) -> bool {
-    let Some(TestFormat::GoogleTest { suffix, .. }) = &config.format else {
+    let Some(TestFormat::GoogleTest { prefix, suffix, .. }) = &config.format else {
         return false;
     };
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    !name.starts_with('.') && (name.ends_with(suffix) || name.ends_with(&format!("{suffix}.py")))
+    !name.starts_with('.')
+        && name.starts_with(prefix)
+        && (name.ends_with(suffix) || name.ends_with(&format!("{suffix}.py")))
 }
 
 fn count_cases(config: &SuiteConfig, program: &Path) -> Result<usize, String> {

@@ -94,7 +94,7 @@ pub(crate) fn prepare(context: &Context<'_>, test: &Test) -> Result<Ready, Box<T
     if let Kind::RunLine(line) = test.kind {
         one_line::narrow(&mut ready, test, line).map_err(unresolved)?;
     }
-    if context.args.execution.per_test_coverage {
+    if context.args.execution.per_test_coverage || test.config.per_test_coverage {
         let stem = test.name_in_suite().replace('/', "_");
         for (index, line) in ready.expansion.lines.iter_mut().enumerate() {
             if !line.text.is_empty() {
