@@ -115,6 +115,15 @@ fn a_failure_shows_its_command_status_and_diagnostic() {
 }
 
 #[test]
+fn an_unresolved_test_names_its_fault_without_being_asked() {
+    let suite = Sandbox::suite(&[("a.test", "\nRUN: echo 'a")]);
+    suite
+        .run(".")
+        .exits(1)
+        .complains("a.test:2: error: missing closing '");
+}
+
+#[test]
 fn output_flags_apply_in_order_and_lit_opts_comes_last() {
     let suite = Sandbox::suite(&[("a.test", "RUN: false"), ("b.test", "RUN: true")]);
     let cases = [

@@ -57,17 +57,18 @@ pub(super) fn explain(args: &Args, test: &Test, result: &TestResult) -> String {
     view
 }
 
+/// The line of an unresolved test's log that says why.
+pub(super) fn unresolved_cause(result: &TestResult) -> String {
+    let cause = result
+        .log
+        .lines()
+        .find(|line| !line.starts_with("Exit Code"));
+    printable(cause.unwrap_or_default().as_bytes())
+}
+
 fn add_causes(view: &mut String, test: &Test, result: &TestResult, line: &FailedLine) {
     if result.verdict == Verdict::Unresolved {
-        let reason = result
-            .log
-            .lines()
-            .find(|line| line.starts_with("No verdict"));
-        let _ = writeln!(
-            view,
-            "\n  {ERROR}{}{ERROR:#}",
-            printable(reason.unwrap_or("No verdict").as_bytes())
-        );
+        let _ = writeln!(view, "\n  {ERROR}{}{ERROR:#}", unresolved_cause(result));
     }
     let failed = line
         .commands

@@ -12,7 +12,7 @@ use super::progress::Progress;
 use super::{Event, Reporter};
 use crate::cli::{Args, Shown};
 use crate::console;
-use crate::test::{Test, TestResult};
+use crate::test::{Test, TestResult, Verdict};
 
 const RULE: &str = "********************";
 
@@ -73,6 +73,9 @@ impl<'a> Terminal<'a> {
                 }
                 if has_line && result.verdict.is_failure() && self.explains_failures() {
                     console::print_styled(&failure::explain(self.args, test, result));
+                } else if result.verdict == Verdict::Unresolved && !verbosity.logs.covers(result) {
+                    // The fault is in the test or the set-up, and one line says what it is.
+                    console::eprint_line(failure::unresolved_cause(result));
                 }
                 for note in &result.notes {
                     console::eprint_line(format_args!("litrun: note: {}: {note}", test.name));
