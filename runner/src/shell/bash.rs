@@ -44,9 +44,27 @@ pub(super) fn run(
     };
     let mut finished = pipeline::run(shell, vec![stage], Some(marker.as_bytes()));
     let stage = finished.stages.remove(0);
-    let code = stage.record.exit_code;
+    let mut code = stage.record.exit_code;
     records.extend(divide(stage, lines));
+    // Two stray quotes pair up across lines, and all that is between them never runs.
+    if code == 0
+        && records.len() < lines.len()
+        && !lines.iter().any(may_leave_early)
+        && let Some(last) = records.last_mut().and_then(|line| line.commands.last_mut())
+    {
+        code = 2;
+        (last.status, last.exit_code) = (Status::Exited(code), code);
+        last.stderr
+            .extend(b"litrun: bash skipped RUN lines; look for an unclosed quote\n");
+    }
     shell.take_leftovers(finished).map(|()| code)
+}
+
+fn may_leave_early(line: &Line) -> bool {
+    let mut words = line
+        .text
+        .split(|c: char| c.is_whitespace() || ";&|(){}'\"".contains(c));
+    words.any(|word| matches!(word, "exit" | "exec" | "source" | "."))
 }
 
 fn find_bash(shell: &Shell<'_>) -> Result<PathBuf, Halt> {

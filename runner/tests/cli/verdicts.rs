@@ -124,6 +124,20 @@ fn an_unresolved_test_names_its_fault_without_being_asked() {
 }
 
 #[test]
+fn stray_quotes_cannot_hide_lines_from_bash() {
+    let config = LIT_CFG.replace("ShTest()", "ShTest(True)");
+    let suite = Sandbox::suite(&[
+        ("lit.cfg", &config),
+        ("a.test", "RUN: echo it's\nRUN: false\nRUN: echo it's"),
+        ("b.test", "RUN: exit 0\nRUN: false"),
+    ]);
+    suite
+        .run("-j1 -v .")
+        .gives(&["FAIL a.test", "PASS b.test"])
+        .prints("CHECK: unclosed quote");
+}
+
+#[test]
 fn output_flags_apply_in_order_and_lit_opts_comes_last() {
     let suite = Sandbox::suite(&[("a.test", "RUN: false"), ("b.test", "RUN: true")]);
     let cases = [
