@@ -143,11 +143,29 @@ impl Loader {
                     suite.name
                 )));
             }
-            Some(Source::Profile) => return Ok(suite.config.clone()),
+            Some(Source::Profile) => {
+                self.disclose_local_config(&suite.source_root.join(folder));
+                return Ok(suite.config.clone());
+            }
             Some(Source::Toml(toml)) => toml.config_of(folder),
             Some(Source::Lit(lit)) => self.lit.config_of(lit, folder, &mut self.messages)?,
         };
         Ok(self.overrides.apply(&self.options, config))
+    }
+
+    /// A folder copied out of a lit suite keeps its local config, which has no parent here.
+    fn disclose_local_config(&mut self, folder: &Path) {
+        let files = ["lit.local.cfg", "lit.local.cfg.py"].map(|name| folder.join(name));
+        if let Some(file) = files.iter().find(|file| file.exists()) {
+            self.messages.push(Message {
+                level: crate::Level::Warning,
+                origin: None,
+                text: format!(
+                    "{} is not read, as there is no lit.cfg above it; using the LLVM profile",
+                    file.display()
+                ),
+            });
+        }
     }
 
     /// The size of each parallelism group that the loaded configurations declared.

@@ -24,6 +24,11 @@ pub(crate) fn resolve(vm: &mut Vm, config: &Value) -> Res<(SuiteConfig, Option<S
             .map_err(|raised| in_setting(vm, name, &raised))
     }
     let lit_config = lit_config::current(vm);
+    for name in ["config_names", "site_config_names", "local_config_names"] {
+        if lit_config.attributes()?.get(name).is_some() {
+            return Err(unsupported(format!("setting lit_config.{name}")));
+        }
+    }
     let format = setting(vm, config, "test_format", formats::resolve)?;
     let python_format =
         matches!(format, Some(None)).then(|| config.field("test_format").type_name());
@@ -44,7 +49,12 @@ pub(crate) fn resolve(vm: &mut Vm, config: &Value) -> Res<(SuiteConfig, Option<S
         unsupported,
         pipefail: config.field("pipefail").truth(),
         standalone_tests: config.field("standalone_tests").truth(),
-        retry_attempts: setting(vm, config, "test_retry_attempts", count)?,
+        retry_attempts: setting(vm, config, "test_retry_attempts", count)?.or(setting(
+            vm,
+            &lit_config,
+            "maxRetriesPerTest",
+            count,
+        )?),
         recursive_expansion_limit: setting(vm, config, "recursiveExpansionLimit", count)?,
         parallelism_group: setting(vm, config, "parallelism_group", group)?,
         timeout: own_timeout
@@ -137,7 +147,7 @@ pub(super) fn substitutions(vm: &mut Vm, pairs: &Value, will_run: bool) -> Res<V
             pattern.str()?.to_owned(),
             replacement.is_a(&SUBSTITUTE_CAPTURES),
         );
-        if will_run && !captures && replacement.str().is_err() {
+        if will_run && !captures && replacement.path().is_err() {
             return Err(replacement.is_not(&format!("a string to replace {pattern}")));
         }
         vm.spend_bytes(pattern.len())?;

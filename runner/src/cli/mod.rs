@@ -8,6 +8,8 @@ mod selection;
 mod suites;
 mod words;
 
+use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
@@ -103,6 +105,14 @@ impl Args {
             || self.reports.time_tests.is_some()
             || self.profiling.any()
     }
+}
+
+/// The environment that litrun was started with.
+pub(crate) fn environment() -> BTreeMap<String, String> {
+    let text = |text: OsString| text.to_string_lossy().into_owned();
+    std::env::vars_os()
+        .map(|(name, value)| (text(name), text(value)))
+        .collect()
 }
 
 /// The cores that this process may use.

@@ -70,14 +70,8 @@ impl Args {
     pub fn config_options(&self) -> anyhow::Result<Options> {
         let working_dir = std::env::current_dir().context("cannot find the current folder")?;
         let (suites, execution) = (&self.suites, &self.execution);
-        let environment = std::env::vars_os().map(|(name, value)| {
-            (
-                name.to_string_lossy().into(),
-                value.to_string_lossy().into(),
-            )
-        });
         Ok(Options {
-            environment: environment.collect(),
+            environment: super::environment(),
             params: suites
                 .params()
                 .map(|(name, value)| (name.into(), value.into()))

@@ -148,16 +148,12 @@ impl<'a> Context<'a> {
         &self,
         test: &Test,
         command: &[String],
-        variables: &[(&str, String)],
+        adjust: impl FnOnce(&mut BTreeMap<String, String>),
     ) -> Transcript {
         let mut place = self.place(test);
         place.working_dir =
             std::env::current_dir().unwrap_or_else(|_| test.suite.source_root.clone());
-        place.environment.extend(
-            variables
-                .iter()
-                .map(|(name, value)| (name.to_string(), value.clone())),
-        );
+        adjust(&mut place.environment);
         let setting = Setting {
             real_tools: &self.every_tool,
             warm_tools: false,

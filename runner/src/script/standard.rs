@@ -20,7 +20,7 @@ pub(super) const HIDDEN_PERCENT: &str = "\u{10ff25}";
 /// ASCII is hidden by moving it into a private-use block.
 const HIDDEN_BASE: u32 = 0x10_ff00;
 
-const SPECIAL: &str = " \t\n\r\"'\\`$&|;<>()*?[]{}#!%";
+const SPECIAL: &str = " \t\n\r\"'\\`$&|;<>()*?[]{}%";
 
 impl Paths<'_> {
     pub(super) fn substitute(&self, line: &str) -> String {
@@ -155,8 +155,9 @@ pub(super) fn reveal(line: &str) -> String {
                     ('"' | '\\', Some('"')) => revealed.extend(['\\', hidden]),
                     ('$' | '`', Some('"')) => revealed.extend(['"', '\'', hidden, '\'', '"']),
                     (_, Some(_)) => revealed.push(hidden),
-                    ('\n', None) => revealed += "'\n'",
-                    (_, None) => revealed.extend(['\\', hidden]),
+                    // lit's shell reads a backslash at the start of a word as itself.
+                    ('\'', None) => revealed += "\"'\"",
+                    (_, None) => revealed.extend(['\'', hidden, '\'']),
                 }
                 continue;
             }
@@ -215,7 +216,7 @@ mod tests {
     fn leaves_a_readfile_name_unquoted() {
         assert_eq!(
             expand("/a b", "%{readfile:%s} %s"),
-            r"%{readfile:/a b} /a\ b"
+            "%{readfile:/a b} /a' 'b"
         );
     }
 

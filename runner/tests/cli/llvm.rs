@@ -52,6 +52,15 @@ fn a_reproducer_needs_no_configuration_and_leaves_its_folder_clean() {
 }
 
 #[test]
+fn the_profile_says_that_it_reads_no_local_config() {
+    let folder = Sandbox::bare(&[("a.ll", "; RUN: true"), ("lit.local.cfg", "")]);
+    folder
+        .run(".")
+        .exits(0)
+        .complains("lit.local.cfg is not read");
+}
+
+#[test]
 fn a_missing_llvm_is_explained() {
     let folder = Sandbox::bare(&[("a.ll", KERNEL)]);
     Ran::of(folder.command("a.ll").env("PATH", "/nowhere"))

@@ -74,7 +74,13 @@ pub(super) fn execute(context: &Context<'_>, test: &Test) -> Option<TestResult> 
         }
     }
     let command = command_for(&test.config, &test.file());
-    let transcript = context.run_program(test, &command, &variables);
+    let transcript = context.run_program(test, &command, |environment| {
+        environment.extend(
+            variables
+                .iter()
+                .map(|(name, value)| (name.to_string(), value.clone())),
+        );
+    });
     let mut verdict = verdict_of(&transcript.ending)?;
 
     let printed = log::printed(&transcript);

@@ -50,8 +50,9 @@ pub(super) fn narrow(ready: &mut Ready, test: &Test, line: usize) -> Result<(), 
 /// The earlier RUN lines that change the shell's state, or share temporary files with the one at `start`.
 pub(super) fn needs_earlier_lines(expansion: &Expansion, test: &Test, start: usize) -> Vec<usize> {
     let output_dir = test.working_dir().join("Output");
-    let output_dir = output_dir.to_string_lossy();
-    let uses_temp = |text: &str| text.replace('\\', "").contains(&*output_dir);
+    let unquoted = |text: &str| text.replace(['\'', '"', '\\'], "");
+    let output_dir = unquoted(&output_dir.to_string_lossy());
+    let uses_temp = |text: &str| unquoted(text).contains(&output_dir);
     let changes_state = |text: &str| {
         let mut commands = text
             .split([';', '&', '|'])
