@@ -193,14 +193,19 @@ impl Shell<'_> {
             }))
         };
 
+        // `not --crash` changes its command's environment, so only a real `env` can show it.
+        let real_env = (rest.is_empty() && has_crash).then(|| {
+            [Word {
+                text: "env".into(),
+                is_glob: false,
+            }]
+        });
+        let rest = real_env.as_ref().map_or(rest, |words| words.as_slice());
         let Some((name, operands)) = rest.split_first() else {
             let listing = environment
                 .iter()
                 .map(|(name, value)| format!("{name}={value}\n"));
             let reply = Reply::output(listing.collect::<String>().into());
-            negation.programs.extend(has_crash.then_some(Not {
-                expects_crash: true,
-            }));
             return stage(
                 Action::Reply(reply),
                 opener.open_as_lit(&command.redirects)?,
