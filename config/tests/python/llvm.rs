@@ -156,6 +156,8 @@ lit_config.load_config(config, "@LLVM_SOURCE_DIR@/test/lit.cfg.py")"#;
         "cmake/Modules/LLVMVersion.cmake",
         "set(LLVM_VERSION_MAJOR 3)",
     );
+    // The tree hides this variable from its configs.
+    tree.options.ptxas = std::env::var_os("LLVM_PTXAS_EXECUTABLE").map(Into::into);
     let toolchain = Toolchain::find(&tree.options);
     let ptxas = toolchain
         .ptxas
