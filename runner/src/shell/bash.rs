@@ -44,27 +44,9 @@ pub(super) fn run(
     };
     let mut finished = pipeline::run(shell, vec![stage], Some(marker.as_bytes()));
     let stage = finished.stages.remove(0);
-    let mut code = stage.record.exit_code;
+    let code = stage.record.exit_code;
     records.extend(divide(stage, lines));
-    // Two stray quotes pair up across lines, and all that is between them never runs.
-    if code == 0
-        && records.len() < lines.len()
-        && !lines.iter().any(may_leave_early)
-        && let Some(last) = records.last_mut().and_then(|line| line.commands.last_mut())
-    {
-        code = 2;
-        (last.status, last.exit_code) = (Status::Exited(code), code);
-        last.stderr
-            .extend(b"litrun: bash skipped RUN lines; look for an unclosed quote\n");
-    }
     shell.take_leftovers(finished).map(|()| code)
-}
-
-fn may_leave_early(line: &Line) -> bool {
-    let mut words = line
-        .text
-        .split(|c: char| c.is_whitespace() || ";&|(){}'\"".contains(c));
-    words.any(|word| matches!(word, "exit" | "exec" | "source" | "."))
 }
 
 fn find_bash(shell: &Shell<'_>) -> Result<PathBuf, Halt> {
@@ -100,10 +82,8 @@ fn script(shell: &Shell<'_>, lines: &[Line], marker: &str) -> Result<String, Hal
     // In two pieces, so that a script that shows itself does not print the marker.
     let (head, tail) = marker.split_at(1);
     let mark = format!("builtin printf %s {head} {tail}");
-    let prelude = format!(
-        "{{ set +x; {mark} >&250; {mark} >&251; builtin times >&251; set -x; }} 2>/dev/null"
-    );
-    let mut script = String::from("exec 250>&1 251>&2; ");
+    let announce = format!("{mark} >&250; {mark} >&251; builtin times >&251; set -x");
+    let mut script = String::from("exec 250>&1 251>&2; _litrun_lines=0; ");
     if shell.setting.pipefail {
         script += "set -o pipefail; ";
     }
@@ -117,9 +97,21 @@ fn script(shell: &Shell<'_>, lines: &[Line], marker: &str) -> Result<String, Hal
         })?;
         let joint = if index == 0 { "" } else { " &&\n" };
         let text = if text.is_empty() { ":" } else { &text };
+        let prelude = format!(
+            "{{ set +x; {}; {announce}; }} 2>/dev/null",
+            expect_started(index)
+        );
         script += &format!("{joint}{{ {prelude} && {{ {text}{checks}; }}; }}");
     }
-    Ok(script + "\n")
+    let ending = expect_started(lines.len());
+    Ok(format!("{script} && {{ set +x; {ending}; }} 2>/dev/null\n"))
+}
+
+/// Ends the script unless `count` lines have started. Two stray quotes pair up across lines, and
+/// all that is between them never runs. So this text has no quote or `$` of its own.
+fn expect_started(count: usize) -> String {
+    let complaint = "litrun: bash skipped RUN lines, so look for an unclosed quote";
+    format!("(( _litrun_lines++ == {count} )) || {{ builtin echo {complaint} >&251; exit 2; }}")
 }
 
 /// Makes a record for each line that started. The last has bash's status.

@@ -130,10 +130,12 @@ fn stray_quotes_cannot_hide_lines_from_bash() {
         ("lit.cfg", &config),
         ("a.test", "RUN: echo it's\nRUN: false\nRUN: echo it's"),
         ("b.test", "RUN: exit 0\nRUN: false"),
+        ("c.test", "RUN: echo \"a\nRUN: false\"\nRUN: ls .; exit 0"),
+        ("d.test", "RUN: ls .\nRUN: echo \"a\nRUN: false\""),
     ]);
     suite
         .run("-j1 -v .")
-        .gives(&["FAIL a.test", "PASS b.test"])
+        .gives(&["FAIL a.test", "PASS b.test", "FAIL c.test", "FAIL d.test"])
         .prints("CHECK: unclosed quote");
 }
 
