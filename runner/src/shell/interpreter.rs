@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use super::comparison::compares_outputs;
 use super::halt::{Halt, Watch};
 use super::log::{MEMORY_LIMIT, over_limit};
 use super::pipeline::{self, Finished};
@@ -210,19 +211,6 @@ impl<'a> Shell<'a> {
             notes,
         }
     }
-}
-
-/// Children of one warm server share an address layout, which would hide from such a line the
-/// nondeterminism that it is there to catch.
-fn compares_outputs(line: &List) -> bool {
-    let mut words = syntax::commands(line).flat_map(|command| &command.words);
-    words.any(|word| {
-        let name = word.text.rsplit('/').next().unwrap_or_default();
-        matches!(
-            name,
-            "diff" | "cmp" | "comm" | "cksum" | "md5sum" | "sha1sum" | "sha256sum"
-        ) || name.starts_with("llvm-diff")
-    })
 }
 
 fn words_of(command: &Command) -> Vec<String> {

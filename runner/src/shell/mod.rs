@@ -5,6 +5,7 @@
 
 mod bash;
 mod builtins;
+mod comparison;
 mod glob;
 mod halt;
 mod independence;
