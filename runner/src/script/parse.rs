@@ -19,7 +19,7 @@ pub(crate) struct Script {
     pub unsupported: Vec<Clause>,
     pub xfail: Vec<Clause>,
     pub allow_retries: Option<u32>,
-    /// The lines that have `LITRUN-` before any keyword of lit's, and so may hold one of ours.
+    /// The lines that have `LITRUN` before any keyword of lit's, and so may hold one of ours.
     pub own_lines: Vec<Clause>,
 }
 
@@ -259,11 +259,11 @@ pub(crate) fn keyword_lines(source: &[u8]) -> impl Iterator<Item = KeywordLine<'
 }
 
 fn own_lines(source: &[u8]) -> Vec<Clause> {
-    if source.find("LITRUN-").is_none() {
+    if source.find("LITRUN").is_none() {
         return Vec::new();
     }
     let lines = (1..).zip(source.lines()).filter(|(_, text)| {
-        (text.find("LITRUN-")).is_some_and(|at| keyword_lines(&text[..at]).next().is_none())
+        (text.find("LITRUN")).is_some_and(|at| keyword_lines(&text[..at]).next().is_none())
     });
     let clause = |(line, text)| Clause {
         line,

@@ -101,6 +101,12 @@ pub(crate) fn parse(script: &Script) -> Result<Vec<Budget>, ScriptError> {
 
 /// A line's keyword and the rest of it. `None` for prose that merely mentions one.
 fn directive(line: &str) -> Result<Option<(&str, &str)>, String> {
+    let has_underscore = |word: &&str| line.contains(&format!("LITRUN_{word}:"));
+    if let Some(word) = ["MEASURE", "BUDGET"].into_iter().find(has_underscore) {
+        return Err(format!(
+            "unknown keyword 'LITRUN_{word}'; expected LITRUN-{word}:"
+        ));
+    }
     let Some((before, after)) = line.split_once("LITRUN-") else {
         return Ok(None);
     };
@@ -306,6 +312,7 @@ mod tests {
     fn errors_name_the_line() {
         let table = [
             ("; LITRUN-BUGDET: cpu(a) <= 1s", "unknown keyword"),
+            ("; LITRUN_BUDGET: cpu(a) <= 1s", "expected LITRUN-BUDGET:"),
             ("dnl LITRUN-Budget: cpu(a) <= 1s", "unknown keyword"),
             ("; LITRUN-BUDGET cpu(a) <= 1s", "expected ':'"),
             ("; LITRUN-BUDGET:", "expected cpu(NAME)"),
