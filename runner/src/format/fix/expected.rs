@@ -10,12 +10,9 @@ use crate::test::{Test, TestResult};
 
 /// `None` unless the test failed at a `diff` of two files.
 pub(super) fn edit(test: &Test, result: &TestResult) -> Option<Result<Edit, String>> {
-    let diff = result
-        .failed_line
-        .as_ref()?
-        .commands
-        .iter()
-        .rfind(|command| command.exit_code != 0)?;
+    let commands = &result.failed_line.as_ref()?.commands;
+    let mut failed = commands.iter().filter(|command| command.exit_code != 0);
+    let diff = failed.next_back()?;
     let words: Vec<&String> = diff
         .args
         .iter()
@@ -24,7 +21,14 @@ pub(super) fn edit(test: &Test, result: &TestResult) -> Option<Result<Edit, Stri
     let [name, first, second] = words[..] else {
         return None;
     };
-    (name == "diff").then(|| replace_reference(test, [first, second].map(PathBuf::from)))
+    (name == "diff").then(|| match failed.next() {
+        // What a failing tool leaves behind is no reference.
+        Some(earlier) => Err(format!(
+            "`{}` failed before the diff",
+            earlier.args.join(" ")
+        )),
+        None => replace_reference(test, [first, second].map(PathBuf::from)),
+    })
 }
 
 fn replace_reference(test: &Test, files: [PathBuf; 2]) -> Result<Edit, String> {
