@@ -144,6 +144,10 @@ config.llvm_tools_dir = path(r"@LLVM_TOOLS_DIR@")
 config.test_exec_root = path(r"@LLVM_BINARY_DIR@") + "/test"
 config.available_features.update("@TARGETS_TO_BUILD@".split())
 assert (@NEW_SWITCH@, "@NEW_PATH@") == (0, "")
+import subprocess
+compress = ["@LLVM_TOOLS_DIR@/llvm-mc", "--compress-debug-sections=zlib", "/dev/null"]
+has_zlib = @LLVM_ENABLE_ZLIB@
+assert has_zlib == (subprocess.run(compress, capture_output=True).returncode == 0)
 import lit.llvm
 lit.llvm.initialize(lit_config, config)
 lit_config.load_config(config, "@LLVM_SOURCE_DIR@/test/lit.cfg.py")"#;
