@@ -31,7 +31,8 @@ pub(super) fn run(call: &mut Call<'_>) -> io::Result<i32> {
             Some("--leading-lines" | "--leading-lines=true" | "--leading-lines=1") => {
                 keeps_line_numbers = true;
             }
-            Some("--no-leading-lines" | "--leading-lines=false" | "--leading-lines=0") => {}
+            Some("--no-leading-lines" | "--no-leading-lines=true" | "--no-leading-lines=1")
+            | Some("--leading-lines=false" | "--leading-lines=0") => {}
             Some("--help" | "-h") => return writeln!(call.stdout, "{USAGE}").map(|()| 0),
             Some("--version") => {
                 let version = env!("CARGO_PKG_VERSION");
