@@ -67,6 +67,10 @@ impl Vm {
         self.nested(|vm| vm.iter(&made))
     }
 
+    pub fn iter_each(&mut self, values: &[Value]) -> Res<Vec<Iter>> {
+        values.iter().map(|value| self.iter(value)).collect()
+    }
+
     pub fn next(&mut self, source: &Iter) -> Res<Option<Value>> {
         let mut slot = source
             .try_borrow_mut()

@@ -40,11 +40,7 @@ pub(super) static ITERTOOLS: Table = Table::module(
             }))
         }),
         ("zip_longest(*, fillvalue?)", |vm, a| {
-            let sources = a
-                .rest
-                .iter()
-                .map(|iterable| vm.iter(iterable))
-                .collect::<Res<Vec<_>>>()?;
+            let sources = vm.iter_each(&a.rest)?;
             Ok(iterator(move |vm| {
                 let items = sources
                     .iter()

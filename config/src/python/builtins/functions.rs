@@ -207,10 +207,7 @@ fn in_step(
     iterables: &[Value],
     combine: impl Fn(&mut Vm, Vec<Value>) -> Res + 'static,
 ) -> Res {
-    let sources = iterables
-        .iter()
-        .map(|iterable| vm.iter(iterable))
-        .collect::<Res<Vec<_>>>()?;
+    let sources = vm.iter_each(iterables)?;
     Ok(iterator(move |vm| {
         let items = sources
             .iter()
