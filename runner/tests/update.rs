@@ -254,6 +254,20 @@ fn checks_of_a_run_line_that_is_passed_over_are_never_lost() {
 }
 
 #[test]
+fn an_address_is_never_written_into_a_check() {
+    let test = "; RUN: llc -global-isel -mtriple=amdgcn -mcpu=gfx900 -stop-after=irtranslator -o - %s \
+                | FileCheck %s\n\
+                define i32 @unnumbered() {\n\
+                  %value = call i32 @llvm.amdgcn.reloc.constant(metadata i64 7)\n\
+                  ret i32 %value\n\
+                }\n";
+    let reason = "would hold an address";
+    assert_refused(GENERATE, "a.ll", test, reason);
+    let test = format!("{NOTE}/update_mir_test_checks.py\n{test}");
+    assert_refused(UPDATE, "a.ll", test, reason);
+}
+
+#[test]
 fn a_new_test_that_would_be_checked_badly_is_left_untouched() {
     const RUN: &str = "; RUN: llc < %s -mtriple=x86_64 | FileCheck %s\n";
     const FUNCTION: &str = "define void @f() {\n  ret void\n}\n";

@@ -1,5 +1,5 @@
-//! Refuses a rewrite that would destroy checks. The scripts drop them with at most a warning, and
-//! leave a test that passes whatever the compiler does.
+//! Refuses a rewrite that would destroy checks. The scripts go on with at most a warning, and leave
+//! a test whose verdict does not depend on what the compiler does.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -42,6 +42,22 @@ pub(super) fn nothing_lost(job: &Job<'_>, rewritten: &[String]) -> Result<(), St
         }
     }
     Ok(())
+}
+
+/// MIR names metadata that has no number by its address, as in `<0x55d0c8a3f098>`.
+pub(super) fn no_addresses(job: &Job<'_>, rewritten: &[String]) -> Result<(), String> {
+    let has_address = |line: &&String| {
+        (line.split("<0x").skip(1))
+            .filter_map(|rest| rest.split_once('>'))
+            .any(|(digits, _)| u64::from_str_radix(digits, 16).is_ok())
+    };
+    match (rewritten.iter().filter(has_address)).find(|line| job.owns(line)) {
+        Some(line) => Err(format!(
+            "this check would hold an address that changes from run to run; write it by hand, \
+             with `<0x{{{{[0-9a-f]+}}}}>`:\n{line}"
+        )),
+        None => Ok(()),
+    }
 }
 
 /// In a new test, each RUN line must check something, and every function that it prints.

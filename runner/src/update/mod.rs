@@ -2,7 +2,7 @@
 //!
 //! The `header` names a format and its options, and the `plan` lists the RUN lines that it covers.
 //! The format's module (`asm`, `mir` or `ir`) cuts each output into functions, lets `merge` decide
-//! which prefix checks each, and splices the checks in. `guard` refuses a result that lost checks.
+//! which prefix checks each, and splices the checks in. `guard` refuses a harmful result.
 
 mod asm;
 mod guard;
@@ -41,9 +41,7 @@ pub(crate) fn regenerate(subject: &Subject<'_>) -> Result<Vec<u8>, String> {
     let source = Source::decode(subject.source)?;
     let options = Options::from_header(source.first_line())?;
     let job = Job::prepare(subject, &source.lines, &options)?;
-    let lines = job.rewrite()?;
-    guard::nothing_lost(&job, &lines)?;
-    Ok(source.encode(&lines))
+    Ok(source.encode(&job.rewrite()?))
 }
 
 /// The test with its first checks and a header, or why it must be left untouched.
@@ -56,7 +54,6 @@ pub(crate) fn generate(subject: &Subject<'_>) -> Result<Vec<u8>, String> {
     guard::no_handwritten_checks(&source.lines, &plan::runs(&source.lines, &options)?)?;
     let job = Job::prepare(subject, &source.lines, &options)?;
     let lines = job.rewrite()?;
-    guard::nothing_lost(&job, &lines)?;
     guard::everything_checked(&job, &lines)?;
     Ok(source.encode(&lines))
 }
@@ -116,11 +113,14 @@ impl<'a> Job<'a> {
     }
 
     fn rewrite(&self) -> Result<Vec<String>, String> {
-        match self.options.format {
+        let lines = match self.options.format {
             Format::Assembly => asm::rewrite(self),
             Format::Mir => mir::rewrite(self),
             Format::Ir => ir::rewrite(self),
-        }
+        }?;
+        guard::nothing_lost(self, &lines)?;
+        guard::no_addresses(self, &lines)?;
+        Ok(lines)
     }
 
     fn header(&self) -> String {
