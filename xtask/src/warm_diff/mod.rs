@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
+use regex::bytes::Regex;
 use serde::Deserialize;
 
 use crate::bench::commands::{self, Script};
@@ -176,12 +177,14 @@ fn execute(
             .is_some_and(commands::names_tool)
     };
 
+    // MIR names some metadata by its address, which differs between any two runs.
+    let address = Regex::new("<0x[0-9a-f]+>")?;
     let take_digest = |capture: &Capture| {
         let bytes =
             fs::read(&capture.file).with_context(|| format!("not run: {}", capture.pipeline))?;
         fs::remove_file(&capture.file)?;
         let mut hasher = DefaultHasher::new();
-        bytes.hash(&mut hasher);
+        address.replace_all(&bytes, b"<address>").hash(&mut hasher);
         Ok(hasher.finish())
     };
     Ok(Outcome {
