@@ -180,7 +180,10 @@ fn script_result(args: &Args, test: &Test, path: &Path, damaged: &[u8]) -> Resul
         _ => {
             fs::write(path, damaged)?;
             let mut python = Command::new("python3");
-            python.arg(args.scripts.join(test.script)).arg(path);
+            let script = std::path::absolute(args.scripts.join(test.script))?;
+            // The scripts do not expand `%t`, so tools write files of that name where they run.
+            let scratch = tempfile::tempdir()?;
+            python.arg(script).arg(path).current_dir(scratch.path());
             let result = match with_tools(args, &mut python)?.status.success() {
                 true => fs::read(path)?,
                 false => Vec::new(),
