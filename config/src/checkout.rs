@@ -213,17 +213,18 @@ fn prefix_of(llvm: &Llvm) -> PathBuf {
 
 /// How this LLVM was configured.
 fn describe(options: &Options, llvm: &Llvm) -> Variables {
+    let ask = |arguments: &[&str]| {
+        probe::output(options, &llvm.bin_dir.join("llvm-config"), arguments).ok()
+    };
     let flag = |holds: bool| u8::from(holds).to_string();
     let (release, [system, .., machine]) = (llvm.release(), stdlib::sys::uname());
     let number = |index| release.get(index).map(u32::to_string).unwrap_or_default();
     let builds = |target: &str| flag(llvm.targets.iter().any(|built| built == target));
-    let linking = probe::output(
-        options,
-        &llvm.bin_dir.join("llvm-config"),
-        &["--host-target", "--shared-mode"],
-    )
-    .unwrap_or_default();
-    let libraries = system_libraries(options, llvm).unwrap_or_default();
+    let linking = ask(&["--host-target", "--shared-mode"]).unwrap_or_default();
+    // This question fails without the static libraries, which distributions package apart.
+    let libraries = ask(&["--link-static", "--system-libs"])
+        .or_else(|| loaded_libraries(options, llvm))
+        .unwrap_or_default();
     let (host, mode) = linking
         .trim()
         .split_once('\n')
@@ -284,15 +285,10 @@ fn describe(options: &Options, llvm: &Llvm) -> Variables {
     variables
 }
 
-/// Text that names the libraries which this LLVM links, as `-lz` or by their paths.
-fn system_libraries(options: &Options, llvm: &Llvm) -> Option<String> {
-    let question = ["--link-static", "--system-libs"];
-    let listed = probe::output(options, &llvm.bin_dir.join("llvm-config"), &question);
-    // That fails without the static libraries, which distributions package apart.
-    listed.ok().or_else(|| {
-        let ldd = find_program("ldd", &options.environment, &options.working_dir)?;
-        probe::output(options, &ldd, &[llvm.bin_dir.join("llc").to_str()?]).ok()
-    })
+/// `ldd`'s list of the libraries that llc loads.
+fn loaded_libraries(options: &Options, llvm: &Llvm) -> Option<String> {
+    let ldd = find_program("ldd", &options.environment, &options.working_dir)?;
+    probe::output(options, &ldd, &[llvm.bin_dir.join("llc").to_str()?]).ok()
 }
 
 /// Replaces each `@NAME@`. An unknown one is `0` where Python needs a value, and otherwise empty.
