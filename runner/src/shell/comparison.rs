@@ -21,16 +21,10 @@ fn compares(word: &Word) -> bool {
 
 /// Whether it puts two outputs in one place, where FileCheck's variables can compare them.
 fn gathers(command: &Command) -> bool {
-    let appends = || {
-        command
-            .redirects
-            .iter()
-            .any(|it| it.operator.ends_with(">>"))
-    };
     match file_name(&command.words[0]) {
         "echo" => false,
         "cat" | "paste" if command.words.len() > 2 => true,
-        _ => appends(),
+        _ => (command.redirects.iter()).any(|it| it.operator.ends_with(">>")),
     }
 }
 
