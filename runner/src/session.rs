@@ -180,10 +180,9 @@ impl<'a> Session<'a> {
             ),
         };
         let context = Context::new(self.args, temp_dir.as_ref().map(|folder| folder.path()));
-        let allowed = self.args.workers();
-        let workers = allowed.min(tests.len());
-        (workers..allowed.min(workers + MAX_SPARE_CORES))
-            .for_each(|_| context.idle_cores.add_one());
+        let cores = self.usable_cores(tests.len());
+        let workers = cores.min(tests.len());
+        (workers..cores).for_each(|_| context.idle_cores.add_one());
         self.announce(
             reporters,
             &Event::Started {
@@ -222,6 +221,18 @@ impl<'a> Session<'a> {
         profiler.confirm(&context, &plan, &self.diagnostics)?;
         process::resume();
         Ok((results, halt.filter(|_| console::output_error().is_none())))
+    }
+
+    /// How many tests, or lines of tests, may run at once.
+    fn usable_cores(&self, tests: usize) -> usize {
+        let wanted = self.args.workers().min(tests + MAX_SPARE_CORES);
+        let cores = process::make_room_for(wanted);
+        if cores < wanted.min(tests) {
+            self.diagnostics.note(format_args!(
+                "the hard limit on open files (ulimit -Hn) allows only {cores} worker(s)"
+            ));
+        }
+        cores
     }
 
     fn announce(&self, reporters: &mut [Box<dyn Reporter + '_>], event: &Event<'_>) {

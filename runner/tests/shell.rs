@@ -139,18 +139,41 @@ fn a_background_child_lives_until_its_test_ends() {
     script.assert_all_ended(1);
 }
 
-#[test]
-fn many_workers_write_and_run_scripts_within_few_descriptors() {
-    let write = "echo '#!/bin/sh' > %t && echo 'sleep 0.1; echo a' >> %t && chmod +x %t";
-    let script = Script::new("", &[write, "%t | tr a b | count 1"]);
+/// Runs 129 copies of a test on 64 workers after `ulimit`, and returns the log of the passing run.
+fn pass_on_many_workers(ulimit: &str, lines: &[&str]) -> String {
+    let script = Script::new("", lines);
     for copy in 0..128 {
         fs::copy(script.path("a.test"), script.path(&format!("{copy}.test"))).unwrap();
     }
     let mut shell = Command::new("sh");
-    shell.args(["-c", r#"ulimit -Sn 256 && exec "$0" -sv -j64 "$1""#, LITRUN]);
+    let line = format!(r#"ulimit {ulimit} && exec "$0" -sv -j64 "$1""#);
+    shell.args(["-c", &line, LITRUN]);
     shell.env("XDG_CACHE_HOME", script.path(".cache"));
     let output = shell.arg(script.0.path()).output().unwrap();
     assert!(output.status.success(), "{}", text_of(&output));
+    text_of(&output)
+}
+
+const WRITE_AND_RUN_A_SCRIPT: [&str; 2] = [
+    "echo '#!/bin/sh' > %t && echo 'sleep 0.1; echo a' >> %t && chmod +x %t",
+    "%t | tr a b | count 1",
+];
+
+#[test]
+fn many_workers_write_and_run_scripts_under_a_low_soft_limit() {
+    pass_on_many_workers("-Sn 32", &WRITE_AND_RUN_A_SCRIPT);
+}
+
+#[test]
+fn the_soft_limit_is_raised_before_the_first_command() {
+    pass_on_many_workers("-Sn 256", &["sh -c 'test $(ulimit -Sn) -gt 256'"]);
+}
+
+#[test]
+fn a_low_hard_limit_means_fewer_workers() {
+    let log = pass_on_many_workers("-n 256", &WRITE_AND_RUN_A_SCRIPT);
+    assert!(log.contains("allows only 9 worker(s)"), "{log}");
+    assert!(log.contains("129 tests, 9 workers"), "{log}");
 }
 
 #[test]

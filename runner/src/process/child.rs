@@ -78,7 +78,6 @@ impl<'a> Launch<'a> {
 
     /// Starts the command on the given standard input, output and error.
     pub fn spawn(&self, stdio: [BorrowedFd<'_>; 3]) -> io::Result<Child> {
-        super::descriptors::keep_room_above(stdio[2]);
         let started = Instant::now();
         let (pid, handle) = match self.spawn_warm(stdio) {
             Some(child) => (child.pid(), Handle::Warm(child)),

@@ -2,12 +2,16 @@
 
 use std::fs::{File, Metadata};
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::Path;
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec};
+
+/// Descriptors for a worker whose pipelines have a few commands, and for one with dozens.
+const LEAST_PER_WORKER: u64 = 24;
+const AMPLE_PER_WORKER: u64 = 128;
 
 /// What a descriptor is waited on for.
 #[derive(Debug, Clone, Copy)]
@@ -44,17 +48,22 @@ pub(crate) fn set_nonblocking(fd: impl AsFd) -> io::Result<()> {
     Ok(rustix::io::ioctl_fionbio(fd, true)?)
 }
 
-/// Raises the soft limit on descriptors once a new one shows that a quarter of them are in use.
-/// Children inherit the limit, so a run with few workers leaves it alone.
-pub(super) fn keep_room_above(newest: BorrowedFd<'_>) {
-    use rustix::process::{Resource, getrlimit, setrlimit};
-    let wanted = newest.as_raw_fd() as u64 * 4;
-    let mut limit = getrlimit(Resource::Nofile);
-    if limit.current.is_some_and(|current| current < wanted) {
-        limit.current = Some((wanted * 4).min(limit.maximum.unwrap_or(u64::MAX)));
-        // At worst, a command is later refused for want of a descriptor.
-        let _ = setrlimit(Resource::Nofile, limit);
+/// Raises the soft limit on descriptors to suit `workers`, and says how many of them fit. Call it
+/// before they start, since all may open their pipes at once. Children inherit the limit, so one
+/// that is high enough is left alone.
+pub(crate) fn make_room_for(workers: usize) -> usize {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    let limit = getrlimit(Resource::Nofile);
+    let mut room = limit.current.unwrap_or(u64::MAX);
+    // The runner's own files and fork servers count as one more worker.
+    let wanted = (workers as u64 + 1) * AMPLE_PER_WORKER;
+    let wanted = wanted.min(limit.maximum.unwrap_or(u64::MAX));
+    let current = Some(wanted);
+    if room < wanted && setrlimit(Resource::Nofile, Rlimit { current, ..limit }).is_ok() {
+        room = wanted;
     }
+    let fitting = (room / LEAST_PER_WORKER).saturating_sub(1).max(1);
+    fitting.min(workers as u64) as usize
 }
 
 /// An input that is at its end.

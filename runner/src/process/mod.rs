@@ -18,8 +18,8 @@ pub(crate) use child::{Child, Launch, Resource, run_in_foreground, thread_cpu_ti
 pub(crate) use cost::{measure_memory_closely, own_peak_memory, usage_of_groups};
 pub(crate) use counter::Counter;
 pub(crate) use descriptors::{
-    FileId, Interest, is_executable, is_fifo, is_missing_interpreter_line, is_shortage, null_input,
-    set_nonblocking, wait_for,
+    FileId, Interest, is_executable, is_fifo, is_missing_interpreter_line, is_shortage,
+    make_room_for, null_input, set_nonblocking, wait_for,
 };
 pub(crate) use family::Family;
 pub(crate) use signals::{
