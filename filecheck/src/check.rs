@@ -44,7 +44,8 @@ impl<'a> Checker<'a, '_, '_> {
             .split_inclusive(|last| last.kind == Kind::Label);
         for (index, block) in blocks.enumerate() {
             let mut region = rest.clone();
-            if let Some(label) = block.last().filter(|last| last.kind == Kind::Label) {
+            let label = block.last().filter(|last| last.kind == Kind::Label);
+            if let Some(label) = label {
                 region.end = match self.expect(label, rest.clone(), 1) {
                     Ok(found) => found.end,
                     Err(Halt::Mismatch) => return Ok(false),
@@ -56,10 +57,14 @@ impl<'a> Checker<'a, '_, '_> {
             if index > 0 && self.options.enable_var_scope {
                 self.searcher.variables.start_scope();
             }
+            let earlier_failures = self.report.failures.len();
             match self.check_block(block, region) {
                 Ok(()) => {}
                 Err(Halt::Mismatch) => passed = false,
                 Err(Halt::Refused) => return Err(Refused),
+            }
+            if let Some(label) = label {
+                self.report.ended_by(label, earlier_failures);
             }
         }
         Ok(passed)

@@ -8,6 +8,7 @@ use crate::report::{Report, Stop};
 use crate::scan::{Kind, Scanner, Sighting};
 use crate::source::Source;
 use crate::variables::Variables;
+use crate::wording::Wording;
 
 const IMPLICIT_OPENING: &[u8] = b"-implicit-check-not='";
 
@@ -23,6 +24,8 @@ pub(crate) struct Directive<'a> {
     pub source: &'a Source,
     /// The pattern's offset in `source`.
     pub at: usize,
+    /// Where the pattern ends, with any blanks after it.
+    pub end: usize,
     pub origin: Origin,
     pub prefix: &'a str,
     pub kind: Kind,
@@ -47,6 +50,16 @@ impl Directive<'_> {
 
     pub fn is_end(&self) -> bool {
         matches!(self.pattern, Pattern::End)
+    }
+
+    /// The pattern as words, with no values for its variables.
+    pub fn wording(&self, options: &Options) -> Wording {
+        let mut text = Cursor::within(&self.source.text, self.at..self.end);
+        if !options.keeps_outer_blanks() {
+            text.trim_end();
+        }
+        let full_line = options.match_full_lines && !self.literal;
+        Wording::new(text.rest(), self.literal).with_modes(options.ignore_case, full_line)
     }
 
     /// Such as `GCN-NEXT`.
@@ -137,6 +150,7 @@ impl<'a> Directives<'a> {
             listed.push(Directive {
                 source,
                 at: scanner.at,
+                end: scanner.at,
                 origin: Origin::Line(source.line_of(scanner.at)),
                 prefix: prefixes[0],
                 kind: Kind::Plain,
@@ -180,6 +194,7 @@ fn parse_implicit_nots<'a>(
         directives.push(Directive {
             source,
             at,
+            end: text.end,
             origin,
             prefix,
             kind,
@@ -223,6 +238,7 @@ fn parse_listed<'a>(
     let directive = Directive {
         source,
         at: body.at,
+        end: body.end,
         origin,
         prefix,
         kind,

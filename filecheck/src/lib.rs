@@ -39,6 +39,8 @@ mod search;
 mod source;
 mod survey;
 mod variables;
+#[doc(hidden)]
+pub mod wording;
 
 pub use api::{Captures, Error, ErrorKind, FileCheck};
 

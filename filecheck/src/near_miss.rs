@@ -36,7 +36,7 @@ pub(crate) fn find(pattern: &[u8], text: &[u8], allowance: &mut usize) -> Option
 }
 
 /// The edit distance, if it is at most `limit`. Only the diagonals within the limit are computed.
-fn distance_within(
+pub(crate) fn distance_within(
     one: &[u8],
     other: &[u8],
     limit: usize,

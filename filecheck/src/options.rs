@@ -53,6 +53,8 @@ pub(crate) struct Options {
     pub dump_filter: Option<DumpFilter>,
     pub dump_context: Option<u32>,
     pub color: bool,
+    /// No flag sets this. It spares the search for a possible intended match.
+    pub skip_near_misses: bool,
 }
 
 impl Options {

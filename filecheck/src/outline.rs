@@ -1,6 +1,7 @@
 //! What a call would check, without checking it. litrun's lint is built on this.
 
 use std::ffi::OsString;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 pub use crate::scan::Kind;
@@ -39,6 +40,10 @@ pub struct Directive<'a> {
     pub prefix: &'a str,
     /// What follows the prefix.
     pub kind: Kind,
+    /// It has the `{LITERAL}` modifier.
+    pub literal: bool,
+    /// Where the rest of its line stands in the text, blanks included.
+    pub body: Range<usize>,
 }
 
 /// Lists what FileCheck recognises in a check file, in order.
@@ -47,12 +52,12 @@ pub fn directives<'a>(
     check_prefixes: &'a [String],
     comment_prefixes: &'a [String],
 ) -> Vec<Directive<'a>> {
-    let prefixes: Vec<&str> = check_prefixes
-        .iter()
-        .chain(comment_prefixes)
-        .map(String::as_str)
-        .collect();
-    let (check, comment) = prefixes.split_at(check_prefixes.len());
+    let borrowed = |prefixes: &'a [String]| Vec::from_iter(prefixes.iter().map(String::as_str));
+    scan(text, &borrowed(check_prefixes), &borrowed(comment_prefixes))
+}
+
+pub(crate) fn scan<'a>(text: &[u8], check: &[&'a str], comment: &[&'a str]) -> Vec<Directive<'a>> {
+    let prefixes = [check, comment].concat();
     let directives = Scanner::new(text, check, comment).map(|sighting| {
         let before = &text[..sighting.head.start];
         Directive {
@@ -60,6 +65,8 @@ pub fn directives<'a>(
             column: before.len() + 1 - memchr::memrchr(b'\n', before).map_or(0, |at| at + 1),
             prefix: prefixes[sighting.prefix],
             kind: sighting.kind,
+            literal: sighting.literal,
+            body: sighting.body,
         }
     });
     directives.collect()

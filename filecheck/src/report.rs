@@ -143,7 +143,7 @@ impl<'w> Report<'w> {
             );
             self.print_notes(attempt, &notes);
             if failed {
-                self.fail(attempt, message, notes).found = Some(found.span.clone());
+                self.fail(attempt, message, notes, variables).found = Some(found.span.clone());
             }
         }
     }
@@ -192,7 +192,7 @@ impl<'w> Report<'w> {
             return;
         }
         let mut near = None;
-        if directive.kind != Kind::Not {
+        if directive.kind != Kind::Not && !self.options.skip_near_misses {
             let (example, text) = (directive.pattern.example(), &input.text[range.clone()]);
             near = near_miss::find(example, text, &mut self.near_miss_allowance);
         }
@@ -203,7 +203,7 @@ impl<'w> Report<'w> {
         }
         // The first error is the message.
         notes.drain(..errors.len().min(1));
-        self.fail(attempt, message, notes).near_miss = near;
+        self.fail(attempt, message, notes, variables).near_miss = near;
     }
 
     pub fn misplaced<'a>(
@@ -241,7 +241,8 @@ impl<'w> Report<'w> {
             self.change_last_marks(Marker::WrongLine);
         }
         let notes = substitution_notes(directive, found.start, variables);
-        self.fail(attempt, message.to_owned(), notes).found = Some(found);
+        self.fail(attempt, message.to_owned(), notes, variables)
+            .found = Some(found);
     }
 
     /// The DAG match that was just reported overlaps `earlier`, and does not count.
@@ -355,15 +356,38 @@ impl<'w> Report<'w> {
             .for_each(|mark| mark.marker = marker);
     }
 
-    fn fail(&mut self, attempt: &Attempt<'_>, message: String, notes: Vec<Note>) -> &mut Failure {
+    /// Notes that `label` ended the search of the failures from index `first` on.
+    pub fn ended_by(&mut self, label: &Directive<'_>, first: usize) {
+        for failure in &mut self.failures[first..] {
+            failure.next_label = label.line().map(|line| (line, label.wording(self.options)));
+        }
+    }
+
+    fn fail<'a>(
+        &mut self,
+        attempt: &Attempt<'a>,
+        message: String,
+        notes: Vec<Note>,
+        variables: &Variables<'a>,
+    ) -> &mut Failure {
+        let directive = attempt.directive;
+        let mut wording = directive.wording(self.options);
+        for substitution in directive.pattern.substitutions() {
+            if let Ok(Some(value)) = value_of(substitution, variables, &mut Vec::new()) {
+                wording.fill(substitution.text.at - directive.at, &value);
+            }
+        }
         self.failures.push_mut(Failure {
-            directive: attempt.directive.name(),
-            line: attempt.directive.line(),
+            directive: directive.name(),
+            line: directive.line(),
             message,
             searched: attempt.range.clone(),
             found: None,
             near_miss: None,
             notes: notes.into_iter().map(|note| note.text).collect(),
+            kind: directive.kind,
+            wording,
+            next_label: None,
         })
     }
 }

@@ -133,6 +133,7 @@ pub(super) fn parse(program: &str, words: Vec<OsString>, color: bool) -> Result<
             .collect()
     };
     let options = Options {
+        skip_near_misses: false,
         check_prefixes: text(flags.check_prefix),
         comment_prefixes: text(flags.comment_prefixes),
         implicit_nots: bytes(flags.implicit_check_not),

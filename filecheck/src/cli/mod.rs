@@ -1,6 +1,7 @@
 //! FileCheck's command line as a function, for its own program and for `litrun`'s shell.
 
 mod flags;
+mod saved;
 mod spelling;
 
 use std::ffi::OsString;
@@ -10,10 +11,13 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 pub(crate) use self::flags::{Reply, Request};
+pub use self::saved::SavedCall;
 use crate::call::{Call, Verdict};
 use crate::options::DumpWhen;
 use crate::render::dump;
 use crate::report::Stop;
+use crate::scan::Kind;
+use crate::wording::Wording;
 
 /// How many `@file` arguments one command line may expand, which also ends a cycle.
 const MAX_RESPONSE_FILES: usize = 100;
@@ -77,6 +81,12 @@ pub struct Failure {
     pub near_miss: Option<usize>,
     /// Such as `with "REG" equal to "v1"`.
     pub notes: Vec<String>,
+    /// What follows its prefix.
+    pub kind: Kind,
+    /// Its pattern, with the values that its variables had.
+    pub wording: Wording,
+    /// The line and pattern of the label that ends its block.
+    pub(crate) next_label: Option<(usize, Wording)>,
 }
 
 impl Outcome {

@@ -58,6 +58,14 @@ impl AnchorRules {
             written(Anchor::LineStart, self.line_starts) + written(Anchor::LineEnd, self.line_ends);
         (passed < allowed).then(|| passed + 1)
     }
+
+    /// As [`Self::pass`], for a walk from the end: no word edge comes before a line anchor.
+    pub fn pass_back(anchor: Anchor, passed: usize) -> Option<usize> {
+        match anchor.is_word_edge() {
+            true => (passed == 0).then_some(0),
+            false => Some(1),
+        }
+    }
 }
 
 /// How many operators LLVM makes of `nodes`, up to just past `SHORT`.

@@ -2,11 +2,12 @@
 //!
 //! A back-reference stands here for whatever its group could match.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use super::anchors::AnchorRules;
 use super::byte_set::ByteSet;
+use super::restart;
 use super::starts::Starts;
 use super::syntax::{Anchor, Count, Node, Tree, UNBOUNDED};
 use crate::limits::{Budget, MAX_NESTING, MAX_REGEX_SIZE, Refusal};
@@ -35,6 +36,8 @@ pub(super) struct Automaton {
     after_edge: Vec<usize>,
     anchors: AnchorRules,
     direction: Direction,
+    /// The ends of the choices after which a search [starts again](restart), in order.
+    restarts: Vec<usize>,
 }
 
 struct Builder<'a> {
@@ -43,6 +46,8 @@ struct Builder<'a> {
     direction: Direction,
     room: usize,
     depth: usize,
+    /// The end of each choice that [`restart::rejoins`].
+    rejoined: Vec<usize>,
 }
 
 /// Each method adds states that lead on to `next`, and returns the first of them.
@@ -101,14 +106,37 @@ impl Builder<'_> {
                 self.repeat(*count, next, |this, next| this.node(body, next))
             }
             Node::Choice(branches) => {
-                let mut first = self.sequence(&branches[0], next)?;
-                for branch in &branches[1..] {
+                let (last, others) = branches.split_last().expect("a choice has branches");
+                let (mut after_last, mut next) = (next, next);
+                if restart::rejoins(branches) {
+                    after_last = self.push(State::Fork(next, next))?;
+                    next = self.push(State::Fork(after_last, after_last))?;
+                    self.rejoined.push(after_last);
+                }
+                let mut first = self.sequence(last, after_last)?;
+                for branch in others {
                     let other = self.sequence(branch, next)?;
                     first = self.push(State::Fork(first, other))?;
                 }
                 Ok(first)
             }
         }
+    }
+
+    /// Those of `rejoined` that `start` leads to with no byte and no anchor.
+    fn restarts(&mut self, start: usize) -> Vec<usize> {
+        let mut restarts = std::mem::take(&mut self.rejoined);
+        let mut reached = HashSet::new();
+        let mut stack = Vec::from_iter((!restarts.is_empty()).then_some(start));
+        while let Some(state) = stack.pop() {
+            if reached.insert(state)
+                && let State::Fork(one, other) = self.states[state]
+            {
+                stack.extend([one, other]);
+            }
+        }
+        restarts.retain(|end| reached.contains(end));
+        restarts
     }
 
     fn repeat(
@@ -154,6 +182,7 @@ impl Automaton {
             direction,
             room: MAX_REGEX_SIZE,
             depth: 0,
+            rejoined: Vec::new(),
         };
         let mut after_edge = vec![0; parts.len() + 1];
         let mut next = 0;
@@ -170,6 +199,7 @@ impl Automaton {
             }
         }
         Ok(Self {
+            restarts: builder.restarts(after_edge[0]),
             states: builder.states,
             anchors: AnchorRules::new(tree),
             after_edge,
@@ -229,6 +259,11 @@ impl<'a> Walker<'a> {
         let mut at = from;
         self.moved.clear();
         loop {
+            let restarts = &self.automaton.restarts;
+            let is_as_new = |thread: &Thread| restarts.binary_search(&thread.state).is_ok();
+            if best.is_none() && self.moved.iter().all(is_as_new) {
+                self.moved.clear();
+            }
             if self.moved.is_empty() {
                 match next_start {
                     Some(start) if best.is_none() => at = start,
@@ -255,6 +290,20 @@ impl<'a> Walker<'a> {
             );
             at += 1;
         }
+    }
+
+    /// Where in `span` a match from its start can end, in order, for an automaton of one part.
+    pub fn ends(
+        &mut self,
+        span: Range<usize>,
+        budget: &mut Budget<'_>,
+    ) -> Result<Vec<usize>, Refusal> {
+        let mut ends = Vec::new();
+        self.walk(0, span, budget, |_, at| {
+            ends.push(at);
+            false
+        })?;
+        Ok(ends)
     }
 
     /// Walks from `edge` across `span`. `visit` is given each edge that is met and its position,
@@ -310,7 +359,7 @@ impl<'a> Walker<'a> {
                             Direction::Forward => {
                                 self.automaton.anchors.pass(anchor, passed, self.text, at)
                             }
-                            Direction::Backward => Some(0),
+                            Direction::Backward => AnchorRules::pass_back(anchor, passed),
                         };
                         self.stack.extend(passed.map(|passed| (next, passed)));
                     }

@@ -277,6 +277,10 @@ impl<'a> Backtracker<'a> {
                     let span = self.slots[2 * group - 2]..self.slots[2 * group - 1];
                     self.text.get(span).is_some_and(literal)
                 }
+                // Where LLVM follows back-references, no line starts at the end of the text.
+                Step::Anchor(Anchor::LineStart) if self.program.has_backrefs && rest.is_empty() => {
+                    at == 0
+                }
                 Step::Anchor(anchor) => anchor.holds(self.text, at),
                 Step::Run(ref set, count) => {
                     let length = set.span(&rest[..rest.len().min(count.max)]);

@@ -9,6 +9,7 @@ mod backtrack;
 mod bracket;
 mod byte_set;
 mod groups;
+mod restart;
 mod starts;
 mod syntax;
 #[cfg(test)]
@@ -78,10 +79,15 @@ impl Regex {
         let Ok(tree) = syntax::parse(regex, Dialect::Assembled { ignore_case }) else {
             return Ok(None);
         };
+        let may_restart = restart::is_possible(&tree);
         Ok(Some(Self {
             program: Program::new(&tree)?,
-            prefilter: Prefilter::new(&tree),
-            quick: !AnchorRules::matter(&tree),
+            // Even a start that cannot lead to a match has a say in where the search restarts.
+            prefilter: match may_restart {
+                true => Prefilter::default(),
+                false => Prefilter::new(&tree),
+            },
+            quick: !AnchorRules::matter(&tree) && !may_restart,
             automaton: OnceCell::new(),
             tree,
         }))
@@ -139,7 +145,27 @@ impl Regex {
                 Err(refusal) => return Err(refusal),
             }
         }
+        if self.tree.has_backrefs && self.prefilter.starts(text).next(text.len()).is_some() {
+            return self.find_general(text, text.len(), budget);
+        }
         Ok(None)
+    }
+
+    /// Each offset at which a match from `start` can end. A back-reference is not compared.
+    pub fn ends(
+        &self,
+        text: &[u8],
+        start: usize,
+        budget: &mut Budget<'_>,
+    ) -> Result<Vec<usize>, Refusal> {
+        Walker::new(self.automaton()?, text, budget)?.ends(start..text.len(), budget)
+    }
+
+    fn automaton(&self) -> Result<&Automaton, Refusal> {
+        let tree = &self.tree;
+        let build = || Automaton::new(tree, &[(&tree.nodes, Count::ONCE)], Direction::Forward);
+        let built = self.automaton.get_or_init(build);
+        built.as_ref().map_err(|refusal| *refusal)
     }
 
     fn find_general(
@@ -149,13 +175,7 @@ impl Regex {
         budget: &mut Budget<'_>,
     ) -> Result<Option<Match>, Refusal> {
         let tree = &self.tree;
-        let build = || Automaton::new(tree, &[(&tree.nodes, Count::ONCE)], Direction::Forward);
-        let automaton = self
-            .automaton
-            .get_or_init(build)
-            .as_ref()
-            .map_err(|refusal| *refusal)?;
-        let mut walker = Walker::new(automaton, text, budget)?;
+        let mut walker = Walker::new(self.automaton()?, text, budget)?;
         let mut backtracker = Backtracker::new(&self.program, text);
         while let Some(span) = walker.search(&mut self.prefilter.starts(text), from, budget)? {
             if !tree.has_backrefs {
@@ -165,17 +185,18 @@ impl Regex {
                 };
                 return Ok(Some(Match { span, groups }));
             }
-            let mut ends = Vec::new();
-            walker.walk(0, span.clone(), budget, |_, at| {
-                ends.push(at);
-                false
-            })?;
+            let ends = walker.ends(span.clone(), budget)?;
             let meter = |work, _| budget.spend(work);
             if let Some(found) = backtracker.longest(span.start, Some(&ends), meter)? {
                 return Ok(Some(Match {
                     span: span.start..found.end,
                     groups: found.groups,
                 }));
+            }
+            // At the end of the text LLVM accepts a match that its back-references have ruled out.
+            if span.start == text.len() {
+                let groups = vec![span.clone(); tree.groups];
+                return Ok(Some(Match { span, groups }));
             }
             from = span.start + 1;
         }

@@ -75,6 +75,11 @@ impl<'a> LiteralChoice<'a> {
     }
 }
 
+/// Whether `nodes` might match no byte at all.
+pub(super) fn may_be_empty(nodes: &[Node]) -> bool {
+    !add_first_bytes(nodes, &mut ByteSet::default())
+}
+
 /// Adds the bytes that `nodes` can start with, and says whether they always match at least one.
 fn add_first_bytes(nodes: &[Node], first: &mut ByteSet) -> bool {
     nodes.iter().any(|node| match node {

@@ -110,7 +110,7 @@ proptest! {
     #[test]
     fn the_general_matcher_finds_the_leftmost_longest_match(regex in regexes(ATOMS), text in TEXT) {
         let regex = without_fast_paths(&regex);
-        prop_assume!(!AnchorRules::matter(&regex.tree));
+        prop_assume!(!AnchorRules::matter(&regex.tree) && !restart::is_possible(&regex.tree));
         let expected = (0..=text.len()).find_map(|start| {
             Some(start..*ends(&regex.tree.nodes, text.as_bytes(), [start].into()).last()?)
         });

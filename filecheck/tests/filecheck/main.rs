@@ -5,6 +5,7 @@ mod hard_cases;
 mod limits;
 mod program;
 mod verdicts;
+mod wording;
 
 use std::ffi::OsString;
 
