@@ -1,0 +1,241 @@
+//! The format of `update_mc_test_checks.py`: under each statement, its encoding or its error.
+
+mod arrange;
+mod assemble;
+
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::asm::Enumerators;
+use super::coverage;
+use super::job::{Job, Line};
+use super::layout::UnusedPrefixes;
+use super::text::{Check, escape};
+use super::tools::Release;
+use assemble::Printed;
+
+pub(super) fn rewrite(job: &Job<'_>, notes: &mut Vec<String>) -> Result<Vec<String>, String> {
+    let (mut lines, unused) = UnusedPrefixes::split_off(job)?;
+    let old_checks = old_checks(job, &lines);
+    let template = arrange::from_template(job.lines)?;
+    if let Some(statements) = &template {
+        lines = with_statements(job, &lines, statements);
+    }
+    let statements: Vec<&str> = (lines.iter().map(|line| line.text))
+        .filter(|text| is_statement(job, text))
+        .collect();
+    if statements.is_empty() {
+        return Err("the test has no statement to check".into());
+    }
+    let printed = (job.runs.iter())
+        .map(|run| assemble::each(job.tools, run, &statements))
+        .collect::<Result<Vec<_>, _>>()?;
+
+    let mut writer = Writer {
+        job,
+        out: vec![job.header()],
+        used: HashSet::new(),
+        enumerators: Enumerators::new(job),
+        old_checks,
+        unchecked: IndexMap::new(),
+        silent: IndexMap::new(),
+    };
+    let mut sort_keys = HashMap::new();
+    let mut index = 0;
+    for line in &lines {
+        let is_separator = template.is_none() && line.text.trim_start() == job.comment;
+        if line.protection.is_some() || !(is_separator || job.owns(line.text)) {
+            writer.out.push(line.text.to_owned());
+        }
+        if !is_statement(job, line.text) {
+            continue;
+        }
+        let outputs: Vec<&Printed> = printed.iter().map(|all| &all[index]).collect();
+        index += 1;
+        if line.protection.is_none() {
+            writer.statement(line.text, &outputs)?;
+        }
+        if job.comment == "#" {
+            sort_keys.extend(disassembly(&outputs).map(|key| (line.text, key)));
+        }
+    }
+    if writer.used.is_empty() {
+        return Err(job.runs[0].error("llvm-mc printed nothing for the statements of the test"));
+    }
+    notes.extend(writer.notes());
+    let mut out = arrange::paragraphs(job, writer.out, &sort_keys);
+    unused.write(job, &writer.used, &mut out);
+    Ok(out)
+}
+
+/// The instructions that have no check just under them.
+pub(super) fn unchecked<'a>(lines: &[&'a str], prefixes: &[String]) -> Vec<&'a str> {
+    let is_instruction =
+        |text: &str| text.starts_with(char::is_alphanumeric) && !text.ends_with(':');
+    let is_check = |line: &&str| Check::under(line, prefixes).is_some();
+    (lines.iter().map(|line| line.trim()).zip(1..))
+        .filter(|&(text, next)| is_instruction(text) && !lines.get(next).is_some_and(is_check))
+        .map(|(text, _)| text)
+        .collect()
+}
+
+/// Whether the line is for llvm-mc, and not a comment or a check.
+fn is_statement(job: &Job<'_>, line: &str) -> bool {
+    let text = line.trim_start();
+    !text.is_empty() && !text.starts_with(job.comment) && Check::parse(line).is_none()
+}
+
+/// The comments at the top of the test, and then each of a template's statements.
+fn with_statements<'a>(
+    job: &Job<'_>,
+    lines: &[Line<'a>],
+    statements: &'a [String],
+) -> Vec<Line<'a>> {
+    let mut kept = lines.to_vec();
+    kept.truncate(
+        lines
+            .iter()
+            .take_while(|line| !is_statement(job, line.text))
+            .count(),
+    );
+    while kept.pop_if(|line| line.text.is_empty()).is_some() {}
+    let texts = statements.iter().flat_map(|statement| ["", statement]);
+    kept.extend(texts.map(|text| Line {
+        text,
+        number: 0,
+        protection: None,
+    }));
+    kept
+}
+
+/// Each statement with each prefix that has a check just under it.
+fn old_checks<'a>(job: &Job<'_>, lines: &[Line<'a>]) -> HashSet<(&'a str, &'a str)> {
+    let mut found = HashSet::new();
+    let mut statement = None;
+    for line in lines {
+        match Check::under(line.text, &job.prefixes) {
+            Some(check) => found.extend(statement.map(|text| (text, check.prefix))),
+            None if is_statement(job, line.text) => statement = Some(line.text),
+            None if line.text.is_empty() => statement = None,
+            None => {}
+        }
+    }
+    found
+}
+
+/// Bytes are sorted by the instruction that they make.
+fn disassembly(outputs: &[&Printed]) -> Option<String> {
+    let texts = outputs.iter().filter_map(|printed| match printed {
+        Printed::Lines(lines) => Some(lines.concat()),
+        Printed::Complaint(_) => None,
+    });
+    texts.filter(|text| text.contains("encoding:")).min()
+}
+
+struct Writer<'a> {
+    job: &'a Job<'a>,
+    out: Vec<String>,
+    used: HashSet<&'a str>,
+    enumerators: Enumerators,
+    old_checks: HashSet<(&'a str, &'a str)>,
+    /// For each RUN line, the statements whose output no check covers.
+    unchecked: IndexMap<usize, IndexSet<&'a str>>,
+    /// For each RUN line, the statements that had a check and now print nothing.
+    silent: IndexMap<usize, IndexSet<&'a str>>,
+}
+
+impl<'a> Writer<'a> {
+    /// `outputs` has what each RUN line prints for the statement.
+    fn statement(&mut self, text: &'a str, outputs: &[&Printed]) -> Result<(), String> {
+        let chosen = self.choose(outputs);
+        let statement_line = self.out.len();
+        for &(prefix, printed) in &chosen {
+            let start = format!("{} {prefix}", self.job.comment);
+            self.used
+                .extend((!printed.is_empty()).then_some(prefix.as_str()));
+            match printed {
+                Printed::Complaint(complaint) => {
+                    let distance = self.out.len() + 1 - statement_line;
+                    let complaint = escape(complaint, false);
+                    self.out
+                        .push(format!("{start}: :[[@LINE-{distance}]]{complaint}"));
+                }
+                Printed::Lines(lines) => {
+                    for (index, line) in lines.iter().enumerate() {
+                        let scope = std::slice::from_ref(prefix);
+                        let pattern = self.enumerators.hide(&escape(line, false), scope);
+                        let suffix = if index == 0 { "" } else { "-NEXT" };
+                        // The opcode's name could be the start of another's.
+                        let is_open = line.contains("<MCInst #") && !line.ends_with('>');
+                        let end = if is_open { "{{$}}" } else { "" };
+                        self.out.push(format!("{start}{suffix}: {pattern}{end}"));
+                    }
+                }
+            }
+        }
+        for (run, printed) in self.job.runs.iter().zip(outputs) {
+            let had_checks = (run.prefixes.iter()).any(|it| self.old_checks.contains(&(text, it)));
+            let is_checked = chosen.iter().any(|(prefix, _)| run.enables(prefix));
+            let gaps = match (printed.is_empty(), is_checked) {
+                (true, _) if had_checks => &mut self.silent,
+                (true, _) | (false, true) => continue,
+                (false, false) if had_checks || self.job.is_new => {
+                    return Err(run.error(&format!(
+                        "`{}` would be left without checks. The RUN lines that share {} print \
+                         different things for it, so each needs a prefix of its own as well",
+                        text.trim(),
+                        run.prefixes.join(",")
+                    )));
+                }
+                (false, false) => &mut self.unchecked,
+            };
+            gaps.entry(run.line).or_default().insert(text.trim());
+        }
+        Ok(())
+    }
+
+    /// The prefixes to check a statement under: those on which all their RUN lines agree, unless a
+    /// more widely shared one covers one of those lines.
+    fn choose<'p>(&self, outputs: &[&'p Printed]) -> Vec<(&'a String, &'p Printed)> {
+        let mut users: IndexMap<&String, Vec<usize>> = IndexMap::new();
+        for (index, run) in self.job.runs.iter().enumerate() {
+            for prefix in &run.prefixes {
+                users.entry(prefix).or_default().push(index);
+            }
+        }
+        users.retain(|_, runs| runs.iter().all(|&run| outputs[run] == outputs[runs[0]]));
+        users.sort_by_cached_key(|_, runs| Reverse(runs.len()));
+        let mut covered = HashSet::new();
+        users.retain(|_, runs| {
+            runs.iter().filter(|&&run| covered.insert(run)).count() == runs.len()
+        });
+        if !matches!(self.job.release, Release(20 | 21)) {
+            users.sort_keys();
+        }
+        users
+            .into_iter()
+            .map(|(prefix, runs)| (prefix, outputs[runs[0]]))
+            .collect()
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let each = |gaps: &IndexMap<usize, IndexSet<&str>>, words: fn(String, String) -> String| {
+            let note = |(&line, texts): (&usize, &IndexSet<&str>)| {
+                let texts = Vec::from_iter(texts.iter().copied());
+                words(coverage::listed(&texts), coverage::run_lines(&[line]))
+            };
+            gaps.iter().map(note).collect::<Vec<_>>()
+        };
+        [
+            each(&self.unchecked, |names, run| {
+                format!("no checks for {names} under {run}, which needs a prefix of its own")
+            }),
+            each(&self.silent, |names, run| {
+                format!("removed the checks of {names}: no longer printed by {run}")
+            }),
+        ]
+        .concat()
+    }
+}
