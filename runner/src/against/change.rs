@@ -1,0 +1,152 @@
+//! Sums up how a compiler's output changed.
+
+use std::fmt::{self, Display, Write};
+use std::sync::LazyLock;
+
+use bstr::ByteSlice;
+use regex::bytes::Regex;
+
+/// A register of NVPTX, x86, IR or MIR; a range of AMDGPU's; or one of AMDGPU, Arm or RISC-V.
+static REGISTER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"[%$][\w.]+|\b[vsa]\[\d+:\d+\]|\b[vsaxwrqdtfz]\d+\b").expect("the pattern is valid")
+});
+
+/// AMDGPU's comments with a function's registers and a spill.
+static RESOURCE: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern =
+        r"(?m)^; NumVgprs: (\d+)|^; (?:Total)?NumSgprs: (\d+)|; \d+-byte (?:Folded )?(Spill)";
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
+const FIGURES: [&str; 4] = ["instructions", "VGPRs", "SGPRs", "spills"];
+
+/// How deep a change goes. Each holds those before it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Depth {
+    /// Directives, data and comments.
+    #[default]
+    OutsideInstructions,
+    Registers,
+    Instructions,
+    /// An object file or bitcode, which is not looked into.
+    Binary,
+}
+
+/// The change in those outputs of one test that differ.
+#[derive(Debug, Default)]
+pub(super) struct Change {
+    depth: Depth,
+    /// Each of [`FIGURES`], before and after.
+    figures: [[usize; 2]; 4],
+}
+
+impl Change {
+    pub fn add(&mut self, old: &[u8], new: &[u8]) {
+        if old.contains(&0) || new.contains(&0) {
+            self.depth = Depth::Binary;
+            return;
+        }
+        let [before, after] = [old, new].map(instructions);
+        let shape = |line: &Vec<u8>| REGISTER.replace_all(line, b"%").into_owned();
+        self.depth = self.depth.max(match before == after {
+            true => Depth::OutsideInstructions,
+            false if before.iter().map(shape).eq(after.iter().map(shape)) => Depth::Registers,
+            false => Depth::Instructions,
+        });
+        for (side, (text, count)) in [(old, before.len()), (new, after.len())]
+            .into_iter()
+            .enumerate()
+        {
+            self.figures[0][side] += count;
+            for found in RESOURCE.captures_iter(text) {
+                for (figure, part) in (1..4).filter_map(|it| Some((it, found.get(it)?))) {
+                    self.figures[figure][side] +=
+                        part.as_bytes().to_str_lossy().parse().unwrap_or(1);
+                }
+            }
+        }
+    }
+
+    /// The totals of many tests.
+    pub fn sum_up<'a>(changes: impl Iterator<Item = &'a Self>) -> String {
+        let (mut registers, mut outside, mut figures) = (0, 0, [[0; 2]; 4]);
+        for change in changes {
+            registers += usize::from(change.depth == Depth::Registers);
+            outside += usize::from(change.depth == Depth::OutsideInstructions);
+            let parts = figures
+                .as_flattened_mut()
+                .iter_mut()
+                .zip(change.figures.as_flattened());
+            parts.for_each(|(total, part)| *total += part);
+        }
+        let mut text = format!(
+            "  In all: {registers} differ only in registers, and {outside} only outside instructions\n"
+        );
+        for (name, [before, after]) in FIGURES.iter().zip(figures).filter(|(_, it)| *it != [0, 0]) {
+            let growth = after as isize - before as isize;
+            let _ = writeln!(text, "    {name}: {before} -> {after} ({growth:+})");
+        }
+        text
+    }
+}
+
+impl Display for Change {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut parts = Vec::from_iter(match self.depth {
+            Depth::OutsideInstructions => Some("no instruction differs".to_owned()),
+            Depth::Registers => Some("only registers differ".into()),
+            Depth::Instructions if self.figures[0][0] == self.figures[0][1] => {
+                Some("as many instructions, but others".into())
+            }
+            Depth::Instructions => None,
+            Depth::Binary => Some("a binary output differs".into()),
+        });
+        let changed = FIGURES
+            .iter()
+            .zip(self.figures)
+            .filter(|(_, [old, new])| old != new);
+        parts.extend(changed.map(|(name, [old, new])| format!("{name} {old} -> {new}")));
+        out.write_str(&parts.join(", "))
+    }
+}
+
+/// The instructions in assembly, IR or MIR, with single spaces and no comments. They are the indented
+/// lines, other than directives, labels, braces and YAML.
+pub(crate) fn instructions(text: &[u8]) -> Vec<Vec<u8>> {
+    static COMMENT: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?-u)(?:^|\s)(?:;|//|# ).*").expect("the pattern is valid"));
+    let instruction = |line: &[u8]| {
+        let code = COMMENT.replace(line, b"");
+        let words = Vec::from_iter(code.fields());
+        let first = words.first()?;
+        let is_other =
+            b".#-{}()".contains(&first[0]) || (first.ends_with(b":") && !first.starts_with(b"%"));
+        (line[0].is_ascii_whitespace() && !is_other).then(|| words.join(&b' '))
+    };
+    text.lines().filter_map(instruction).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tells_how_deep_a_change_goes() {
+        let old = "f:\n\t.reg .b32 %r<3>;\n\tv_add v0, v[2:3] ; encoding\n\tadd.s32 %r1, 1;\n; NumVgprs: 4\n";
+        for (from, to, expected) in [
+            ("%r<3>", "%r<9>", "no instruction differs"),
+            ("v0, v[2:3]", "v1, v[4:5]", "only registers differ"),
+            ("%r1, 1", "%r1, 2", "as many instructions, but others"),
+            (
+                "; NumVgprs: 4",
+                "\tstore v0 ; 4-byte Folded Spill\n; NumVgprs: 3",
+                "instructions 2 -> 3, VGPRs 4 -> 3, spills 0 -> 1",
+            ),
+            ("f:", "\0", "a binary output differs"),
+        ] {
+            let mut change = Change::default();
+            change.add(old.as_bytes(), old.replace(from, to).as_bytes());
+            assert_eq!(change.to_string(), expected);
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! Reads what `-print-after-all` prints, as the history of each function.
+
+use std::io::{self, BufRead};
+use std::rc::Rc;
+use std::sync::LazyLock;
+
+use bstr::ByteSlice;
+use bstr::io::BufReadExt;
+use indexmap::IndexMap;
+use regex::Regex;
+
+/// The history of a module's global variables goes by this name.
+pub(super) const GLOBALS: &str = "";
+
+/// A function as one pass left it.
+#[derive(Debug, Clone)]
+pub(super) struct Snapshot {
+    /// The pass's name on the command line where the dump gives one, since that changes least.
+    pub id: String,
+    /// The pass as the dump names it.
+    pub pass: String,
+    /// Shared with the snapshot before, if it is the same.
+    pub text: Rc<str>,
+    pub is_mir: bool,
+    /// A loop pass prints only its loop.
+    pub is_loop: bool,
+    pub has_changed: bool,
+    /// Which dump of the whole output this is from.
+    pub position: usize,
+}
+
+pub(super) type Histories = IndexMap<String, Vec<Snapshot>>;
+
+fn compile(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("the pattern is valid")
+}
+
+static HEADING: LazyLock<Regex> = LazyLock::new(|| {
+    compile(
+        r"\*\*\* IR Dump After (.*?(?: \(([^()]*)\))?)(?: on (\S.*?))?(?: \(invalidated\))? \*\*\*",
+    )
+});
+static FUNCTION: LazyLock<Regex> = LazyLock::new(|| {
+    compile(r#"^define [^@]*@(?:"([^"]*)"|([^(]*))\(|^# Machine code for function (.*?): "#)
+});
+/// What says nothing of the code, or is numbered across the module, or is spelt anew by releases.
+static NOISE: LazyLock<Regex> = LazyLock::new(|| {
+    compile(r"\s*;.*| #\d+|,? ![\w.-]+ !\d+|, debug-location !\d+| :: \(.*|^\d+B")
+});
+
+pub(super) fn read(mut input: impl BufRead) -> io::Result<Histories> {
+    let mut reader = Reader::default();
+    input.for_byte_line(|line| {
+        reader.take(&line.to_str_lossy());
+        Ok(true)
+    })?;
+    reader.end_dump();
+    Ok(reader.histories)
+}
+
+#[derive(Default)]
+struct Reader {
+    histories: Histories,
+    /// The dump being read, with no text yet.
+    dump: Option<Snapshot>,
+    /// The functions in it so far.
+    texts: IndexMap<String, String>,
+    /// The last function seen, which is also the one that a loop is in.
+    function: String,
+    is_in_function: bool,
+}
+
+impl Reader {
+    fn take(&mut self, line: &str) {
+        if line.contains("*** IR Dump") {
+            return self.start_dump(line);
+        }
+        let Some(dump) = &mut self.dump else { return };
+        if let Some(found) = FUNCTION.captures(line) {
+            let name = found.iter().skip(1).flatten().next();
+            self.function = name.map_or("", |name| name.as_str()).to_owned();
+            (dump.is_mir, self.is_in_function) = (line.starts_with('#'), true);
+            // A function's attributes are spelt anew by each release, and are not compared.
+            self.texts.entry(self.function.clone()).or_default();
+        } else if line == "}" || line.starts_with("# End machine code") {
+            self.is_in_function = false;
+        } else if line.starts_with("; Preheader:") || line.starts_with("; Loop:") {
+            (dump.is_loop, self.is_in_function) = (true, true);
+        } else if self.is_in_function || line.starts_with('@') {
+            let owner = if self.is_in_function {
+                &self.function
+            } else {
+                GLOBALS
+            };
+            let line = NOISE.replace_all(line, "");
+            if !line.trim().is_empty() {
+                self.texts
+                    .entry(owner.to_owned())
+                    .or_default()
+                    .extend([line.trim(), "\n"]);
+            }
+        }
+    }
+
+    fn start_dump(&mut self, heading: &str) {
+        let position = self.dump.as_ref().map_or(0, |dump| dump.position + 1);
+        self.end_dump();
+        self.dump = HEADING.captures(heading).map(|found| {
+            let unit = found.get(3).map_or("", |unit| unit.as_str());
+            if let Some((_, function)) = unit.rsplit_once(" in function ") {
+                function.clone_into(&mut self.function);
+            }
+            Snapshot {
+                id: found.get(2).map_or(&found[1], |id| id.as_str()).to_owned(),
+                pass: found[1].to_owned(),
+                text: "".into(),
+                is_mir: false,
+                is_loop: false,
+                has_changed: false,
+                position,
+            }
+        });
+    }
+
+    fn end_dump(&mut self) {
+        self.is_in_function = false;
+        let Some(dump) = &self.dump else { return };
+        for (function, text) in self.texts.drain(..) {
+            let history = self.histories.entry(function).or_default();
+            let before = history.iter().rfind(|it| !it.is_loop).map(|it| &it.text);
+            let has_changed = match before {
+                Some(before) if dump.is_loop => text.lines().any(|line| !before.contains(line)),
+                Some(before) => **before != text,
+                None => true,
+            };
+            let text = match before {
+                Some(before) if **before == text => Rc::clone(before),
+                _ => text.into(),
+            };
+            history.push(Snapshot {
+                text,
+                has_changed,
+                ..dump.clone()
+            });
+        }
+    }
+}
