@@ -1,0 +1,172 @@
+//! The state of the files that tests use. The costly answers are kept for as long as they hold.
+
+use std::collections::HashMap;
+use std::fs::{self, File, Metadata};
+use std::hash::Hash;
+use std::io::{self, BufReader};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Duration, UNIX_EPOCH};
+
+use litrun_config::Stamp;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::Xxh3;
+
+use super::digest::digest_of;
+use super::program::Program;
+use crate::process::{lock, tap};
+use crate::shell;
+
+/// A smaller file is quicker to read again than to keep track of.
+const WORTH_KEEPING: u64 = 64 << 10;
+
+/// Two writes this close together may leave a file the same stamp.
+const CLOCK_TICK: Duration = Duration::from_millis(20);
+
+/// What a test may have learnt of a path.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(super) enum Fact {
+    /// Whether it exists, what it is and where it leads.
+    Kind,
+    Contents,
+    Entries,
+    /// Whether a new file can be put there.
+    Writable,
+    /// Whether it is a tool whose work litrun does itself.
+    BuiltIn,
+}
+
+/// Works out each value once, while those who want the same one wait.
+pub(super) struct Memo<K, V>(Mutex<HashMap<K, Arc<OnceLock<V>>>>);
+
+impl<K, V> Default for Memo<K, V> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<K: Eq + Hash, V: Clone> Memo<K, V> {
+    pub fn get(&self, key: K, make: impl FnOnce() -> V) -> V {
+        let cell = Arc::clone(lock(&self.0).entry(key).or_default());
+        cell.get_or_init(make).clone()
+    }
+}
+
+/// One version of a program or library.
+pub(super) struct Version {
+    pub contents: u64,
+    pub program: Program,
+}
+
+pub(super) struct Disk {
+    /// Where probed images are made.
+    folder: PathBuf,
+    contents: Memo<Stamp, Option<u64>>,
+    versions: Memo<Stamp, Option<Arc<Version>>>,
+    marks_used: AtomicU64,
+}
+
+impl Disk {
+    pub fn new(folder: PathBuf) -> Self {
+        Self {
+            folder,
+            contents: Memo::default(),
+            versions: Memo::default(),
+            marks_used: AtomicU64::new(0),
+        }
+    }
+
+    /// A digest of the fact as it now stands.
+    pub fn state(&self, path: &Path, fact: Fact) -> u64 {
+        let found = || fs::metadata(path).map_err(|error| error.kind());
+        match fact {
+            Fact::Kind => {
+                let link = path.read_link().ok();
+                let kind = found().map(|it| (it.mode(), size(path, &it), path.canonicalize().ok()));
+                // What can be made in a missing file's place depends on its folder.
+                let folder = path.parent().filter(|_| kind.is_err());
+                digest_of((
+                    link,
+                    kind,
+                    folder.map(|it| fs::metadata(it).ok().map(|it| it.mode())),
+                ))
+            }
+            Fact::Contents => self.contents(path).unwrap_or_else(|| fastrand::u64(..)),
+            Fact::Entries => {
+                let entries = fs::read_dir(path).into_iter().flatten().flatten();
+                let entry = |it: fs::DirEntry| digest_of((it.file_name(), it.file_type().ok()));
+                entries.map(entry).fold(0, u64::wrapping_add)
+            }
+            Fact::Writable => {
+                let is_plain =
+                    |found: &Metadata| found.is_file() && !found.permissions().readonly();
+                let obstacle = found().ok().filter(|it| !is_plain(it)).map(|it| it.mode());
+                let folder = path.parent().and_then(|it| fs::metadata(it).ok());
+                digest_of((obstacle, folder.map(|it| it.mode()), path.read_link().ok()))
+            }
+            Fact::BuiltIn => digest_of(shell::is_built_in(path)),
+        }
+    }
+
+    /// `None` if the file cannot be read, or changed meanwhile.
+    pub fn contents(&self, path: &Path) -> Option<u64> {
+        let read = || {
+            let file = File::options()
+                .read(true)
+                .custom_flags(libc::O_NONBLOCK)
+                .open(path);
+            let mut hasher = Xxh3::new();
+            io::copy(
+                &mut BufReader::with_capacity(128 << 10, file.ok()?),
+                &mut hasher,
+            )
+            .ok()?;
+            Some(hasher.digest())
+        };
+        match fs::metadata(path).ok().filter(Metadata::is_file)?.len() {
+            ..WORTH_KEEPING => read(),
+            _ => of_one_version(&self.contents, path, read),
+        }
+    }
+
+    /// `None` if the file is no program that we can read, or changed meanwhile.
+    pub fn version(&self, path: &Path) -> Option<Arc<Version>> {
+        let place_marks = |length| {
+            let offset = self.marks_used.fetch_add(length, Ordering::Relaxed);
+            (offset + length <= tap::MARKS_SIZE).then_some(offset)
+        };
+        of_one_version(&self.versions, path, || {
+            let contents = self.contents(path)?;
+            let program = Program::read(&File::open(path).ok()?, &self.folder, place_marks).ok()?;
+            Some(Arc::new(Version { contents, program }))
+        })
+    }
+}
+
+/// A file's size and number of links. A program's size changes with each relink, and whatever starts or loads it takes no notice.
+fn size(path: &Path, found: &Metadata) -> Option<(u64, u64)> {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let is_program = found.mode() & 0o111 != 0 || name.ends_with(".so") || name.contains(".so.");
+    (found.is_file() && !is_program).then(|| (found.len(), found.nlink()))
+}
+
+fn of_one_version<V: Clone>(
+    memo: &Memo<Stamp, Option<V>>,
+    path: &Path,
+    make: impl FnOnce() -> Option<V>,
+) -> Option<V> {
+    let stamp = Stamp::of(path)?;
+    memo.get(stamp, || {
+        let (seconds, nanoseconds) = stamp.changed;
+        let changed = Duration::new(seconds.cast_unsigned(), nanoseconds as u32);
+        if UNIX_EPOCH
+            .elapsed()
+            .is_ok_and(|now| now.abs_diff(changed) < CLOCK_TICK)
+        {
+            std::thread::sleep(CLOCK_TICK);
+        }
+        make().filter(|_| Stamp::of(path) == Some(stamp))
+    })
+}

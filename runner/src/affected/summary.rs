@@ -1,0 +1,58 @@
+//! Says how many tests were left out, and why the others ran.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use super::check::Reason;
+use crate::report::short_path;
+
+/// How many reasons, and how many functions, are named.
+const MAX_NAMED: usize = 10;
+
+pub(super) fn of_choice(left_out: usize, reasons: &BTreeMap<Reason, usize>) -> String {
+    let ran: usize = reasons.values().sum();
+    let mut text = format!("--affected left out {left_out} test(s), and chose {ran}");
+    text += if ran == 0 { "." } else { ":" };
+    let mut reasons = Vec::from_iter(reasons);
+    reasons.sort_by_key(|(_, count)| std::cmp::Reverse(**count));
+    let (named, others) = reasons.split_at(reasons.len().min(MAX_NAMED));
+    for (reason, count) in named {
+        let _ = write!(text, "\n  {count} {}", in_words(reason));
+    }
+    if !others.is_empty() {
+        let count: usize = others.iter().map(|(_, count)| **count).sum();
+        let _ = write!(text, "\n  {count} for {} other reason(s)", others.len());
+    }
+    text
+}
+
+fn in_words(reason: &Reason) -> String {
+    match reason {
+        Reason::NoRecord => "have no record of a pass".into(),
+        Reason::Unknown(what) => format!("{what}, and so always run"),
+        Reason::Litrun => "were recorded by another litrun".into(),
+        Reason::OwnFile => "were edited".into(),
+        Reason::Recipe => "have other commands, or another environment".into(),
+        Reason::File(path) => format!("use {}, which has changed", short_path(path).display()),
+        Reason::Function(name) => format!("enter {name}"),
+        Reason::Common(path) => format!(
+            "use {}, whose start-up code or data has changed",
+            short_path(path).display()
+        ),
+        Reason::Linkage => "use files whose exported data or names have changed".into(),
+    }
+}
+
+pub(super) fn of_untested(names: &[String]) -> Option<String> {
+    let mut text = format!(
+        "No selected test enters {} changed function(s):",
+        names.len()
+    );
+    for name in names.iter().take(MAX_NAMED) {
+        let _ = write!(text, "\n  {name}");
+    }
+    if names.len() > MAX_NAMED {
+        let _ = write!(text, "\n  and {} more", names.len() - MAX_NAMED);
+    }
+    (!names.is_empty()).then_some(text)
+}
