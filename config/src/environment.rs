@@ -34,6 +34,7 @@ pub(crate) fn for_tests(options: &Options) -> BTreeMap<String, String> {
     let mut environment: BTreeMap<String, String> = INHERITED
         .iter()
         .flat_map(|group| group.split_whitespace())
+        .chain(options.pass_env.iter().map(String::as_str))
         .filter_map(|name| Some((name.to_owned(), variable(options, name)?.to_owned())))
         .collect();
     environment.insert("LLVM_DISABLE_CRASH_REPORT".into(), "1".into());
@@ -43,6 +44,33 @@ pub(crate) fn for_tests(options: &Options) -> BTreeMap<String, String> {
         prepend_to_path(&mut environment, &options.working_dir.join(folder));
     }
     environment
+}
+
+/// The environment that a lit config sees: the caller's, with `--ptxas` under LLVM's name for it.
+pub(crate) fn for_configs(options: &Options) -> BTreeMap<String, String> {
+    let mut environment = options.environment.clone();
+    if let Some(ptxas) = &options.ptxas {
+        let is_bare_name = ptxas.parent() == Some(Path::new(""));
+        let path = if is_bare_name {
+            ptxas.clone()
+        } else {
+            options.working_dir.join(ptxas)
+        };
+        environment.insert(
+            "LLVM_PTXAS_EXECUTABLE".into(),
+            path.to_string_lossy().into_owned(),
+        );
+    }
+    environment
+}
+
+/// What a CMake or command-line switch means, if it is one.
+pub(crate) fn switch(text: &str) -> Option<bool> {
+    match text.to_lowercase().as_str() {
+        "1" | "true" | "on" | "yes" => Some(true),
+        "" | "0" | "false" | "off" | "no" => Some(false),
+        _ => None,
+    }
 }
 
 /// One of the caller's variables, unless it is empty.

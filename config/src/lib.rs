@@ -4,28 +4,24 @@
 //! no stable API: everything in it is hidden and may change in any release.
 #![doc(hidden)]
 
-mod checkout;
 mod environment;
 mod error;
-mod init;
-mod lit_api;
-mod lit_suite;
-mod llvm;
-mod llvm_lit;
-mod llvm_profile;
+mod lit;
 mod load;
 mod locate;
 mod model;
-mod python;
-mod python_regex;
 mod scratch;
-mod stdlib;
+mod stamp;
 mod toml;
+mod toolchain;
 
-pub use checkout::checkout_site_config;
 pub use error::Error;
-pub use init::STARTER_TOML;
-pub use llvm::{Llvm, Ptxas, Toolchain};
+pub use lit::*;
+pub use litrun_python::host::{Host, Invocation, Program};
+pub use litrun_python::pattern::{compile_python_regex, expand_python_template};
 pub use load::Loader;
 pub use model::*;
-pub use python_regex::{compile_python_regex, expand_python_template};
+pub use scratch::user_folder;
+pub use stamp::{Stamp, is_llvm_library, tool_libraries};
+pub use toml::STARTER_TOML;
+pub use toolchain::{Llvm, Ptxas, Toolchain};

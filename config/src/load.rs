@@ -4,12 +4,17 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::lit_suite::{LitSuite, LitSuites};
+use litrun_python::{paths, pattern};
+
+use crate::lit::{LitSuite, LitSuites};
 use crate::locate::{self, SuiteFile};
 use crate::toml::TomlSuite;
-use crate::{
-    Error, Level, Message, Options, Substitution, Suite, SuiteConfig, llvm_profile, python_regex,
-};
+use crate::toolchain::commands::BUILT_IN_TOOLS;
+use crate::toolchain::{overrides, profile};
+use crate::{Error, Level, Message, Options, Substitution, Suite, SuiteConfig};
+
+/// The `-D` parameters that litrun itself reads.
+const OWN_PARAMS: [&str; 2] = ["config_map", "output_limit"];
 
 /// Loads each configuration once. It stays on one thread; what it returns is shared freely.
 pub struct Loader {
@@ -29,7 +34,7 @@ struct Loaded {
 enum Source {
     Profile,
     Toml(TomlSuite),
-    Lit(LitSuite),
+    Lit(Box<LitSuite>),
 }
 
 impl Loader {
@@ -48,7 +53,7 @@ impl Loader {
     /// build tree mirrors its sources. Equal suites are the same `Arc`. `None` when there is
     /// neither a configuration above the path nor anything at it.
     pub fn suite_of(&mut self, path: &Path) -> Result<Option<(Arc<Suite>, PathBuf)>, Error> {
-        let path = locate::normalize(&self.options.working_dir.join(path));
+        let path = paths::normalize(&self.options.working_dir.join(path));
         let configured = path
             .ancestors()
             .find_map(|folder| Some((folder, locate::suite_file(&self.options, folder)?)));
@@ -58,7 +63,7 @@ impl Loader {
             None => (self.profile_root(&path), None),
         };
         let relative = path.strip_prefix(root).unwrap_or(&path).to_owned();
-        let real_root = locate::real_path(root);
+        let real_root = paths::real_path(root);
         let key = match &file {
             Some(SuiteFile::Toml(name) | SuiteFile::Lit(name)) => real_root.join(name),
             None => real_root,
@@ -82,7 +87,7 @@ impl Loader {
     fn load(&mut self, root: &Path, file: Option<SuiteFile>) -> Result<Loaded, Error> {
         let (suite, source) = match file {
             None => {
-                let suite = llvm_profile::suite(&self.options, root, &mut self.messages)?;
+                let suite = profile::suite(&self.options, root, &mut self.messages)?;
                 (Arc::new(suite), Source::Profile)
             }
             Some(SuiteFile::Toml(name)) => {
@@ -91,9 +96,24 @@ impl Loader {
             }
             Some(SuiteFile::Lit(name)) => {
                 let (suite, lit) = self.lit.load(&root.join(name), &mut self.messages)?;
-                (Arc::new(suite), Source::Lit(lit))
+                (Arc::new(suite), Source::Lit(Box::new(lit)))
             }
         };
+        match &source {
+            Source::Profile => self.disclose_unused_params(&suite, true),
+            Source::Toml(toml) => self.disclose_unused_params(&suite, toml.extends_llvm),
+            Source::Lit(_) => {}
+        }
+        if !matches!(
+            &source,
+            Source::Profile
+                | Source::Toml(TomlSuite {
+                    extends_llvm: true,
+                    ..
+                })
+        ) {
+            self.disclose_unused_tools(&suite);
+        }
         if let (Some(own), Some(forced)) = (suite.config.timeout, self.options.timeout)
             && own != forced
             && !own.is_zero()
@@ -110,12 +130,56 @@ impl Loader {
             });
         }
         let suite = Arc::new(Suite {
-            name: suite.name.clone(),
-            source_root: suite.source_root.clone(),
-            exec_root: suite.exec_root.clone(),
             config: self.overrides.apply(&self.options, suite.config.clone()),
+            ..Suite::clone(&suite)
         });
         Ok(Loaded { suite, source })
+    }
+
+    /// A lit config may read any `-D`. In other suites, most have no meaning.
+    fn disclose_unused_params(&mut self, suite: &Suite, has_profile: bool) {
+        for name in self.options.params.keys() {
+            if !(OWN_PARAMS.contains(&name.as_str()) || has_profile && overrides::is_known(name)) {
+                let text = format!(
+                    "-D {name} has no effect on the suite '{}', which has no lit config to read it",
+                    suite.name
+                );
+                self.messages.push(Message::new(Level::Warning, text));
+            }
+        }
+    }
+
+    /// A config chooses its own tools, unless it is LLVM's or takes them from us.
+    fn disclose_unused_tools(&mut self, suite: &Suite) {
+        let (options, config) = (&self.options, &suite.config);
+        let replacements = config.substitutions.iter().map(|it| &it.replacement);
+        let texts = Vec::from_iter(
+            config
+                .environment
+                .get("PATH")
+                .into_iter()
+                .chain(replacements),
+        );
+        for (flag, path) in [("llvm-bin", &options.llvm_bin), ("ptxas", &options.ptxas)] {
+            let Some(path) = path else { continue };
+            let names = [
+                path.components().collect(),
+                paths::real_path(&options.working_dir.join(path)),
+            ];
+            let is_used = |name: &PathBuf| {
+                texts
+                    .iter()
+                    .any(|text| text.contains(&*name.to_string_lossy()))
+            };
+            if !names.iter().any(is_used) {
+                let text = format!(
+                    "--{flag} has no effect on the suite '{}', whose config chooses its own tools; \
+                     --path puts a folder first on PATH",
+                    suite.name
+                );
+                self.messages.push(Message::new(Level::Warning, text));
+            }
+        }
     }
 
     /// Whether a folder is the root of a suite.
@@ -194,7 +258,11 @@ struct Overrides {
 
 impl Overrides {
     fn apply(&mut self, options: &Options, original: Arc<SuiteConfig>) -> Arc<SuiteConfig> {
+        let replaced = BUILT_IN_TOOLS
+            .into_iter()
+            .filter(|tool| options.params.contains_key(*tool));
         if options.features.is_empty()
+            && replaced.clone().next().is_none()
             && options.substitutions.is_empty()
             && options.timeout.is_none()
             && options.max_retries.is_none()
@@ -207,11 +275,13 @@ impl Overrides {
             .or_insert_with(|| {
                 let mut config = SuiteConfig::clone(&original);
                 config.features.extend(options.features.iter().cloned());
+                // A command given as `-D FileCheck=…` must not be taken for the built-in one.
+                config.real_tools.extend(replaced.map(String::from));
                 let first = options
                     .substitutions
                     .iter()
                     .map(|(key, value)| Substitution {
-                        pattern: python_regex::escape(key),
+                        pattern: pattern::escape(key),
                         replacement: value.clone(),
                         captures: false,
                     });

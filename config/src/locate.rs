@@ -1,6 +1,6 @@
-//! The names of configuration files, and the path arithmetic that finding them needs.
+//! The names of configuration files.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use crate::Options;
 
@@ -24,30 +24,6 @@ pub(crate) fn lit_file(options: &Options, folder: &Path, kind: &str) -> Option<S
     let prefix = options.config_prefix.as_deref().unwrap_or("lit");
     let names = ["cfg.py", "cfg"].map(|ending| format!("{prefix}.{kind}{ending}"));
     names.into_iter().find(|name| folder.join(name).exists())
-}
-
-/// Removes `.` and `..` from an absolute path without looking at the disk.
-pub(crate) fn normalize(path: &Path) -> PathBuf {
-    rebuild(path, |_| None)
-}
-
-/// Resolves the links in an absolute path, which need not exist.
-pub(crate) fn real_path(path: &Path) -> PathBuf {
-    path.canonicalize()
-        .unwrap_or_else(|_| rebuild(path, |start| start.canonicalize().ok()))
-}
-
-fn rebuild(path: &Path, resolve: impl Fn(&Path) -> Option<PathBuf>) -> PathBuf {
-    let mut out = PathBuf::new();
-    for component in path.components() {
-        if component == Component::ParentDir {
-            out.pop();
-        } else {
-            out.push(component);
-            out = resolve(&out).unwrap_or(out);
-        }
-    }
-    out
 }
 
 /// The template that a build turns into the site config for the main config `file`.

@@ -1,9 +1,13 @@
 //! The plain data that every source of configuration produces.
 
+use std::any::Any;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
+
+use litrun_python::host::{Host, PlainHost};
+use serde::Deserialize;
 
 /// What the command line tells configurations.
 #[derive(Debug, Clone, Default)]
@@ -40,10 +44,30 @@ pub struct Options {
     pub per_test_coverage: bool,
     /// `--debug`: note each file that is loaded.
     pub debug: bool,
+    /// `--update-tests`.
+    pub update_tests: bool,
+    /// `--no-python`: a config that the evaluator cannot load is an error.
+    pub no_python: bool,
+    /// `--pass-env`: more of the caller's variables that tests see.
+    pub pass_env: Vec<String>,
+    /// The only folder that may be written to. It replaces litrun's scratch folder, and also
+    /// holds the exec root of every suite whose own is outside it.
+    pub scratch_dir: Option<PathBuf>,
+    /// The command line, program name first, which configs see as `sys.argv`.
+    pub argv: Vec<String>,
+    /// What starts the programs of configs and probes, and cancels a load. Without one, the
+    /// standard library starts them.
+    pub host: Option<Arc<dyn Host>>,
+}
+
+impl Options {
+    pub(crate) fn host(&self) -> Arc<dyn Host> {
+        self.host.clone().unwrap_or_else(|| Arc::new(PlainHost))
+    }
 }
 
 /// A tree of tests with one name and one root configuration.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Suite {
     /// The name printed before `::`.
     pub name: String,
@@ -51,6 +75,10 @@ pub struct Suite {
     pub source_root: PathBuf,
     /// The absolute folder that tests run in. It may not exist yet.
     pub exec_root: PathBuf,
+    /// The exec root is in litrun's own scratch folder, and so holds nothing of the user's.
+    pub exec_root_is_scratch: bool,
+    /// The `litrun.toml` or lit config that makes this a suite. The built-in profile has none.
+    pub config_file: Option<PathBuf>,
     /// The configuration before any folder's own is applied.
     pub config: Arc<SuiteConfig>,
 }
@@ -94,14 +122,32 @@ pub struct SuiteConfig {
     pub real_tools: BTreeSet<String>,
     /// The configuration asks for what `--per-test-coverage` does.
     pub per_test_coverage: bool,
-    /// Start tools from a fork server.
-    pub warm_tools: bool,
+    /// Whether to start tools from a fork server, if the configuration says.
+    pub warm: Option<bool>,
     /// The files this configuration came from, in load order.
     pub sources: Vec<PathBuf>,
+    /// Present when the `ptxas` features stand for a ptxas that has dropped GPUs which tests name.
+    pub ptxas_limits: Option<PtxasLimits>,
+    /// Present when a real Python loaded this configuration.
+    pub python: Option<PythonConfig>,
 }
 
-/// Text in a RUN line and what replaces it.
+/// The GPUs that a suite's ptxas no longer assembles for.
 #[derive(Debug, Clone, PartialEq, Eq)]
+pub struct PtxasLimits {
+    /// What `%ptxas` expands to.
+    pub(crate) command: String,
+    /// Such as `70`, for `sm_70` and `compute_70`.
+    pub(crate) retired: BTreeSet<&'static str>,
+}
+
+/// A configuration that lives in a real Python, which runs for as long as this is kept.
+/// Only the code that started that Python looks inside.
+#[derive(Debug, Clone)]
+pub struct PythonConfig(pub(crate) Arc<dyn Any + Send + Sync>);
+
+/// Text in a RUN line and what replaces it.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 pub struct Substitution {
     /// A regex in Python's syntax.
     pub pattern: String,
@@ -112,7 +158,7 @@ pub struct Substitution {
 }
 
 /// How a suite's tests are found and run.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 pub enum TestFormat {
     /// Files with RUN lines.
     ShTest {
@@ -136,6 +182,11 @@ pub enum TestFormat {
     },
     /// Programs that pass by exiting with status zero.
     ExecutableTest,
+    /// A format written in Python, which a real Python runs.
+    Python {
+        /// The name of its class.
+        class: String,
+    },
 }
 
 /// Something a configuration wants to tell the user.
@@ -147,6 +198,17 @@ pub struct Message {
     pub origin: Option<String>,
     /// The text, without a final newline.
     pub text: String,
+}
+
+impl Message {
+    /// A message that comes from no line of a configuration.
+    pub(crate) fn new(level: Level, text: impl Into<String>) -> Self {
+        Self {
+            level,
+            origin: None,
+            text: text.into(),
+        }
+    }
 }
 
 /// How much a [`Message`] matters.
@@ -162,6 +224,8 @@ pub enum Level {
     Summary,
     /// The run goes on, and says how many there were.
     Warning,
+    /// A warning that tests may be skipped wrongly, which `-q` does not hide.
+    Alert,
     /// Some tests cannot be run. The others are, and then the run exits with an error.
     Omission,
     /// The run ends after discovery.

@@ -5,11 +5,60 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use litrun_python::paths::real_path;
 use rustix::fs::Access;
 
 use crate::environment::variable;
-use crate::{Error, Options};
+use crate::{Error, Options, Suite, SuiteConfig};
+
+impl Suite {
+    /// A suite that has no build tree.
+    pub(crate) fn in_scratch(
+        options: &Options,
+        file: Option<&Path>,
+        source_root: &Path,
+        config: SuiteConfig,
+    ) -> Result<Self, Error> {
+        Ok(Self {
+            name: config.name.clone(),
+            source_root: source_root.into(),
+            exec_root: exec_root(options, source_root)?,
+            exec_root_is_scratch: true,
+            config_file: file.map(Path::to_owned),
+            config: Arc::new(config),
+        })
+    }
+
+    /// A suite whose lit config, `file`, has named its folders.
+    pub(crate) fn of_lit(
+        options: &Options,
+        file: &Path,
+        source_root: PathBuf,
+        exec_root: PathBuf,
+        config: Arc<SuiteConfig>,
+    ) -> Result<Self, Error> {
+        let allowed = options
+            .scratch_dir
+            .as_ref()
+            .map(|folder| real_path(&options.working_dir.join(folder)));
+        let is_moved = allowed.is_some_and(|folder| !exec_root.starts_with(folder));
+        let exec_root = if is_moved {
+            self::exec_root(options, &exec_root)?
+        } else {
+            exec_root
+        };
+        Ok(Self {
+            name: config.name.clone(),
+            source_root,
+            exec_root_is_scratch: is_moved || is_ours(options, &exec_root),
+            exec_root,
+            config_file: Some(file.to_owned()),
+            config,
+        })
+    }
+}
 
 /// The folder that the tests under `source_root` run in, the same in every run. It may not exist.
 pub(crate) fn exec_root(options: &Options, source_root: &Path) -> Result<PathBuf, Error> {
@@ -25,18 +74,20 @@ pub(crate) fn exec_root(options: &Options, source_root: &Path) -> Result<PathBuf
 }
 
 /// A folder for litrun's files that only this user can change.
-pub(crate) fn user_folder(options: &Options) -> Result<PathBuf, Error> {
+pub fn user_folder(options: &Options) -> Result<PathBuf, Error> {
     let user = rustix::process::geteuid().as_raw();
-    let under = |name, rest: &str| variable(options, name).map(|root| Path::new(root).join(rest));
-    let temporary = format!("litrun-{user}");
-    let candidates = [
-        under("XDG_CACHE_HOME", "litrun"),
-        under("HOME", ".cache/litrun"),
-        under("TMPDIR", &temporary),
-        Some(Path::new("/tmp").join(&temporary)),
-    ];
+    if let Some(named) = &options.scratch_dir {
+        let folder = real_path(&options.working_dir.join(named)).join("litrun");
+        return match fs::create_dir_all(&folder) {
+            Ok(()) => Ok(folder),
+            Err(why) => Err(Error::new(format!(
+                "cannot use {} as the scratch folder: {why}",
+                folder.display()
+            ))),
+        };
+    }
     let mut refusals = String::new();
-    for folder in candidates.into_iter().flatten() {
+    for folder in candidates(options) {
         match claim(&folder, user) {
             Ok(()) => return Ok(folder),
             Err(why) => refusals += &format!("\n  {}: {why}", folder.display()),
@@ -45,6 +96,25 @@ pub(crate) fn user_folder(options: &Options) -> Result<PathBuf, Error> {
     Err(Error(format!(
         "no scratch folder can be used; set XDG_CACHE_HOME to a folder of your own{refusals}"
     )))
+}
+
+/// Where the user's folder may be, best first.
+fn candidates(options: &Options) -> impl Iterator<Item = PathBuf> {
+    let under = |name, rest: &str| variable(options, name).map(|root| Path::new(root).join(rest));
+    let temporary = format!("litrun-{}", rustix::process::geteuid().as_raw());
+    let folders = [
+        under("XDG_CACHE_HOME", "litrun"),
+        under("HOME", ".cache/litrun"),
+        under("TMPDIR", &temporary),
+        Some(Path::new("/tmp").join(&temporary)),
+    ];
+    folders.into_iter().flatten()
+}
+
+/// Whether `folder`, a real path, is inside one that [`exec_root`] names.
+fn is_ours(options: &Options, folder: &Path) -> bool {
+    candidates(options)
+        .any(|own| own.is_absolute() && folder.starts_with(real_path(&own).join("suites")))
 }
 
 /// Creates `folder` if need be, and checks that nobody else prepared it.

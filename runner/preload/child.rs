@@ -1,9 +1,10 @@
 //! A request, and how a forked child becomes the command that it describes.
 
-use core::ffi::{c_char, c_int, c_long};
+use core::ffi::{c_int, c_long};
 use core::ptr::null_mut;
 
 use crate::protocol::{Header, MAX_REQUEST, MAX_STRINGS, REQUEST_DESCRIPTORS};
+use crate::question::{ADOPT, MAX_PROBED, Piece, QUESTION};
 use crate::sys::{self, Strings};
 
 /// Outlives the server's loop, since a child's arguments and environment stay in it.
@@ -11,8 +12,6 @@ use crate::sys::{self, Strings};
 struct Buffer {
     header: Header,
     text: [u8; MAX_REQUEST - size_of::<Header>()],
-    /// The arguments and then the variables, each list ending in null.
-    strings: [*mut c_char; MAX_STRINGS + 2],
 }
 
 /// The latest request.
@@ -24,7 +23,7 @@ pub struct Request {
 
 impl Request {
     pub fn new() -> Option<Self> {
-        let buffer = sys::allocate(size_of::<Buffer>())? as *mut Buffer;
+        let buffer = sys::allocate(size_of::<Buffer>(), sys::MAP_PRIVATE)? as *mut Buffer;
         Some(Self {
             // SAFETY: the memory is never freed, and zeros are a valid `Buffer`.
             buffer: unsafe { &mut *buffer },
@@ -65,6 +64,15 @@ impl Request {
         !self.descriptors.contains(&-1)
     }
 
+    pub fn header(&self) -> Header {
+        self.buffer.header
+    }
+
+    pub fn replies(&self) -> c_int {
+        let [.., replies] = self.descriptors;
+        replies
+    }
+
     pub fn take_replies(&mut self) -> c_int {
         let [.., replies] = &mut self.descriptors;
         core::mem::replace(replies, -1)
@@ -77,14 +85,15 @@ impl Request {
     }
 }
 
-/// Gives this new child all that the request asks for, and returns its command line.
-pub fn adopt(request: &mut Request, server: c_int) -> (c_int, Strings) {
+/// Gives this new child its own group, and the request's folder and streams.
+pub fn adopt(request: &Request, server: c_int) {
     let [input, output, errors, directory, replies] = request.descriptors;
     // SAFETY: this option takes no pointer.
     let tied = unsafe { sys::prctl(sys::PR_SET_PDEATHSIG, c_long::from(sys::SIGKILL)) } == 0;
     let ready = tied
         && sys::getppid() == server
         && sys::setpgid(0, 0) == 0
+        && (request.header().tap == 0 || join_tap(request.header().tap))
         && sys::fchdir(directory) == 0
         // The server's own 0, 1 and 2 are open, so what it receives lies above them.
         && sys::dup2(input, 0) == 0
@@ -96,15 +105,42 @@ pub fn adopt(request: &mut Request, server: c_int) -> (c_int, Strings) {
         give_up();
     }
     request.close();
+}
 
-    let Buffer {
-        header,
-        text,
-        strings,
-    } = &mut *request.buffer;
+/// Has the functions that this child enters marked for its own test, and not for the server.
+#[inline(never)]
+fn join_tap(tap: u64) -> bool {
+    let mut pieces = [Piece::EMPTY; MAX_PROBED];
+    let room = pieces.as_mut_ptr().expose_provenance();
+    let question = [usize::MAX, QUESTION as usize, ADOPT, tap as usize, room];
+    // SAFETY: litrun writes no more than the pieces have room for.
+    let marks = unsafe { sys::call(sys::number::IOCTL, question) } as c_int;
+    let take_over = |piece: &Piece| {
+        let (at, length) = (piece.address as usize, piece.length as usize);
+        let (access, flags) = (
+            sys::PROT_READ | sys::PROT_WRITE,
+            sys::MAP_SHARED | sys::MAP_FIXED,
+        );
+        // SAFETY: this replaces only the server's marks, which nothing here reads.
+        unsafe { sys::mmap(at, length, access, flags, marks, piece.offset as i64) >= 0 }
+    };
+    marks >= 0
+        && pieces.iter().take_while(|it| it.length > 0).all(take_over)
+        && sys::close(marks) == 0
+}
+
+/// Fills the array with the request's arguments and then its variables, each list ending in null,
+/// and makes them this process's own.
+///
+/// # Safety
+/// The array must have room for the most strings that a request has, and never be freed.
+pub unsafe fn take_strings(request: Request, args: Strings) {
+    // SAFETY: the caller vouches for the array.
+    let strings = unsafe { core::slice::from_raw_parts_mut(args, MAX_STRINGS + 2) };
+    let Buffer { header, text } = request.buffer;
     let text = &mut text[..request.text_length];
     let bounds = text.as_ptr_range();
-    let arguments = header.arguments as usize;
+    let arguments = header.count as usize;
     let mut arguments_end = bounds.start.addr();
     let mut slot = 0;
     for string in text.split_inclusive_mut(|&byte| byte == 0) {
@@ -126,7 +162,6 @@ pub fn adopt(request: &mut Request, server: c_int) -> (c_int, Strings) {
         auxv_size: 0,
         exe_fd: -1,
     };
-    let args = strings.as_mut_ptr();
     // SAFETY: the variables follow the arguments' null, and the map has the kernel's layout. A kernel
     // without checkpoint support refuses the map, and `/proc` then shows the server's command line.
     unsafe {
@@ -142,7 +177,6 @@ pub fn adopt(request: &mut Request, server: c_int) -> (c_int, Strings) {
             0_usize,
         );
     }
-    (arguments as c_int, args)
 }
 
 /// Ends this process in a way that no test can take for the tool's own answer.

@@ -9,14 +9,20 @@
 #![allow(unsafe_code)]
 
 mod child;
+mod code;
+mod heap;
+mod priming;
 mod protocol;
+mod question;
+mod rehearsal;
 mod server;
 mod sys;
-mod tuning;
+mod teardown;
 
 use core::ffi::{CStr, c_int, c_void};
 use core::ptr::null_mut;
 
+use protocol::KNOWN_TOOL;
 use sys::Strings;
 
 type Main = unsafe extern "C" fn(c_int, Strings, Strings) -> c_int;
@@ -25,19 +31,27 @@ type StartMain = unsafe extern "C" fn(Main, c_int, Strings, usize, usize, usize,
 // A process has one thread while these are written.
 static mut TOOL_MAIN: Option<Main> = None;
 static mut ENVIRONMENT_DIGEST: usize = 0;
+static mut IS_KNOWN_TOOL: bool = false;
 
 #[used]
 #[cfg_attr(not(test), unsafe(link_section = ".init_array"))]
 static CONSTRUCTOR: unsafe extern "C" fn(c_int, Strings, Strings) = hide_from_constructors;
 
-/// Removes the variable that loaded this library, before the tool can see it or pass it on.
-unsafe extern "C" fn hide_from_constructors(_count: c_int, _args: Strings, variables: Strings) {
-    // SAFETY: the loader passes the environment, a writable array of C strings that ends in null.
+/// Removes the variables that litrun set for the server, before the tool can see them or pass them on.
+unsafe extern "C" fn hide_from_constructors(count: c_int, args: Strings, variables: Strings) {
+    rehearsal::forbid_clock();
+    // SAFETY: the loader passes writable arrays of C strings, each of which ends in null.
     unsafe {
+        if rehearsal::is_copy() && count > 1 {
+            // A constructor that reads the server's argument crashes the rehearsal.
+            *args.add(1) = core::ptr::dangling_mut();
+        }
         let mut kept = variables;
         for variable in entries(variables) {
             let text = CStr::from_ptr(variable).to_bytes();
-            if text.starts_with(b"LD_PRELOAD=") {
+            let name = text.split(|&byte| byte == b'=').next().unwrap_or(text);
+            IS_KNOWN_TOOL |= name == KNOWN_TOOL.as_bytes();
+            if [b"LD_PRELOAD", &b"LD_BIND_NOW"[..], KNOWN_TOOL.as_bytes()].contains(&name) {
                 variable.write_bytes(0, text.len());
             } else {
                 *kept = variable;
@@ -46,6 +60,7 @@ unsafe extern "C" fn hide_from_constructors(_count: c_int, _args: Strings, varia
         }
         *kept = null_mut();
         ENVIRONMENT_DIGEST = digest(variables);
+        teardown::leave_out_options(IS_KNOWN_TOOL);
     }
 }
 
@@ -60,6 +75,12 @@ unsafe fn entries(array: Strings) -> impl Iterator<Item = *mut core::ffi::c_char
 unsafe fn digest(variables: Strings) -> usize {
     // SAFETY: the caller vouches for the array.
     unsafe { entries(variables) }.fold(0, |sum, entry| sum.wrapping_add(entry.addr()))
+}
+
+/// Whether the tool has left its environment as it found it.
+fn has_own_environment() -> bool {
+    // SAFETY: glibc keeps `environ` null, or an array that ends in null.
+    unsafe { !sys::environ.is_null() && digest(sys::environ) == ENVIRONMENT_DIGEST }
 }
 
 /// Has glibc start the program as usual, but with [`serve_then_run`] as its `main`.
@@ -98,23 +119,31 @@ unsafe extern "C" fn serve_then_run(_count: c_int, args: Strings, _variables: St
     // SAFETY: glibc has set `environ`, and the child's arrays are never freed.
     unsafe {
         let Some(main) = TOOL_MAIN else { sys::_exit(1) };
-        if sys::environ.is_null() || digest(sys::environ) != ENVIRONMENT_DIGEST || is_saved(args) {
+        rehearsal::end();
+        teardown::leave_out_options(false);
+        teardown::prepare_for_threads();
+        let keeps_arguments = !IS_KNOWN_TOOL && is_saved(args);
+        if !rehearsal::has_passed() || !has_own_environment() || keeps_arguments {
             sys::_exit(1);
         }
-        let (count, args) = server::serve();
-        main(count, args, sys::environ)
+        let Some(args) = priming::new_array(*args) else {
+            sys::_exit(1)
+        };
+        let count = server::serve(args);
+        main(count, args, args.add(count as usize + 1))
     }
 }
 
 /// Whether a constructor kept the server's command line, as Rust's runtime does. A child would then
 /// act on that one, and not on its own.
+///
+/// This errs on the safe side: the address may only be left over in bytes that an object does not
+/// use, as it is in clang.
 #[inline(never)]
 fn is_saved(args: Strings) -> bool {
     let mut saved = false;
     sys::each_object(|object, segments| {
-        // SAFETY: the loader names each object with a C string.
-        let path = unsafe { CStr::from_ptr(object.name) }.to_bytes();
-        let name = path.rsplit(|&byte| byte == b'/').next().unwrap_or(path);
+        let name = object.file_name();
         // glibc keeps it only to hand to the constructors of libraries loaded later.
         if name.starts_with(b"libc.so") || name.starts_with(b"ld-linux") {
             return;

@@ -1,12 +1,12 @@
 //! The server's loop: fork for each request, report each ending, and leave no child behind.
 
-use core::ffi::{CStr, c_int, c_long};
+use core::ffi::c_int;
 use core::ptr::null_mut;
 
 use crate::child::{self, Request};
-use crate::protocol::{Ending, READY};
-use crate::sys::{self, PollFd, Strings};
-use crate::tuning;
+use crate::protocol::{Ending, Header, Kind, READY};
+use crate::sys::{self, PollFd, Strings, number};
+use crate::{code, heap, priming};
 
 const CONTROL: c_int = 1;
 const NONE: c_int = -1;
@@ -24,6 +24,8 @@ struct Child {
     replies: c_int,
     /// Bytes of code that the server had copied when it forked.
     copied: usize,
+    /// A server is left to end by itself, since it has children of its own to end first.
+    is_server: bool,
 }
 
 struct Children {
@@ -31,12 +33,37 @@ struct Children {
     count: usize,
 }
 
-/// Serves until litrun goes away. Returns in each child, with its command line.
+/// Serves until litrun goes away. Returns in each child that is to go on with the tool's own code,
+/// with the number of its arguments.
+///
+/// # Safety
+/// The array must be from [`priming::new_array`].
 #[inline(never)]
-pub fn serve() -> (c_int, Strings) {
+pub unsafe fn serve(args: Strings) -> c_int {
     let Some(mut request) = Request::new() else {
         sys::_exit(1)
     };
+    let count = loop {
+        fork_for_requests(&mut request);
+        let Header { kind, count, .. } = request.header();
+        match kind {
+            // SAFETY: the caller vouches for the array.
+            Kind::Command => unsafe { child::take_strings(request, args) },
+            Kind::Primed => {
+                heap::spare_huge_pages();
+                priming::arm(args);
+            }
+            Kind::Twin | Kind::CopyCode => continue,
+        }
+        break count;
+    };
+    // SAFETY: glibc gives the address of this thread's `errno`.
+    unsafe { *sys::__errno_location() = 0 };
+    count as c_int
+}
+
+/// Returns only in a child.
+fn fork_for_requests(request: &mut Request) {
     let own_pid = sys::getpid();
     let probe = open_pidfd(own_pid);
     if sys::close(probe) != 0 {
@@ -44,8 +71,7 @@ pub fn serve() -> (c_int, Strings) {
     }
     announce();
 
-    tuning::reserve_heap();
-    let mut code = tuning::CodeCopy::default();
+    heap::reserve();
     let mut children = Children::new();
     loop {
         if !children.tend_until_request() || !request.receive(CONTROL) {
@@ -53,22 +79,22 @@ pub fn serve() -> (c_int, Strings) {
             // Not `exit`: the tool's destructors are for its children to run.
             sys::_exit(0);
         }
-        if request.is_whole() && children.count < MAX_CHILDREN {
-            // SAFETY: litrun has checked that this process has one thread.
+        let Header { kind, count, .. } = request.header();
+        if kind == Kind::CopyCode {
+            sys::send_message(request.replies(), &code::copy(count as usize));
+        } else if request.is_whole() && children.count < MAX_CHILDREN {
+            code::before_fork();
+            // SAFETY: the rehearsal has shown that this process has one thread.
             let pid = unsafe { sys::fork() };
             if pid == 0 {
                 children.close_all();
-                let command_line = child::adopt(&mut request, own_pid);
-                // SAFETY: glibc gives the address of this thread's `errno`.
-                unsafe { *sys::__errno_location() = 0 };
-                return command_line;
+                return child::adopt(request, own_pid);
             }
             if pid > 0 {
-                children.add(pid, request.take_replies(), code.bytes);
+                children.add(pid, request.take_replies(), kind != Kind::Command);
             }
         }
         request.close();
-        code.after_fork();
     }
 }
 
@@ -76,8 +102,7 @@ pub fn serve() -> (c_int, Strings) {
 fn announce() {
     sys::send_message(CONTROL, READY);
     sys::each_object(|object, _| {
-        // SAFETY: the loader names each object with a C string.
-        let path = unsafe { CStr::from_ptr(object.name) }.to_bytes();
+        let path = object.path();
         if !path.is_empty() {
             sys::send_message(CONTROL, path);
         }
@@ -92,6 +117,7 @@ impl Children {
             pidfd: NONE,
             replies: NONE,
             copied: 0,
+            is_server: false,
         };
         Self {
             table: [unused; MAX_CHILDREN],
@@ -103,13 +129,14 @@ impl Children {
         &self.table[..self.count]
     }
 
-    fn add(&mut self, pid: c_int, replies: c_int, copied: usize) {
+    fn add(&mut self, pid: c_int, replies: c_int, is_server: bool) {
         let pidfd = open_pidfd(pid);
         let child = Child {
             pid,
             pidfd,
             replies,
-            copied,
+            copied: code::copied_bytes(),
+            is_server,
         };
         if pidfd == NONE {
             child.kill();
@@ -158,7 +185,7 @@ impl Children {
     }
 
     fn end_all(&self) {
-        self.all().iter().for_each(Child::kill);
+        self.all().iter().for_each(Child::abandon);
         self.all().iter().for_each(Child::release);
     }
 
@@ -178,7 +205,7 @@ impl Child {
             sys::close(core::mem::replace(&mut self.replies, NONE));
             // Nobody waits for it any more: litrun gave up on it, or was killed.
             if self.pidfd != NONE {
-                self.kill();
+                self.abandon();
             }
         }
         let gone = self.pidfd == NONE && self.replies == NONE;
@@ -192,19 +219,15 @@ impl Child {
     fn report(&self) {
         let mut info = sys::ChildInfo::default();
         let mut usage = sys::ResourceUsage::default();
-        let options = c_long::from(sys::WEXITED | sys::WNOWAIT);
-        let pid = c_long::from(self.pid);
+        let arguments = [
+            sys::P_PID,
+            self.pid as usize,
+            (&raw mut info).expose_provenance(),
+            (sys::WEXITED | sys::WNOWAIT) as usize,
+            (&raw mut usage).expose_provenance(),
+        ];
         // SAFETY: both outputs have the kernel's layout. glibc's `waitid` lacks the last one.
-        let result = unsafe {
-            sys::syscall(
-                sys::SYS_WAITID,
-                sys::P_PID,
-                pid,
-                &raw mut info,
-                options,
-                &raw mut usage,
-            )
-        };
+        let result = unsafe { sys::call(number::WAITID, arguments) };
         let status = match (result, info.code) {
             (0, sys::CLD_EXITED) => info.status,
             (0, _) => -info.status,
@@ -219,6 +242,12 @@ impl Child {
             copied_kibibytes: self.copied as u64 / 1024,
         };
         sys::send_message(self.replies, &ending);
+    }
+
+    fn abandon(&self) {
+        if !self.is_server {
+            self.kill();
+        }
     }
 
     fn kill(&self) {
@@ -244,5 +273,6 @@ impl Child {
 
 fn open_pidfd(pid: c_int) -> c_int {
     // SAFETY: the call takes no pointer.
-    unsafe { sys::syscall(sys::SYS_PIDFD_OPEN, c_long::from(pid), 0 as c_long) as c_int }
+    let pidfd = unsafe { sys::call(number::PIDFD_OPEN, [pid as usize, 0, 0, 0, 0]) };
+    (pidfd as c_int).max(NONE)
 }

@@ -1,7 +1,7 @@
 //! The parts of glibc and Linux that the server uses. The `libc` crate is out of a build script's
 //! reach, so a test compares these declarations with it.
 
-use core::ffi::{c_char, c_int, c_long, c_void};
+use core::ffi::{CStr, c_char, c_int, c_long, c_void};
 
 macro_rules! constants {
     ($($name:ident: $type:ty = $value:expr;)*) => {
@@ -15,42 +15,122 @@ macro_rules! constants {
 }
 
 constants! {
+    AT_PAGESZ: usize = 6;
+    AT_SYSINFO_EHDR: usize = 33;
     CLD_EXITED: c_int = 1;
     EINTR: c_int = 4;
+    GRND_NONBLOCK: c_int = 1;
     MADV_COLLAPSE: c_int = 25;
     MADV_HUGEPAGE: c_int = 14;
+    MADV_NOHUGEPAGE: c_int = 15;
+    MADV_POPULATE_READ: c_int = 22;
     MAP_ANONYMOUS: c_int = 0x20;
+    MAP_FIXED: c_int = 0x10;
     MAP_PRIVATE: c_int = 2;
+    MAP_SHARED: c_int = 1;
     MREMAP_FIXED: c_int = 2;
     MREMAP_MAYMOVE: c_int = 1;
     MSG_NOSIGNAL: c_int = 0x4000;
     M_MMAP_THRESHOLD: c_int = -3;
     M_TRIM_THRESHOLD: c_int = -1;
-    PF_R: u32 = 4;
+    O_CLOEXEC: c_int = 0x8_0000;
     PF_W: u32 = 2;
     PF_X: u32 = 1;
     POLLIN: i16 = 1;
     PROT_EXEC: c_int = 4;
+    PROT_NONE: c_int = 0;
     PROT_READ: c_int = 1;
     PROT_WRITE: c_int = 2;
+    PR_SET_DUMPABLE: c_int = 4;
     PR_SET_MM: c_int = 35;
     PR_SET_MM_MAP: c_long = 14;
+    PR_SET_NO_NEW_PRIVS: c_int = 38;
     PR_SET_PDEATHSIG: c_int = 1;
+    PR_SET_SECCOMP: c_int = 22;
     PT_GNU_RELRO: u32 = 0x6474_e552;
     PT_LOAD: u32 = 1;
-    P_PID: c_long = 1;
+    P_PID: usize = 1;
+    SA_SIGINFO: c_int = 4;
+    SECCOMP_MODE_FILTER: u32 = 2;
+    SECCOMP_RET_ALLOW: u32 = 0x7fff_0000;
+    SECCOMP_RET_KILL_PROCESS: u32 = 0x8000_0000;
+    SIGCHLD: c_int = 17;
     SIGKILL: c_int = 9;
+    SIGSEGV: c_int = 11;
     WEXITED: c_int = 4;
     WNOWAIT: c_int = 0x0100_0000;
 }
 
+pub const HUGE_PAGE: usize = 2 << 20;
+
+pub const RTLD_DEFAULT: *mut c_void = core::ptr::null_mut();
 pub const RTLD_NEXT: *mut c_void = -1_isize as *mut c_void;
-pub const SYS_PIDFD_OPEN: c_long = 434;
-pub const SYS_WAITID: c_long = if cfg!(target_arch = "x86_64") {
-    247
-} else {
-    95
-};
+
+/// System calls by number.
+pub mod number {
+    macro_rules! numbers {
+        ($($name:ident, $checked:ident = $x86_64:expr, $aarch64:expr;)*) => {
+            $(pub const $name: usize = if cfg!(target_arch = "x86_64") { $x86_64 } else { $aarch64 };)*
+
+            #[test]
+            fn numbers_are_those_of_the_platform() {
+                $(assert_eq!($name, libc::$checked as usize, stringify!($name));)*
+            }
+        };
+    }
+
+    numbers! {
+        BRK, SYS_brk = 12, 214;
+        CLONE, SYS_clone = 56, 220;
+        EXIT_GROUP, SYS_exit_group = 231, 94;
+        FSTAT, SYS_fstat = 5, 80;
+        FUTEX, SYS_futex = 202, 98;
+        GETRANDOM, SYS_getrandom = 318, 278;
+        IOCTL, SYS_ioctl = 16, 29;
+        LSEEK, SYS_lseek = 8, 62;
+        MMAP, SYS_mmap = 9, 222;
+        MPROTECT, SYS_mprotect = 10, 226;
+        MREMAP, SYS_mremap = 25, 216;
+        MUNMAP, SYS_munmap = 11, 215;
+        NEWFSTATAT, SYS_newfstatat = 262, 79;
+        PIDFD_OPEN, SYS_pidfd_open = 434, 434;
+        PRCTL, SYS_prctl = 157, 167;
+        PRLIMIT64, SYS_prlimit64 = 302, 261;
+        RT_SIGACTION, SYS_rt_sigaction = 13, 134;
+        RT_SIGPROCMASK, SYS_rt_sigprocmask = 14, 135;
+        SCHED_GET_PRIORITY_MAX, SYS_sched_get_priority_max = 146, 125;
+        SCHED_GET_PRIORITY_MIN, SYS_sched_get_priority_min = 147, 126;
+        SET_ROBUST_LIST, SYS_set_robust_list = 273, 99;
+        SET_TID_ADDRESS, SYS_set_tid_address = 218, 96;
+        SIGALTSTACK, SYS_sigaltstack = 131, 132;
+        WAIT4, SYS_wait4 = 61, 260;
+        WAITID, SYS_waitid = 247, 95;
+    }
+}
+
+/// Makes a system call without glibc. A failure gives minus the error's number.
+pub unsafe fn call(number: usize, arguments: [usize; 5]) -> isize {
+    let [first, second, third, fourth, fifth] = arguments;
+    let result;
+    // SAFETY: the caller vouches for the arguments, and the registers are the kernel's.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        core::arch::asm!(
+            "syscall",
+            inlateout("rax") number => result,
+            in("rdi") first, in("rsi") second, in("rdx") third, in("r10") fourth, in("r8") fifth,
+            lateout("rcx") _, lateout("r11") _,
+        );
+        #[cfg(target_arch = "aarch64")]
+        core::arch::asm!(
+            "svc 0",
+            in("x8") number,
+            inlateout("x0") first => result,
+            in("x1") second, in("x2") third, in("x3") fourth, in("x4") fifth,
+        );
+    }
+    result
+}
 
 pub type Strings = *mut *mut c_char;
 
@@ -98,6 +178,31 @@ pub struct ChildInfo {
     pub rest: [u64; 12],
 }
 
+/// `siginfo_t`, as far as the address of a fault.
+#[repr(C)]
+pub struct FaultInfo {
+    pub signal_errno_and_code: [c_int; 3],
+    pub address: usize,
+}
+
+/// glibc's `struct sigaction`.
+#[repr(C)]
+pub struct SignalAction {
+    pub handler: Option<unsafe extern "C" fn(c_int, &FaultInfo, usize)>,
+    pub mask: [u64; 16],
+    pub flags: c_int,
+    pub restorer: usize,
+}
+
+impl SignalAction {
+    pub const DEFAULT: Self = Self {
+        handler: None,
+        mask: [0; 16],
+        flags: 0,
+        restorer: 0,
+    };
+}
+
 /// `rusage`. Times are seconds and microseconds.
 #[repr(C)]
 #[derive(Default)]
@@ -128,6 +233,19 @@ pub struct LoadedObject {
     pub segment_count: u16,
 }
 
+impl LoadedObject {
+    /// Empty for the program itself.
+    pub fn path(&self) -> &[u8] {
+        // SAFETY: the loader names each object with a C string.
+        unsafe { CStr::from_ptr(self.name) }.to_bytes()
+    }
+
+    pub fn file_name(&self) -> &[u8] {
+        let mut parts = self.path().rsplit(|&byte| byte == b'/');
+        parts.next().unwrap_or_default()
+    }
+}
+
 /// `Elf64_Phdr`.
 #[repr(C)]
 pub struct Segment {
@@ -152,6 +270,7 @@ unsafe extern "C" {
 
     pub safe fn __errno_location() -> *mut c_int;
     pub safe fn _exit(code: c_int) -> !;
+    pub safe fn getauxval(kind: usize) -> usize;
     pub safe fn getpid() -> c_int;
     pub safe fn getppid() -> c_int;
     pub safe fn fchdir(fd: c_int) -> c_int;
@@ -162,12 +281,12 @@ unsafe extern "C" {
     pub safe fn close(fd: c_int) -> c_int;
     pub safe fn dup2(from: c_int, to: c_int) -> c_int;
 
+    pub fn __sigaction(signal: c_int, new: *const SignalAction, old: *mut SignalAction) -> c_int;
     pub fn dl_iterate_phdr(
         visit: unsafe extern "C" fn(&LoadedObject, usize, *mut c_void) -> c_int,
         context: *mut c_void,
     ) -> c_int;
     pub fn fork() -> c_int;
-    pub fn free(block: *mut c_void);
     pub fn madvise(address: usize, length: usize, advice: c_int) -> c_int;
     pub fn malloc(length: usize) -> *mut c_void;
     pub fn mmap(
@@ -181,12 +300,14 @@ unsafe extern "C" {
     pub fn mprotect(address: usize, length: usize, access: c_int) -> c_int;
     pub fn mremap(address: usize, length: usize, new_length: usize, flags: c_int, ...) -> isize;
     pub fn munmap(address: usize, length: usize) -> c_int;
+    pub fn open(path: *const c_char, flags: c_int, ...) -> c_int;
     pub fn poll(watched: *mut PollFd, count: usize, timeout: c_int) -> c_int;
     pub fn prctl(option: c_int, ...) -> c_int;
+    pub fn pread(fd: c_int, bytes: *mut c_void, length: usize, offset: i64) -> isize;
+    pub fn realloc(block: *mut c_void, length: usize) -> *mut c_void;
     pub fn recvmsg(fd: c_int, message: *mut MessageHeader, flags: c_int) -> isize;
     pub fn sbrk(increment: isize) -> usize;
     pub fn send(fd: c_int, bytes: *const c_void, length: usize, flags: c_int) -> isize;
-    pub fn syscall(number: c_long, ...) -> c_long;
     pub fn waitpid(pid: c_int, status: *mut c_int, options: c_int) -> c_int;
 }
 
@@ -197,11 +318,11 @@ pub fn send_message<T: ?Sized>(socket: c_int, message: &T) -> bool {
     unsafe { send(socket, bytes, size_of_val(message), MSG_NOSIGNAL) >= 0 }
 }
 
-/// The address of fresh zeroed memory.
-pub fn allocate(length: usize) -> Option<usize> {
+/// The address of fresh zeroed memory, which is `MAP_PRIVATE` or `MAP_SHARED` with children.
+pub fn allocate(length: usize, sharing: c_int) -> Option<usize> {
     let access = PROT_READ | PROT_WRITE;
     // SAFETY: the kernel picks an address that is not in use.
-    let address = unsafe { mmap(0, length, access, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) };
+    let address = unsafe { mmap(0, length, access, sharing | MAP_ANONYMOUS, -1, 0) };
     usize::try_from(address).ok()
 }
 
@@ -227,9 +348,13 @@ pub fn each_object<F: FnMut(&LoadedObject, &[Segment])>(mut visit: F) {
 fn layouts_are_those_of_the_platform() {
     use core::mem::offset_of;
 
+    assert_eq!(RTLD_DEFAULT, libc::RTLD_DEFAULT);
     assert_eq!(RTLD_NEXT, libc::RTLD_NEXT);
-    assert_eq!(SYS_PIDFD_OPEN, libc::SYS_pidfd_open);
-    assert_eq!(SYS_WAITID, libc::SYS_waitid);
+    assert_eq!(size_of::<SignalAction>(), size_of::<libc::sigaction>());
+    assert_eq!(
+        offset_of!(SignalAction, flags),
+        offset_of!(libc::sigaction, sa_flags)
+    );
     assert_eq!(size_of::<ChildInfo>(), size_of::<libc::siginfo_t>());
     assert_eq!(size_of::<MessageHeader>(), size_of::<libc::msghdr>());
     assert_eq!(size_of::<PollFd>(), size_of::<libc::pollfd>());

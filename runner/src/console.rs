@@ -7,18 +7,24 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use litrun_config::{Level, Message};
 
-use crate::cli::DiagnosticLevel;
-use crate::process;
+use crate::process::Control;
+use crate::settings::DiagnosticLevel;
 
 static OUTPUT_ERROR: OnceLock<io::Error> = OnceLock::new();
+static TO_STOP: OnceLock<Control> = OnceLock::new();
 
-/// Writes to standard output. If that fails, nobody can see the results, so the tests stop.
+/// When standard output cannot be written, nobody can see the results, so the tests may as well stop.
+pub(crate) fn stop_if_output_fails(control: Control) {
+    TO_STOP.get_or_init(|| control);
+}
+
+/// Writes to standard output.
 pub(crate) fn print(text: &str) {
     let mut out = io::stdout().lock();
     if let Err(error) = out.write_all(text.as_bytes()).and_then(|()| out.flush())
         && OUTPUT_ERROR.set(error).is_ok()
     {
-        process::stop_all();
+        TO_STOP.get().inspect(|control| control.cancel());
     }
 }
 
@@ -41,8 +47,10 @@ pub(crate) fn output_error() -> Option<&'static io::Error> {
 }
 
 /// Prints notes, warnings and errors, and counts them for the exit status.
+#[derive(Default)]
 pub(crate) struct Diagnostics {
-    shown: DiagnosticLevel,
+    /// `None` shows nothing.
+    shown: Option<DiagnosticLevel>,
     warnings: AtomicUsize,
     errors: AtomicUsize,
 }
@@ -50,10 +58,13 @@ pub(crate) struct Diagnostics {
 impl Diagnostics {
     pub fn new(shown: DiagnosticLevel) -> Self {
         Self {
-            shown,
-            warnings: AtomicUsize::new(0),
-            errors: AtomicUsize::new(0),
+            shown: Some(shown),
+            ..Self::default()
         }
+    }
+
+    pub fn silent() -> Self {
+        Self::default()
     }
 
     pub fn note(&self, text: impl Display) {
@@ -62,6 +73,11 @@ impl Diagnostics {
 
     pub fn warning(&self, text: impl Display) {
         self.say(Level::Warning, None, text);
+    }
+
+    /// A warning that `-q` does not hide.
+    pub fn alert(&self, text: impl Display) {
+        self.say(Level::Alert, None, text);
     }
 
     pub fn error(&self, text: impl Display) {
@@ -83,19 +99,24 @@ impl Diagnostics {
 
     fn say(&self, level: Level, origin: Option<&str>, text: impl Display) {
         let (word, needed) = match level {
+            Level::Print if self.shown.is_none() => return,
             Level::Print => return print(&format!("{text}\n")),
             Level::Debug => ("debug", DiagnosticLevel::Error),
             Level::Note | Level::Summary => ("note", DiagnosticLevel::Note),
-            Level::Warning => {
-                self.warnings.fetch_add(1, Ordering::Relaxed);
-                ("warning", DiagnosticLevel::Warning)
-            }
             Level::Omission | Level::Error => {
                 self.errors.fetch_add(1, Ordering::Relaxed);
                 ("error", DiagnosticLevel::Error)
             }
+            Level::Alert => {
+                self.warnings.fetch_add(1, Ordering::Relaxed);
+                ("warning", DiagnosticLevel::Error)
+            }
+            Level::Warning => {
+                self.warnings.fetch_add(1, Ordering::Relaxed);
+                ("warning", DiagnosticLevel::Warning)
+            }
         };
-        if self.shown >= needed {
+        if self.shown >= Some(needed) {
             let origin = origin.map(|at| format!("{at}: ")).unwrap_or_default();
             eprint_line(format_args!("litrun: {origin}{word}: {text}"));
         }

@@ -13,7 +13,8 @@ use walkdir::WalkDir;
 
 use crate::console::Diagnostics;
 use crate::format::gtest::Lister;
-use crate::test::{Kind, Test};
+use crate::format::python;
+use crate::test::{self, Kind, Test};
 
 /// The tests, and what their configurations said about the run as a whole.
 #[derive(Default)]
@@ -21,6 +22,8 @@ pub(crate) struct Discovery {
     pub tests: Vec<Test>,
     /// To be shown with the summary.
     pub remarks: Vec<String>,
+    /// The files among tests of RUN lines that only their suffix keeps from being tests.
+    pub passed_over: Vec<PathBuf>,
 }
 
 /// Finds each test once, however many of the paths lead to it.
@@ -28,11 +31,13 @@ pub(crate) fn discover(
     paths: &[PathBuf],
     loader: &mut Loader,
     gtests: Lister,
+    takes_any_file: bool,
     diagnostics: &Diagnostics,
 ) -> Result<Discovery> {
     let mut walker = Walker {
         loader,
         gtests,
+        takes_any_file,
         diagnostics,
         found: Discovery::default(),
         open_suites: Vec::new(),
@@ -59,6 +64,7 @@ pub(crate) fn discover(
             ))
         });
     }
+    test::tell_suites_apart(&mut found.tests);
     Ok(found)
 }
 
@@ -66,7 +72,7 @@ pub(crate) fn discover(
 fn refresh_configs(tests: &mut [Test], loader: &mut Loader) -> Result<()> {
     for group in tests.chunk_by_mut(|a, b| Arc::ptr_eq(&a.config, &b.config)) {
         let first = &group[0];
-        if matches!(first.kind, Kind::File | Kind::RunLine(_)) {
+        if matches!(first.kind, Kind::File | Kind::Lines(_)) {
             let config =
                 loader.config_of(&first.suite, first.path.parent().unwrap_or(&first.path))?;
             group
@@ -80,6 +86,8 @@ fn refresh_configs(tests: &mut [Test], loader: &mut Loader) -> Result<()> {
 struct Walker<'a> {
     loader: &'a mut Loader,
     gtests: Lister,
+    /// A file that is named is a test whatever its suffix.
+    takes_any_file: bool,
     diagnostics: &'a Diagnostics,
     found: Discovery,
     /// The suites being walked, outermost first. One whose folder leads back to these is skipped.
@@ -126,7 +134,8 @@ impl Walker<'_> {
         let config = self
             .loader
             .config_of(suite, path.parent().unwrap_or(&path))?;
-        let is_built_in_profile = config.sources.is_empty();
+        // The built-in profile, which has no source, always does.
+        let takes_any_file = self.takes_any_file || config.sources.is_empty();
         match &config.format {
             Some(TestFormat::GoogleTest { .. }) => {
                 self.found.tests.extend(self.gtests.program(
@@ -136,9 +145,18 @@ impl Walker<'_> {
                     self.diagnostics,
                 ));
             }
-            Some(_)
-                if !is_built_in_profile && !config.standalone_tests && !is_test(&config, &path) => {
+            Some(TestFormat::Python { .. }) if !config.standalone_tests => {
+                if kind != Kind::File {
+                    bail!(
+                        "{}: single lines cannot be chosen in a format written in Python",
+                        path.display()
+                    );
+                }
+                self.found
+                    .tests
+                    .extend(python::list(suite, &config, &path, self.diagnostics)?);
             }
+            Some(_) if !takes_any_file && !config.standalone_tests && !is_test(&config, &path) => {}
             _ => self.found.tests.push(Test::new(suite, &config, path, kind)),
         }
         Ok(())
@@ -165,13 +183,24 @@ impl Walker<'_> {
             folders.truncate(depth);
             let parent = folders.last();
             if !is_folder {
-                if let Some(Folder { config, excluded }) = parent
-                    && is_test(config, path)
-                    && (excluded.is_empty() || !excluded.is_match(path))
+                let is_excluded = |folder: &&Folder| {
+                    !folder.excluded.is_empty() && folder.excluded.is_match(path)
+                };
+                match parent
+                    .filter(|folder| !is_excluded(folder))
+                    .map(|folder| &folder.config)
                 {
-                    self.found
-                        .tests
-                        .push(Test::new(suite, config, path.to_owned(), Kind::File));
+                    Some(config) if is_test(config, path) => {
+                        let test = Test::new(suite, config, path.to_owned(), Kind::File);
+                        self.found.tests.push(test);
+                    }
+                    Some(config)
+                        if matches!(config.format, Some(TestFormat::ShTest { .. }))
+                            && is_eligible(config, path) =>
+                    {
+                        self.found.passed_over.push(source.to_owned());
+                    }
+                    _ => {}
                 }
             } else if let Some(folder) = self.enter(suite, path, parent)? {
                 folders.push(folder);
@@ -212,6 +241,11 @@ impl Walker<'_> {
         self.found
             .tests
             .extend(self.gtests.folder(suite, &config, path, self.diagnostics));
+        if let Some(TestFormat::Python { .. }) = config.format {
+            self.found
+                .tests
+                .extend(python::list(suite, &config, path, self.diagnostics)?);
+        }
         let excluded = match parent {
             Some(parent) if parent.config.exclude_globs == config.exclude_globs => {
                 Arc::clone(&parent.excluded)
@@ -267,13 +301,13 @@ impl Walker<'_> {
     }
 }
 
-/// Reads `file.ll:12`, unless a file has that very name.
+/// Reads `file.ll:12` or `file.ll:3,12`, unless a file has that very name.
 pub(crate) fn split_line_number(input: &Path) -> (&Path, Kind) {
-    if let Some((file, line)) = input.to_str().and_then(|text| text.rsplit_once(':'))
-        && let Ok(line) = line.parse()
+    if let Some((file, lines)) = input.to_str().and_then(|text| text.rsplit_once(':'))
+        && let Ok(lines) = lines.split(',').map(str::parse).collect()
         && !input.exists()
     {
-        return (Path::new(file), Kind::RunLine(line));
+        return (Path::new(file), Kind::Lines(lines));
     }
     (input, Kind::File)
 }
@@ -289,9 +323,14 @@ fn is_test(config: &SuiteConfig, path: &Path) -> bool {
     matches!(
         config.format,
         Some(TestFormat::ShTest { .. } | TestFormat::ExecutableTest)
-    ) && !name.starts_with('.')
+    ) && is_eligible(config, path)
         && config.suffixes.iter().any(|suffix| name.ends_with(suffix))
-        && !config.excludes.contains(&*name)
+}
+
+/// Whether the file is neither hidden nor excluded by name.
+fn is_eligible(config: &SuiteConfig, path: &Path) -> bool {
+    let name = file_name(path);
+    !name.starts_with('.') && !config.excludes.contains(&*name)
 }
 
 fn file_name(path: &Path) -> std::borrow::Cow<'_, str> {

@@ -2,22 +2,34 @@
 //!
 //! The product is the `litrun` program. This library offers no stable API.
 
+mod adopt;
+mod affected;
+mod against;
 mod app;
 mod atomic;
+mod bisect;
 mod cli;
+mod commands;
 mod console;
 mod discover;
+mod entry;
 mod format;
+mod hash;
 mod inspect;
+mod judge;
 mod lint;
+mod mend;
 mod process;
 mod profile;
 mod quote;
+mod reduce;
 mod report;
+mod result;
 mod schedule;
 mod script;
 mod select;
 mod session;
+mod settings;
 mod shard;
 mod shell;
 mod test;
@@ -27,34 +39,52 @@ mod watch;
 
 use std::process::ExitCode;
 
-/// lit's exit statuses.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// lit's exit statuses, and one of `git bisect`'s.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Exit {
     Success = 0,
     /// A test failed.
     Failure = 1,
     /// The run itself went wrong.
     Error = 2,
+    /// Under `--for-bisect`, the tests could not be run.
+    Untestable = 125,
 }
 
 /// Runs the `litrun` program.
 #[doc(hidden)]
 pub fn main() -> ExitCode {
-    if let Some(status) = shell::act_as_tool() {
+    if let Some(status) = shell::act_as_tool().or_else(reduce::answer_for_reducer) {
         return status;
     }
-    let args = match cli::Args::from_environment() {
-        Ok(args) => args,
-        Err(error) => error.exit(),
+    // To `git bisect`, a status of 2 would mean a bad commit.
+    let trouble = match cli::is_for_bisect() {
+        true => Exit::Untestable,
+        false => Exit::Error,
     };
-    let outcome = process::supervise()
-        .map_err(Into::into)
-        .and_then(|()| app::run(&args));
+    let fail = |message: std::fmt::Arguments<'_>| {
+        console::eprint_line(format_args!("litrun: error: {message}"));
+        ExitCode::from(trouble as u8)
+    };
+    let (mode, settings) = match cli::read() {
+        Ok(read) => read,
+        Err(error) if error.use_stderr() => {
+            let _ = error.print();
+            return ExitCode::from(trouble as u8);
+        }
+        Err(help) => help.exit(),
+    };
+    let control = match process::supervise() {
+        Ok(control) => control,
+        Err(error) => return fail(format_args!("{error}")),
+    };
+    console::stop_if_output_fails(control.clone());
+    let outcome = app::run(&mode, &settings, &control);
     process::shut_down();
 
     // A run that was cut short from outside is never a success.
     let like_a_signal = |signal: i32| ExitCode::from(128 + signal as u8);
-    match (outcome, process::interrupted(), console::output_error()) {
+    match (outcome, control.interruption(), console::output_error()) {
         (_, Some(signal), _) => like_a_signal(signal),
         (_, _, Some(error)) if error.kind() == std::io::ErrorKind::BrokenPipe => {
             like_a_signal(libc::SIGPIPE)
@@ -63,11 +93,6 @@ pub fn main() -> ExitCode {
         (Err(error), ..) => fail(format_args!("{error:#}")),
         (Ok(exit), ..) => ExitCode::from(exit as u8),
     }
-}
-
-fn fail(message: std::fmt::Arguments<'_>) -> ExitCode {
-    console::eprint_line(format_args!("litrun: error: {message}"));
-    ExitCode::from(Exit::Error as u8)
 }
 
 /// The settings of a property test that gives the same cases on every run.

@@ -2,28 +2,26 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::ControlFlow;
-use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::Duration;
 
-use crate::process;
+use crate::process::Control;
 use crate::shell::IdleCores;
-use crate::test::{Test, TestResult, Timing, Verdict};
+use crate::test::Test;
 
-pub(crate) struct Plan<'a> {
-    /// In the order that they should start.
-    pub tests: &'a [Test],
-    pub workers: usize,
+#[derive(Clone, Copy)]
+pub(crate) struct Workers<'a> {
+    pub count: usize,
     /// How many tests of each group may run at once.
     pub groups: &'a BTreeMap<String, usize>,
     pub time_limit: Option<Duration>,
     /// Gains a core whenever a worker runs out of tests.
-    pub idle_cores: &'a IdleCores,
+    pub idle_cores: Option<&'a IdleCores>,
 }
 
 /// Why tests were left unrun.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Halt {
+pub(crate) enum Cutoff {
     /// The receiver of the results asked.
     Requested,
     OutOfTime,
@@ -31,82 +29,59 @@ pub(crate) enum Halt {
     Stopped,
 }
 
-/// Calls `execute` for each test, and `finished` with each test's index and result, one at a time.
-/// `execute` gives `None` when the run was stopped under it.
-pub(crate) fn run(
-    plan: &Plan<'_>,
-    execute: impl Fn(&Test) -> Option<TestResult> + Sync,
-    finished: impl FnMut(usize, TestResult) -> ControlFlow<()> + Send,
-) -> anyhow::Result<Option<Halt>> {
-    let queue = Queue::new(plan);
-    // Workers report for themselves: waking another thread would cost more than a trivial test.
-    let finished = Mutex::new(finished);
-    let work = |worker: usize| {
-        while let Some((lane, index)) = queue.take() {
-            let halt = match timed(&plan.tests[index], worker, &execute) {
-                Some(result) => lock(&finished)(index, result)
-                    .is_break()
-                    .then_some(Halt::Requested),
-                None => Some(Halt::Stopped),
-            };
-            halt.inspect(|halt| queue.halt(*halt));
-            queue.release(lane);
-        }
-        plan.idle_cores.add_one();
-    };
-    let pool = rayon::ThreadPoolBuilder::new()
-        .num_threads(plan.workers)
-        .stack_size(8 << 20)
-        .build()?;
-    pool.in_place_scope(|scope| {
-        scope.spawn_broadcast(|_, context| work(context.index()));
-        if plan
-            .time_limit
-            .is_some_and(|limit| !queue.ends_within(limit))
-        {
-            queue.halt(Halt::OutOfTime);
-        }
-    });
-    Ok(lock(&queue.state).halt)
-}
+impl Workers<'_> {
+    /// Calls `work` with each test's index and the worker's number, starting the tests in order.
+    /// A cutoff cancels `control`, which is what stops the tests in progress.
+    pub fn run(
+        &self,
+        tests: &[&Test],
+        control: &Control,
+        work: impl Fn(usize, usize) -> ControlFlow<Cutoff> + Sync,
+    ) -> anyhow::Result<Option<Cutoff>> {
+        let queue = Queue::new(tests, self.groups);
+        let cut_off = |reason| {
+            queue.cut_off(reason);
+            control.cancel();
+        };
+        let serve = |worker: usize| {
+            while let Some((lane, index)) = queue.take() {
+                if control.is_cancelled() {
+                    cut_off(Cutoff::Stopped);
+                } else if let ControlFlow::Break(reason) = work(index, worker) {
+                    cut_off(reason);
+                }
+                queue.release(lane);
+            }
+            self.idle_cores.inspect(|cores| cores.add_one());
+        };
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(self.count.min(tests.len()).max(1))
+            .stack_size(8 << 20)
+            .build()?;
+        pool.in_place_scope(|scope| {
+            scope.spawn_broadcast(|_, context| serve(context.index()));
+            if (self.time_limit).is_some_and(|limit| !queue.ends_within(limit, control)) {
+                cut_off(Cutoff::OutOfTime);
+            }
+        });
+        Ok(lock(&queue.state).cutoff)
+    }
 
-fn timed(
-    test: &Test,
-    worker: usize,
-    execute: impl Fn(&Test) -> Option<TestResult>,
-) -> Option<TestResult> {
-    if process::interrupted().is_some() {
-        return None;
-    }
-    let (started, clock) = (SystemTime::now(), Instant::now());
-    let mut result =
-        panic::catch_unwind(AssertUnwindSafe(|| execute(test))).unwrap_or_else(|panic| {
-            let cause = panic.downcast_ref::<String>().map(String::as_str);
-            let cause = cause
-                .or(panic.downcast_ref::<&str>().copied())
-                .unwrap_or("unknown cause");
-            Some(TestResult::new(
-                Verdict::Unresolved,
-                format!("internal error in litrun: {cause}"),
-            ))
+    /// What `work` gives for each test's index. It gives `None` once the run has been stopped.
+    pub fn map<T: Send>(
+        &self,
+        tests: &[&Test],
+        control: &Control,
+        work: impl Fn(usize) -> Option<T> + Sync,
+    ) -> anyhow::Result<Vec<Option<T>>> {
+        let values = Mutex::new(Vec::from_iter(tests.iter().map(|_| None)));
+        self.run(tests, control, |index, _| {
+            let value = work(index);
+            lock(&values)[index] = value;
+            ControlFlow::Continue(())
         })?;
-    let mut timing = Timing {
-        started,
-        elapsed: clock.elapsed(),
-        worker,
-    };
-    result.timing = Some(timing);
-    // A program's cases ran one after another, and know only how long they took.
-    for case in result
-        .cases
-        .iter_mut()
-        .filter_map(|case| case.result.timing.as_mut())
-    {
-        timing.elapsed = case.elapsed;
-        *case = timing;
-        timing.started += timing.elapsed;
+        Ok(values.into_inner().unwrap_or_else(PoisonError::into_inner))
     }
-    Some(result)
 }
 
 struct Queue {
@@ -117,7 +92,7 @@ struct Queue {
 struct State {
     lanes: Vec<Lane>,
     unfinished: usize,
-    halt: Option<Halt>,
+    cutoff: Option<Cutoff>,
 }
 
 /// The waiting tests of one group. Separate lanes let a full group be passed over at no cost.
@@ -127,14 +102,14 @@ struct Lane {
 }
 
 impl Queue {
-    fn new(plan: &Plan<'_>) -> Self {
+    fn new(tests: &[&Test], groups: &BTreeMap<String, usize>) -> Self {
         let mut lanes = BTreeMap::new();
-        for (index, test) in plan.tests.iter().enumerate() {
+        for (index, test) in tests.iter().enumerate() {
             let group = test
                 .config
                 .parallelism_group
                 .as_ref()
-                .and_then(|name| plan.groups.get_key_value(name));
+                .and_then(|name| groups.get_key_value(name));
             let lane = lanes.entry(group).or_insert_with(|| Lane {
                 waiting: VecDeque::new(),
                 free_places: group.map_or(usize::MAX, |(_, size)| (*size).max(1)),
@@ -143,8 +118,8 @@ impl Queue {
         }
         let state = State {
             lanes: lanes.into_values().collect(),
-            unfinished: plan.tests.len(),
-            halt: None,
+            unfinished: tests.len(),
+            cutoff: None,
         };
         Self {
             state: Mutex::new(state),
@@ -155,7 +130,7 @@ impl Queue {
     /// The lane and index of the earliest test that may start. Blocks while only full groups remain.
     fn take(&self) -> Option<(usize, usize)> {
         let mut state = lock(&self.state);
-        while state.halt.is_none() && state.lanes.iter().any(|lane| !lane.waiting.is_empty()) {
+        while state.cutoff.is_none() && state.lanes.iter().any(|lane| !lane.waiting.is_empty()) {
             let open = state.lanes.iter_mut().enumerate();
             let open = open.filter(|(_, lane)| lane.free_places > 0 && !lane.waiting.is_empty());
             if let Some((number, lane)) = open.min_by_key(|(_, lane)| lane.waiting[0]) {
@@ -179,18 +154,23 @@ impl Queue {
         }
     }
 
-    fn halt(&self, reason: Halt) {
-        lock(&self.state).halt.get_or_insert(reason);
+    fn cut_off(&self, reason: Cutoff) {
+        lock(&self.state).cutoff.get_or_insert(reason);
         self.changed.notify_all();
-        process::stop_all();
     }
 
-    fn ends_within(&self, limit: Duration) -> bool {
-        let running = |state: &mut State| state.unfinished > 0 && state.halt.is_none();
-        let waited = self
-            .changed
-            .wait_timeout_while(lock(&self.state), limit, running);
-        !waited.unwrap_or_else(PoisonError::into_inner).1.timed_out()
+    /// Time spent paused does not count.
+    fn ends_within(&self, limit: Duration, control: &Control) -> bool {
+        let started = control.now();
+        let mut state = lock(&self.state);
+        while state.unfinished > 0 && state.cutoff.is_none() {
+            let Some(left) = limit.checked_sub(control.since(started)) else {
+                return false;
+            };
+            let waited = self.changed.wait_timeout(state, left);
+            state = waited.unwrap_or_else(PoisonError::into_inner).0;
+        }
+        true
     }
 }
 

@@ -1,11 +1,14 @@
 //! Chooses which of the discovered tests run, and in what order.
 
-use anyhow::Result;
+use std::collections::HashSet;
 
-use crate::cli::{Order, SelectionArgs};
+use anyhow::Result;
+use fancy_regex::Regex;
+
 use crate::console::Diagnostics;
+use crate::settings::{Order, Selecting, Sharding};
 use crate::shard::{self, Shard};
-use crate::test::Test;
+use crate::test::{Kind, Test};
 use crate::times::Times;
 
 pub(crate) struct Selection {
@@ -14,36 +17,44 @@ pub(crate) struct Selection {
     pub excluded: Vec<Test>,
     /// The filters left nothing, before any shard was cut.
     pub nothing_matched: bool,
+    /// Bazel's filter left nothing of what the others did.
+    pub nothing_asked_for: bool,
     pub shard: Option<Shard>,
 }
 
 pub(crate) fn select(
     mut tests: Vec<Test>,
-    args: &SelectionArgs,
+    settings: &Selecting,
     diagnostics: &Diagnostics,
 ) -> Result<Selection> {
-    tests.sort_by(|a, b| a.name.cmp(&b.name));
+    tests.sort_by(|a, b| (a.name.cmp(&b.name)).then_with(|| a.identity().cmp(&b.identity())));
     let mut excluded = Vec::new();
-    for (regex, wanted) in [(&args.filter, true), (&args.filter_out, false)] {
+    for (regex, wanted) in [(&settings.filter, true), (&settings.filter_out, false)] {
         if let Some(regex) = regex {
-            let matches = tests.iter().map(|test| Ok(regex.is_match(&test.name)?));
-            let mut matches = matches.collect::<Result<Vec<bool>>>()?.into_iter();
-            excluded.extend(tests.extract_if(.., |_| matches.next() != Some(wanted)));
+            excluded.extend(filter(&mut tests, regex, wanted)?);
         }
     }
     let is_wanted =
-        |test: &Test| !args.filter_failed || test.history.is_some_and(|history| history.failed);
+        |test: &Test| !settings.only_failed || test.history.is_some_and(|history| history.failed);
     let nothing_matched = !tests.iter().any(is_wanted);
+    if let Some(regex) = &settings.bazel_filter {
+        excluded.extend(filter(&mut tests, regex, true)?);
+    }
+    let nothing_asked_for = tests.is_empty();
 
     // Shards are cut before anything that depends on this machine's history.
     let mut shard = None;
-    if let (Some(index), Some(count)) = (args.run_shard, args.num_shards) {
-        let times = args.shard_times.as_deref().map(Times::read).transpose()?;
-        let owners = shard::assign(&tests, count.get(), times.as_ref());
-        shard = Some(Shard::new(index.get(), count.get(), &tests, &owners));
+    if let Some(Sharding { index, count }) = settings.sharding {
+        let times = settings
+            .shard_times
+            .as_deref()
+            .map(Times::read)
+            .transpose()?;
+        let owners = shard::assign(&tests, count, times.as_ref());
+        shard = Some(Shard::new(index, count, &tests, &owners));
         let total = tests.len();
         let mut owners = owners.into_iter();
-        excluded.extend(tests.extract_if(.., |_| owners.next() != Some(index.get())));
+        excluded.extend(tests.extract_if(.., |_| owners.next() != Some(index)));
         diagnostics.note(format_args!(
             "Selecting shard {index}/{count} = size {}/{total}",
             tests.len()
@@ -51,7 +62,7 @@ pub(crate) fn select(
     }
     excluded.extend(tests.extract_if(.., |test| !is_wanted(test)));
 
-    match args.order() {
+    match settings.order {
         Order::Lexical => {}
         Order::Random => fastrand::shuffle(&mut tests),
         Order::Smart => {
@@ -65,13 +76,50 @@ pub(crate) fn select(
             });
         }
     }
-    if let Some(limit) = args.max_tests {
+    if let Some(limit) = settings.max_tests {
         excluded.extend(tests.drain(limit.get().min(tests.len())..));
     }
     Ok(Selection {
         chosen: tests,
         excluded,
         nothing_matched,
+        nothing_asked_for,
         shard,
     })
+}
+
+/// Takes out the tests whose names do not match as `wanted`. A GoogleTest program whose own name does
+/// not match is judged case by case.
+fn filter(tests: &mut Vec<Test>, regex: &Regex, wanted: bool) -> Result<Vec<Test>> {
+    let mut narrowed = HashSet::new();
+    let mut stays = Vec::with_capacity(tests.len());
+    for test in tests.iter_mut() {
+        let matches = regex.is_match(&test.name)?;
+        stays.push(matches == wanted);
+        if let Kind::GoogleTest { program, cases, .. } = &mut test.kind
+            && !matches
+        {
+            let matching = cases.iter().map(|case| Ok(regex.is_match(&case.name)?));
+            let matching = matching.collect::<Result<Vec<bool>>>()?;
+            if matching.contains(&true) {
+                narrowed.insert(program.clone());
+                let stays = stays.last_mut().expect("one was just added");
+                *stays = matching.contains(&wanted);
+                let mut matching = matching.into_iter();
+                cases.retain(|_| !*stays || matching.next() == Some(wanted));
+            }
+        }
+    }
+    for test in tests.iter_mut() {
+        if let Kind::GoogleTest {
+            program, by_name, ..
+        } = &mut test.kind
+        {
+            *by_name |= narrowed.contains(program);
+        }
+    }
+    let mut stays = stays.into_iter();
+    Ok(tests
+        .extract_if(.., |_| stays.next() == Some(false))
+        .collect())
 }

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use crate::hash;
 use crate::test::Test;
 use crate::times::Times;
 
@@ -19,14 +20,10 @@ pub(crate) struct Shard {
 impl Shard {
     /// `owners` is what [`assign`] gave for `tests`.
     pub fn new(index: usize, count: usize, tests: &[Test], owners: &[usize]) -> Self {
-        // FNV-1a, since the standard hasher may change between builds.
-        let digest = tests
-            .iter()
-            .zip(owners)
-            .flat_map(|(test, owner)| test.name.bytes().chain((*owner as u64).to_le_bytes()))
-            .fold(0xcbf2_9ce4_8422_2325, |hash: u64, byte| {
-                (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
-            });
+        let dealt = tests.iter().zip(owners).flat_map(|(test, owner)| {
+            [test.identity().as_bytes(), &(*owner as u64).to_le_bytes()].concat()
+        });
+        let digest = hash::stable(dealt);
         Self {
             index,
             count,

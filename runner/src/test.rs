@@ -1,15 +1,12 @@
-//! A test and its result, as data.
+//! A test, and what tells it apart from every other.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
-use std::path::PathBuf;
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
 
 use litrun_config::{Suite, SuiteConfig};
-use litrun_filecheck::cli::Mismatch;
-
-use crate::process::Usage;
-use crate::shell::CommandRecord;
 
 /// One thing that gets a verdict.
 #[derive(Debug, Clone)]
@@ -23,21 +20,43 @@ pub(crate) struct Test {
     pub kind: Kind,
     /// How the test ended when it last ran here.
     pub history: Option<History>,
+    /// Tells the suite from another of the same name that has a test of the same path.
+    suite_tag: Option<Arc<str>>,
+    /// Where `%t` is, when it is not in the usual folder.
+    pub private_output: Option<PathBuf>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Kind {
     File,
-    /// Only the RUN line at this line of the file.
-    RunLine(usize),
+    /// Only the RUN lines that these lines of the file lead to.
+    Lines(Vec<usize>),
     /// A GoogleTest program, one of its shards or one of its cases.
     GoogleTest {
         program: PathBuf,
         /// The shard's index and the number of shards.
         shard: Option<(usize, usize)>,
+        /// The cases that it is to run.
+        cases: Vec<Case>,
+        /// A filter chose among the program's cases, so they are asked for by name.
+        by_name: bool,
+    },
+    /// A test that a format written in Python found, and knows by this number.
+    Python {
+        id: usize,
+        file: PathBuf,
     },
     /// A GoogleTest program that could not list its cases, and why.
     Unlistable(String),
+}
+
+/// One case of a GoogleTest program.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Case {
+    /// `Group.Name`, as the program knows it.
+    pub own_name: String,
+    /// `suite :: path`, as the summary prints it.
+    pub name: String,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -55,6 +74,36 @@ impl Test {
             path,
             kind,
             history: None,
+            suite_tag: None,
+            private_output: None,
+        }
+    }
+
+    /// A case that this test ran, at another path of its suite.
+    pub fn part(&self, path: PathBuf, kind: Kind) -> Self {
+        Self {
+            suite_tag: self.suite_tag.clone(),
+            ..Self::new(&self.suite, &self.config, path, kind)
+        }
+    }
+
+    /// The suite's name, made unique in this run.
+    pub fn suite_label(&self) -> Cow<'_, str> {
+        match &self.suite_tag {
+            Some(tag) => format!("{} ({tag})", self.suite.name).into(),
+            None => self.suite.name.as_str().into(),
+        }
+    }
+
+    /// The name, made unique in this run. It is the same on every machine that has the same tests.
+    pub fn identity(&self) -> Cow<'_, str> {
+        let name = match self.suite_tag {
+            Some(_) => format!("{} :: {}", self.suite_label(), self.name_in_suite()).into(),
+            None => Cow::from(&self.name),
+        };
+        match &self.kind {
+            Kind::Lines(lines) => format!("{name}:{}", join_lines(lines)).into(),
+            _ => name,
         }
     }
 
@@ -67,6 +116,7 @@ impl Test {
     pub fn file(&self) -> PathBuf {
         match &self.kind {
             Kind::GoogleTest { program, .. } => program.clone(),
+            Kind::Python { file, .. } => file.clone(),
             _ => self.suite.source_root.join(&self.path),
         }
     }
@@ -81,15 +131,21 @@ impl Test {
     /// `%t` without its `.tmp`.
     pub fn temp_base(&self) -> PathBuf {
         let file_name = self.path.file_name().unwrap_or_default();
-        self.working_dir().join("Output").join(file_name)
+        let folder = self.private_output.clone();
+        folder
+            .unwrap_or_else(|| self.working_dir().join("Output"))
+            .join(file_name)
     }
 
     /// Orders tests as lit's listings do, and keeps apart suites that share a name.
     pub fn listing_order(&self, other: &Self) -> Ordering {
         let by_suite = match Arc::ptr_eq(&self.suite, &other.suite) {
             true => Ordering::Equal,
-            false => (&self.suite.name, &self.suite.exec_root)
-                .cmp(&(&other.suite.name, &other.suite.exec_root)),
+            false => (&self.suite.name, &self.suite_tag, &self.suite.exec_root).cmp(&(
+                &other.suite.name,
+                &other.suite_tag,
+                &other.suite.exec_root,
+            )),
         };
         // Folder by folder, as `Path` compares, but without parsing the paths.
         let key = |byte: u8| if byte == b'/' { 0 } else { byte };
@@ -98,161 +154,43 @@ impl Test {
     }
 }
 
-/// lit's result codes, in the order of its summary.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Verdict {
-    Excluded,
-    #[default]
-    Skipped,
-    Unsupported,
-    Pass,
-    FlakyPass,
-    Fixed,
-    XFail,
-    Unresolved,
-    Timeout,
-    Fail,
-    XPass,
+/// Line numbers as `FILE:1,5` has them.
+pub(crate) fn join_lines(lines: &[usize]) -> String {
+    Vec::from_iter(lines.iter().map(usize::to_string)).join(",")
 }
 
-impl Verdict {
-    pub fn is_failure(self) -> bool {
-        self >= Self::Unresolved
+/// Tags the suites that would give two tests one name, with their places relative to each other.
+pub(crate) fn tell_suites_apart(tests: &mut [Test]) {
+    let Some(first) = tests.first() else { return };
+    if tests
+        .iter()
+        .all(|test| Arc::ptr_eq(&test.suite, &first.suite))
+    {
+        return;
     }
-
-    /// Whether the test was passed over without running.
-    pub fn is_skip(self) -> bool {
-        self <= Self::Unsupported
-    }
-
-    /// The word that starts a result line.
-    pub fn code(self) -> &'static str {
-        self.words().0
-    }
-
-    /// The words in the summary.
-    pub fn label(self) -> &'static str {
-        self.words().1
-    }
-
-    fn words(self) -> (&'static str, &'static str) {
-        match self {
-            Self::Excluded => ("EXCLUDED", "Excluded"),
-            Self::Skipped => ("SKIPPED", "Skipped"),
-            Self::Unsupported => ("UNSUPPORTED", "Unsupported"),
-            Self::Pass => ("PASS", "Passed"),
-            Self::FlakyPass => ("FLAKYPASS", "Passed With Retry"),
-            Self::Fixed => ("FIXED", "Passed After Update"),
-            Self::XFail => ("XFAIL", "Expectedly Failed"),
-            Self::Unresolved => ("UNRESOLVED", "Unresolved"),
-            Self::Timeout => ("TIMEOUT", "Timed Out"),
-            Self::Fail => ("FAIL", "Failed"),
-            Self::XPass => ("XPASS", "Unexpectedly Passed"),
+    // A folder has one configuration, and the built-in profile has no file.
+    let place = |suite: &Suite| {
+        let folder = suite.config_file.as_deref().and_then(Path::parent);
+        folder.unwrap_or(&suite.source_root).to_owned()
+    };
+    let mut owners = HashMap::new();
+    let mut namesakes = BTreeSet::new();
+    for test in tests.iter() {
+        let owner = owners.entry(&test.name).or_insert(&test.suite);
+        if !Arc::ptr_eq(owner, &test.suite) {
+            namesakes.extend([place(owner), place(&test.suite)]);
         }
     }
-
-    /// The verdict of a test that was expected to fail.
-    pub fn under_xfail(self) -> Self {
-        match self {
-            Self::Pass => Self::XPass,
-            Self::Fail => Self::XFail,
-            other => other,
+    let Some(first) = namesakes.first() else {
+        return;
+    };
+    let holds_all = |folder: &&Path| namesakes.iter().all(|place| place.starts_with(folder));
+    let common = first.ancestors().skip(1).find(holds_all).unwrap_or(first);
+    for test in tests {
+        let place = place(&test.suite);
+        if namesakes.contains(&place) {
+            let tag = place.strip_prefix(common).unwrap_or(&place);
+            test.suite_tag = Some(tag.to_string_lossy().into());
         }
-    }
-}
-
-/// Everything that reports may say about a test.
-#[derive(Debug, Default)]
-pub(crate) struct TestResult {
-    pub verdict: Verdict,
-    /// What `-v` prints.
-    pub log: String,
-    /// `None` for a test that never started.
-    pub timing: Option<Timing>,
-    /// The attempts made and allowed, when there was more than one.
-    pub attempts: Option<(u32, u32)>,
-    /// The `REQUIRES` conditions that did not hold.
-    pub unmet_requirements: Vec<String>,
-    /// For each `%if` branch that was skipped, the part of its condition that did not hold.
-    pub skipped_branches: Vec<String>,
-    /// Things to tell the user whatever the verdict.
-    pub notes: Vec<String>,
-    /// What `--update-tests` changed, or why it did not.
-    pub update: Option<String>,
-    /// The commands of the last attempt, when a report wants them.
-    pub commands: Vec<CommandCost>,
-    /// The line of the test's file to look at, for a failure.
-    pub line: Option<usize>,
-    /// The RUN line that failed. It is large, and is dropped once it has been shown.
-    pub failed_line: Option<Box<FailedLine>>,
-    /// The cases that a GoogleTest program ran, which replace it in the summary and reports.
-    pub cases: Vec<Outcome>,
-}
-
-impl TestResult {
-    pub fn new(verdict: Verdict, log: impl Into<String>) -> Self {
-        Self {
-            verdict,
-            log: log.into(),
-            ..Self::default()
-        }
-    }
-
-    pub fn seconds(&self) -> f64 {
-        self.timing
-            .map_or(0.0, |timing| timing.elapsed.as_secs_f64())
-    }
-}
-
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Timing {
-    pub started: SystemTime,
-    pub elapsed: Duration,
-    /// Which worker ran the test, from zero.
-    pub worker: usize,
-}
-
-/// What one command of a test cost.
-#[derive(Debug, Clone)]
-pub(crate) struct CommandCost {
-    /// The RUN line's number; `None` for a command of the suite's preamble.
-    pub line: Option<usize>,
-    /// The command, quoted for a shell.
-    pub command: String,
-    /// The program that was spawned; `None` in-process.
-    pub program: Option<PathBuf>,
-    pub exit_code: i32,
-    /// A timeout or a budget stopped it.
-    pub cut_short: bool,
-    pub warm: bool,
-    /// When it started, after the test did.
-    pub offset: Duration,
-    pub usage: Usage,
-}
-
-/// The RUN line at which a test stopped.
-#[derive(Debug)]
-pub(crate) struct FailedLine {
-    /// The line after substitution.
-    pub text: String,
-    pub commands: Vec<CommandRecord>,
-    /// It needs nothing that earlier lines made.
-    pub stands_alone: bool,
-}
-
-/// A test with its result.
-#[derive(Debug)]
-pub(crate) struct Outcome {
-    pub test: Test,
-    pub result: TestResult,
-}
-
-impl FailedLine {
-    /// What FileCheck found, if that is why the line failed.
-    pub fn mismatch(&self) -> Option<&Mismatch> {
-        self.commands
-            .iter()
-            .rev()
-            .find_map(|command| command.mismatch.as_deref())
     }
 }

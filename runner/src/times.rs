@@ -9,7 +9,8 @@ use litrun_config::Suite;
 
 use crate::atomic;
 use crate::console::Diagnostics;
-use crate::test::{History, Kind, Outcome, Test};
+use crate::result::Outcome;
+use crate::test::{History, Kind, Test};
 
 const FILE_NAME: &str = ".lit_test_times.txt";
 
@@ -61,11 +62,12 @@ impl Times {
         (times, first_bad)
     }
 
-    /// Looks a test up by its full name, then by its path in the suite.
+    /// Looks a test up by its identity, then by its name, then by its path in the suite.
     pub fn of(&self, test: &Test) -> Option<History> {
         let seconds = self
             .0
-            .get(&test.name)
+            .get(&*test.identity())
+            .or_else(|| self.0.get(&test.name))
             .or_else(|| self.0.get(test.name_in_suite()))?;
         Some(History {
             seconds: seconds.abs(),
@@ -124,18 +126,23 @@ pub(crate) fn remember(outcomes: &[Outcome], diagnostics: &Diagnostics) {
     }
 }
 
-/// Writes this run's times under the tests' full names, for `--shard-times`.
+/// Writes this run's times under the tests' identities, for `--shard-times`.
 pub(crate) fn save(outcomes: &[Outcome], file: &Path) -> io::Result<()> {
     let mut times = Times::default();
     for outcome in timed(outcomes) {
-        times.record(&outcome.test.name, outcome);
+        times.record(&outcome.test.identity(), outcome);
     }
     times.write(file)
 }
 
+/// The tests that ran whole.
 fn timed(outcomes: &[Outcome]) -> impl Iterator<Item = &Outcome> {
     outcomes.iter().filter(|outcome| {
-        outcome.result.timing.is_some() && !matches!(outcome.test.kind, Kind::RunLine(_))
+        outcome.result.timing.is_some()
+            && !matches!(
+                outcome.test.kind,
+                Kind::Lines(_) | Kind::GoogleTest { by_name: true, .. }
+            )
     })
 }
 

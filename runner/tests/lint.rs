@@ -112,20 +112,20 @@ fn counts_every_call_that_could_run() {
     let both = "; A-NOT: a\n; B-NOT: b\n; C-NOT: c";
     check(&[
         ("; REQUIRES: absent\n; RUN: not FileCheck-19 %s -check-prefixes A,B\n", both, &["5:3 unused-prefix"]),
-        ("; RUN: FileCheck %s --check-prefix=%if x %{A%} %else %{B%}\n", both, &["4:3 unused-prefix"]),
+        ("; RUN: tool | FileCheck %s --check-prefix=%if x %{A%} %else %{B%}\n", both, &["4:3 unused-prefix"]),
         (
-            "; DEFINE: %{p} = A\n; RUN: FileCheck %s --check-prefix=%{p}\n\
-             ; REDEFINE: %{p} = B\n; RUN: FileCheck %s --check-prefix=%{p}\n",
+            "; DEFINE: %{p} = A\n; RUN: tool | FileCheck %s --check-prefix=%{p}\n\
+             ; REDEFINE: %{p} = B\n; RUN: tool | FileCheck %s --check-prefix=%{p}\n",
             both,
             &["7:3 unused-prefix"],
         ),
         (
-            "; RUN: split-file %s %t\n; RUN: FileCheck %t/x --check-prefixes=A,B\n;--- x\n",
+            "; RUN: split-file %s %t\n; RUN: tool | FileCheck %t/x --check-prefixes=A,B\n;--- x\n",
             both,
             &["6:3 unused-prefix"],
         ),
         ("; RUN: sh -c 'tool | FileCheck %s --check-prefix=A'\n", both, &[]),
-        ("; RUN: env FILECHECK_OPTS=--check-prefixes=A,B FileCheck %s\n", both, &["4:3 unused-prefix"]),
+        ("; RUN: tool | env FILECHECK_OPTS=--check-prefixes=A,B FileCheck %s\n", both, &["4:3 unused-prefix"]),
     ]);
 }
 
@@ -145,7 +145,10 @@ fn markers_silence_only_what_they_name() {
 #[test]
 fn follows_filecheck_to_a_shared_file_and_runs_nothing() {
     let folder = suite(&[
-        ("a.test", b"RUN: touch %S/ran\nRUN: FileCheck %S/checks\n"),
+        (
+            "a.test",
+            b"RUN: touch %S/ran\nRUN: tool | FileCheck %S/checks\n",
+        ),
         ("checks", b"\xff\0\nOTHER-NOT: a\nCHECK-NOT caf\xe9\n"),
     ]);
     let output = litrun(folder.path(), &["--lint", "a.test"]);
@@ -174,4 +177,41 @@ fn the_projects_own_suites_are_clean() {
         let output = litrun(&folder, &["--lint", "."]);
         assert!(output.status.success(), "{folder:?}: {output:?}");
     }
+}
+
+#[test]
+#[rustfmt::skip]
+fn flags_run_lines_that_check_less_than_they_seem_to() {
+    let llc = "; RUN: llc -mcpu=a < %s | FileCheck %s\n";
+    check(&[
+        (llc, "; RUN: llc  -mcpu=a <%s | FileCheck %s", &["2:3 duplicate-run"]),
+        (llc, "; RUN: llc -mcpu=b < %s | FileCheck %s", &[]),
+        (llc, "; RUN: tool\n; RUN: llc -mcpu=a < %s | FileCheck %s", &[]),
+        (RUN, RUN, &[]),
+        ("; RUN: %if a %{ llc < %s %}\n", "; RUN: %if b %{ llc < %s %}", &[]),
+        (RUN, "; RUN: llc < %s FileCheck %s", &["2:17 missing-pipe"]),
+        (RUN, "; RUN: tool %s 2>&1 FileCheck %s", &["2:21 missing-pipe"]),
+        (RUN, "; RUN: tool %s || FileCheck %s", &["2:19 missing-pipe"]),
+        (RUN, "; RUN: tool %s > FileCheck %s", &["2:18 missing-pipe"]),
+        (RUN, "; RUN: tool | timeout 5 FileCheck %s\n; RUN: FileCheck %s --input-file %t", &[]),
+        (RUN, "; RUN: llc %s -o %o\n; RUN: tool < %o", &["2:18 unknown-substitution", "3:15 unknown-substitution"]),
+        (RUN, "; RUN: tool --flags=%{flags}", &["2:21 unknown-substitution"]),
+        (RUN, "; RUN: tool %%o '%x' | grep %y\n; RUN: %if no %{ tool %z %}", &[]),
+        (RUN, "; CHECK: a\n; CHECK-NEXT-COUNT-3: b", &["3:3 unknown-suffix"]),
+        (RUN, "; CHECK: a\n; CHECK-COUNT-3-NEXT: b", &["3:3 unknown-suffix"]),
+    ]);
+}
+
+#[test]
+fn flags_a_file_that_its_suffix_keeps_from_running() {
+    let folder = suite(&[
+        ("a.test", b"RUN: tool %S/used.tst\n"),
+        ("b.tst", b"# RUN: false\n"),
+        ("used.tst", b"RUN: false\n"),
+        ("a.test.orig", b"RUN: false\n"),
+        ("notes", b"Each test has a RUN: line.\n"),
+    ]);
+    let found = |path| findings(&litrun(folder.path(), &["--lint", path]));
+    assert_eq!(found("."), ["b.tst:1:3 never-run"]);
+    assert!(found("a.test").is_empty());
 }

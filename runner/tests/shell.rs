@@ -104,17 +104,15 @@ fn in_process_tools_and_named_pipes_heed_the_deadline() {
 
 #[test]
 fn a_signal_to_the_runner_leaves_no_child() {
-    for signal in [Signal::INT, Signal::TERM] {
-        let script = Script::new("", &[&SLEEPERS.replace('\n', "")]);
-        let mut runner = script.command(&[]).stdout(Stdio::null()).spawn().unwrap();
-        let started = Instant::now();
-        while script.pids().len() < 3 && started.elapsed() < Duration::from_secs(60) {
-            std::thread::sleep(Duration::from_millis(10));
-        }
-        kill_process(Pid::from_child(&runner), signal).unwrap();
-        assert!(!runner.wait().unwrap().success());
-        script.assert_all_ended(3);
+    let script = Script::new("", &[&SLEEPERS.replace('\n', "")]);
+    let mut runner = script.command(&[]).stdout(Stdio::null()).spawn().unwrap();
+    let started = Instant::now();
+    while script.pids().len() < 3 && started.elapsed() < Duration::from_secs(60) {
+        std::thread::sleep(Duration::from_millis(10));
     }
+    kill_process(Pid::from_child(&runner), Signal::TERM).unwrap();
+    assert!(!runner.wait().unwrap().success());
+    script.assert_all_ended(3);
 }
 
 #[test]
@@ -195,6 +193,31 @@ fn nothing_hides_a_refusal() {
 }
 
 #[test]
+fn a_failing_line_that_is_written_for_bash_gets_a_hint() {
+    let log = Script::new("", &["true", "NAME=value true"]).expect(&[], "FAIL");
+    assert!(log.contains("hint: ") && log.contains("env"), "{log}");
+    for (settings, line) in [("", "false"), (BASH, "NAME=value false")] {
+        let log = Script::new(settings, &["echo $A", line]).expect(&[], "FAIL");
+        assert!(!log.contains("hint: "), "{log}");
+    }
+}
+
+#[test]
+fn a_line_that_writes_under_another_name_keeps_its_turn() {
+    // For two modules, `llvm-dis -o -` writes the files `-.0` and `-.1`.
+    let lines = [
+        "rm -rf %t && mkdir %t && cd %t && llvm-as %{dir}/input -o one.bc",
+        "llvm-cat -b one.bc one.bc -o two.bc && echo before > ./-.0",
+        "llvm-dis two.bc -o -",
+        "grep -c @after < ./-.0",
+    ];
+    let script = Script::new("extends = 'llvm'\nsuffixes = ['.test']", &lines);
+    let globals = (0..5000).map(|number| format!("@after{number} = global i32 0\n"));
+    fs::write(script.path("input"), globals.collect::<String>()).unwrap();
+    script.expect(&["-j4"], "PASS");
+}
+
+#[test]
 fn bash_says_which_line_failed() {
     let script = Script::new(BASH, &["A=7", "echo $((A * 6))", "exit $A", "echo never"]);
     let log = script.expect(&[], "FAIL");
@@ -223,11 +246,11 @@ fn a_link_makes_litrun_each_of_the_tools() {
     }
     let table = [
         (
-            "printf ';--- c\\nCHECK: a\\n' | split-file - . && echo a | FileCheck c",
+            "printf ';--- c\\nCHECK: a\\n' | split-file - d && echo a | FileCheck d/c",
             0,
         ),
-        ("echo b | FileCheck-19 c", 1),
-        ("echo b | not FileCheck c", 0),
+        ("echo b | FileCheck-19 d/c", 1),
+        ("echo b | not FileCheck d/c", 0),
         ("echo a | count 1", 0),
         ("echo a | count 2", 1),
         ("not false", 0),

@@ -5,6 +5,7 @@
 
 mod schema;
 mod settings;
+mod starter;
 #[cfg(test)]
 mod tests;
 
@@ -14,11 +15,15 @@ use std::sync::Arc;
 
 use self::schema::{Profile, Source, Text};
 use self::settings::{Context, SUITE_ROOT};
-use crate::llvm::commands::{literal, quoted};
-use crate::{Error, Message, Options, Suite, SuiteConfig, llvm_profile, scratch};
+pub use self::starter::STARTER_TOML;
+use crate::toolchain::commands::{literal, quoted};
+use crate::toolchain::profile;
+use crate::{Error, Message, Options, Suite, SuiteConfig};
 
 /// A suite that a `litrun.toml` describes.
 pub(crate) struct TomlSuite {
+    /// It starts from the built-in profile.
+    pub extends_llvm: bool,
     suite: Arc<Suite>,
     /// The folders that have settings of their own.
     folders: BTreeMap<PathBuf, Arc<SuiteConfig>>,
@@ -46,12 +51,10 @@ impl TomlSuite {
         };
 
         let mut config = match header.extends {
-            Some(Profile::Llvm) => {
-                llvm_profile::config(options, &context.path(&settings), messages)?
-            }
+            Some(Profile::Llvm) => profile::config(options, &context.path(&settings), messages)?,
             None => SuiteConfig {
                 suffixes: [".test".into()].into(),
-                ..llvm_profile::base_config(options)
+                ..profile::base_config(options)
             },
         };
         let folder_name = root.file_name().unwrap_or_default().to_string_lossy();
@@ -62,12 +65,8 @@ impl TomlSuite {
         context.apply(&settings, Path::new(""), &mut config)?;
 
         let mut loaded = Self {
-            suite: Arc::new(Suite {
-                name: config.name.clone(),
-                source_root: root.into(),
-                exec_root: scratch::exec_root(options, root)?,
-                config: Arc::new(config),
-            }),
+            extends_llvm: header.extends.is_some(),
+            suite: Arc::new(Suite::in_scratch(options, Some(&file), root, config)?),
             folders: BTreeMap::new(),
             groups: groups.clone(),
         };

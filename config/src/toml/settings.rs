@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::schema::{Settings, Shell, Source, Text};
 use crate::environment::{find_program, prepend_to_path, variable};
-use crate::llvm::commands::{self, literal};
+use crate::toolchain::commands::{self, literal};
 use crate::{Error, Options, Substitution, SuiteConfig, TestFormat};
 
 /// Stands for the folder that holds the file.
@@ -74,7 +74,7 @@ impl Context<'_> {
             *external_shell = *shell == Shell::Bash;
         }
         config.pipefail = settings.pipefail.unwrap_or(config.pipefail);
-        config.warm_tools = settings.warm_tools.unwrap_or(config.warm_tools);
+        config.warm = settings.warm_tools.or(config.warm);
         config.unsupported = settings.unsupported.unwrap_or(config.unsupported);
         config.retry_attempts = settings.retries.or(config.retry_attempts);
         if let Some(seconds) = &settings.timeout {

@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::llvm::tests::{Sandbox, expand};
+use crate::toolchain::tests::{Sandbox, expand};
 use crate::{STARTER_TOML, TestFormat};
 
 const VERSION_1: &str = include_str!("../../tests/fixtures/version-1.toml");
@@ -46,7 +46,7 @@ fn version_1_keeps_its_meaning() {
     assert_eq!(top.exclude_globs, ["**/*.draft.ll", "gpu/old"]);
     assert_eq!(top.timeout, Some(Duration::from_millis(1500)));
     assert_eq!(top.retry_attempts, Some(2));
-    assert!(top.pipefail && top.warm_tools && !top.unsupported && !uses_bash(&top));
+    assert!(top.pipefail && top.warm == Some(true) && !top.unsupported && !uses_bash(&top));
     assert!(top.real_tools.contains("FileCheck"));
     let wanted = [
         "fixed",
@@ -71,7 +71,7 @@ fn version_1_keeps_its_meaning() {
     assert_eq!(gpu.exclude_globs[2..], ["gpu/**/broken"]);
     assert_eq!((gpu.timeout, gpu.retry_attempts), (top.timeout, Some(0)));
     assert_eq!(gpu.parallelism_group.as_deref(), Some("device"));
-    assert!(!gpu.pipefail && !gpu.warm_tools && uses_bash(&gpu));
+    assert!(!gpu.pipefail && gpu.warm == Some(false) && uses_bash(&gpu));
     assert!(gpu.features.contains("gpu") && gpu.features.contains("fixed"));
     assert_eq!(
         expand(&gpu, "%cc"),

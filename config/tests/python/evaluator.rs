@@ -69,7 +69,7 @@ fn a_missing_module_may_be_caught_but_is_reported() {
     );
     let loaded = tree.load("").unwrap();
     assert!(loaded.config.unsupported);
-    assert_eq!(loaded.messages[0].level, Level::Warning);
+    assert_eq!(loaded.messages[0].level, Level::Error);
     assert!(loaded.messages[0].text.contains("'yaml'"));
 }
 

@@ -1,7 +1,8 @@
-//! lit's Python configs, loaded through the crate's own interface.
+//! lit's Python configs, loaded by the evaluator through the crate's own interface.
 
 mod evaluator;
 mod generated;
+mod host;
 mod llvm;
 mod suites;
 
@@ -30,6 +31,7 @@ impl Tree {
         let mut options = Options {
             environment: std::env::vars().collect(),
             working_dir: folder.path().canonicalize().unwrap(),
+            no_python: true,
             ..Options::default()
         };
         options

@@ -1,12 +1,14 @@
 //! Flags for how tests run.
 
 use std::num::NonZeroUsize;
+use std::time::Duration;
 
-use super::COMMON;
+use super::{Args, COMMON};
+use crate::settings::{Execution, Order, cores};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Execution")]
-pub(crate) struct ExecutionArgs {
+pub(super) struct ExecutionArgs {
     /// Fork llc, opt and the like from a server that has already started them
     #[arg(long, overrides_with = "no_warm_tools", help_heading = COMMON)]
     pub warm_tools: bool,
@@ -22,6 +24,10 @@ pub(crate) struct ExecutionArgs {
     /// Never run a test's independent RUN lines side by side
     #[arg(long)]
     pub no_parallel_lines: bool,
+
+    /// Remove a test's %t files of earlier runs before it starts, under a lit config too
+    #[arg(long)]
+    pub clean: bool,
 
     /// Spawn the FileCheck, not, count and split-file that RUN lines name
     #[arg(long)]
@@ -55,6 +61,10 @@ pub(crate) struct ExecutionArgs {
     #[arg(long)]
     pub no_gtest_sharding: bool,
 
+    /// Take shards, the filter, the report and the scratch folder from Bazel's variables
+    #[arg(long)]
+    pub bazel: bool,
+
     /// Run commands under valgrind
     #[arg(long)]
     pub vg: bool,
@@ -65,12 +75,34 @@ pub(crate) struct ExecutionArgs {
 
     /// With --vg, pass ARG to valgrind
     #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
-    vg_arg: Vec<String>,
+    pub vg_arg: Vec<String>,
+}
+
+impl Args {
+    pub(super) fn execution(&self) -> Execution {
+        let flags = &self.execution;
+        Execution {
+            workers: self.workers.map_or_else(cores, NonZeroUsize::get),
+            warm_tools: (flags.warm_tools || flags.no_warm_tools).then_some(!flags.no_warm_tools),
+            command: self.desk.command.clone(),
+            parallel_lines: !flags.no_parallel_lines,
+            external_tools: flags.external_tools,
+            wrapper: flags.valgrind_command(),
+            no_execute: flags.no_execute,
+            per_test_coverage: flags.per_test_coverage,
+            clean: flags.clean,
+            all_lines: self.desk.all_lines,
+            shuffle_cases: self.selection.order() == Order::Random,
+            is_measured: self.profiling().any(),
+            max_failures: flags.max_failures,
+            max_time: (self.selection.max_time).map(|seconds| Duration::from_secs(seconds.get())),
+        }
+    }
 }
 
 impl ExecutionArgs {
     /// The words that go before each spawned command.
-    pub fn valgrind_command(&self) -> Vec<String> {
+    fn valgrind_command(&self) -> Vec<String> {
         if !self.vg {
             return Vec::new();
         }

@@ -1,29 +1,26 @@
-//! The command line: every flag of lit's, and our own.
+//! The command line: every flag of lit's, and our own. It is read once, into a mode and settings.
 
+mod bazel;
 mod desk;
 mod execution;
+mod idle;
 mod output;
 mod profiling;
 mod selection;
+mod short_forms;
 mod suites;
 mod words;
 
-use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches, Parser};
 
-pub(crate) use output::{DiagnosticLevel, Shown, Verbosity};
-pub(crate) use selection::{Order, SelectionArgs};
+use crate::settings::{Mending, Mode, Settings};
 
 /// The heading of the flags that `--help` lists first.
 const COMMON: &str = "Common";
-
-/// The lit whose behaviour and report formats we follow.
-pub(crate) const LIT_VERSION: [u32; 3] = [23, 1, 8];
 
 /// Runs lit and FileCheck tests, with no Python.
 #[derive(Debug, Parser)]
@@ -36,88 +33,72 @@ pub(crate) const LIT_VERSION: [u32; 3] = [23, 1, 8];
                   @FILE stands for the lines of FILE, one argument on each.\n\
                   Exit status: 0 if no test failed, 1 if one did, 2 if the run itself went wrong."
 )]
-pub(crate) struct Args {
+struct Args {
     /// Tests, or folders of them. FILE:LINE runs one RUN line
     #[arg(
         value_name = "TEST_PATH",
-        required_unless_present_any = ["init", "doctor", "completions", "merge_junit"]
+        required_unless_present_any = ["init", "doctor", "completions", "merge_junit", "write_launcher"]
     )]
-    pub paths: Vec<PathBuf>,
+    paths: Vec<PathBuf>,
 
     /// How many tests run at once [default: the number of cores]
     #[arg(short = 'j', long, visible_alias = "threads", value_name = "N", env = "LIT_MAX_WORKERS", help_heading = COMMON)]
     workers: Option<NonZeroUsize>,
 
     #[command(flatten)]
-    pub desk: desk::DeskArgs,
+    desk: desk::DeskArgs,
     #[command(flatten)]
-    pub suites: suites::SuiteArgs,
+    suites: suites::SuiteArgs,
     #[command(flatten)]
-    pub selection: SelectionArgs,
+    selection: selection::SelectionArgs,
     #[command(flatten)]
-    pub execution: execution::ExecutionArgs,
+    execution: execution::ExecutionArgs,
     #[command(flatten)]
-    pub output: output::OutputArgs,
+    output: output::OutputArgs,
     #[command(flatten)]
-    pub reports: output::ReportArgs,
+    reports: output::ReportArgs,
     #[command(flatten)]
-    pub profiling: profiling::ProfilingArgs,
+    profiling: profiling::ProfilingArgs,
     #[command(flatten)]
-    pub instead: desk::InsteadArgs,
-
-    #[arg(skip)]
-    pub verbosity: Verbosity,
-    /// How many bytes of each command's output a log shows.
-    #[arg(skip)]
-    pub output_limit: usize,
+    instead: desk::InsteadArgs,
 }
 
-impl Args {
-    /// Parses this process's arguments and `LIT_OPTS`.
-    pub fn from_environment() -> Result<Self, clap::Error> {
-        let invalid = |message: String| Self::command().error(ErrorKind::ValueValidation, message);
-        let words =
-            words::gather(std::env::args_os(), std::env::var_os("LIT_OPTS")).map_err(invalid)?;
-        let matches = Self::command().try_get_matches_from(words)?;
-        let mut args = Self::from_arg_matches(&matches)?;
-        args.verbosity = Verbosity::new(&args.output, &matches);
-        args.output_limit = args.suites.output_limit().map_err(invalid)?;
-        if args.selection.run_shard > args.selection.num_shards {
-            return Err(invalid(
-                "--run-shard must be between 1 and --num-shards (inclusive)".into(),
-            ));
-        }
-        Ok(args)
-    }
-
-    pub fn workers(&self) -> usize {
-        self.workers.map_or_else(cores, NonZeroUsize::get)
-    }
-
-    /// Whether a report written at the end holds the logs of tests that passed.
-    pub fn wants_every_log(&self) -> bool {
-        self.reports.json.is_some() || self.reports.resultdb_output.is_some()
-    }
-
-    pub fn wants_command_costs(&self) -> bool {
-        self.reports.json.is_some()
-            || self.reports.time_trace_output.is_some()
-            || self.reports.time_tests.is_some()
-            || self.profiling.any()
-    }
+/// Whether `--for-bisect` is among the flags, even if they have a mistake.
+pub(crate) fn is_for_bisect() -> bool {
+    let words = words::gather(std::env::args_os(), std::env::var_os("LIT_OPTS"));
+    let is_it = |word: &str| word.len() >= "--fo".len() && "--for-bisect".starts_with(word);
+    words.is_ok_and(|words| words.iter().any(|word| word.to_str().is_some_and(is_it)))
 }
 
-/// The environment that litrun was started with.
-pub(crate) fn environment() -> BTreeMap<String, String> {
-    let text = |text: OsString| text.to_string_lossy().into_owned();
-    std::env::vars_os()
-        .map(|(name, value)| (text(name), text(value)))
-        .collect()
-}
-
-/// The cores that this process may use.
-pub(crate) fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, NonZeroUsize::get)
+/// Reads this process's arguments and `LIT_OPTS`.
+pub(crate) fn read() -> Result<(Mode, Settings), clap::Error> {
+    let invalid = |message: String| Args::command().error(ErrorKind::ValueValidation, message);
+    let words =
+        words::gather(std::env::args_os(), std::env::var_os("LIT_OPTS")).map_err(invalid)?;
+    let matches = short_forms::keep(Args::command()).try_get_matches_from(words)?;
+    let args = Args::from_arg_matches(&matches)?;
+    if args.desk.watch && args.desk.mend == Some(Mending::Ask) {
+        return Err(invalid(
+            "--watch reads the keyboard, so --mend cannot ask; use --mend=all".into(),
+        ));
+    }
+    let mut settings = Settings {
+        config: args.config().map_err(invalid)?,
+        selecting: args.selecting().map_err(invalid)?,
+        expectations: args.expectations(),
+        execution: args.execution(),
+        rewriting: args.rewriting(),
+        against: args.against(),
+        display: args.display(&matches).map_err(invalid)?,
+        reports: args.reports(),
+        profiling: args.profiling(),
+        idle_flags: idle::flags(&args),
+        paths: args.paths.clone(),
+    };
+    if args.execution.bazel {
+        bazel::apply(&mut settings).map_err(|error| invalid(format!("{error:#}")))?;
+    }
+    Ok((args.mode(), settings))
 }
 
 #[cfg(test)]
@@ -126,6 +107,6 @@ mod tests {
 
     #[test]
     fn the_flags_are_consistent() {
-        Args::command().debug_assert();
+        short_forms::keep(Args::command()).debug_assert();
     }
 }

@@ -3,15 +3,16 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::ArgMatches;
 use clap::parser::ValueSource;
-use clap::{ArgMatches, ValueEnum};
 
-use super::COMMON;
-use crate::test::{TestResult, Verdict};
+use super::{Args, COMMON};
+use crate::result::Verdict;
+use crate::settings::{DiagnosticLevel, Display, Reports, Shown, Verbosity};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Output")]
-pub(crate) struct OutputArgs {
+pub(super) struct OutputArgs {
     /// Show the log of each failed test
     #[arg(short, long, alias = "echo-all-commands", help_heading = COMMON)]
     verbose: bool,
@@ -97,7 +98,7 @@ pub(crate) struct OutputArgs {
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Reports")]
-pub(crate) struct ReportArgs {
+pub(super) struct ReportArgs {
     /// Write a JUnit report
     #[arg(long, value_name = "FILE", help_heading = COMMON)]
     pub xunit_xml_output: Option<PathBuf>,
@@ -126,6 +127,10 @@ pub(crate) struct ReportArgs {
     #[arg(long)]
     pub github: bool,
 
+    /// Group the failures by cause [default: on a terminal, from ten failures]
+    #[arg(long)]
+    pub triage: bool,
+
     /// List the N slowest tests and commands, or all, with a histogram
     #[arg(long, value_name = "N", num_args = 0..=1, require_equals = true, default_missing_value = "20", value_parser = count_or_all)]
     pub time_tests: Option<usize>,
@@ -139,47 +144,53 @@ pub(crate) struct ReportArgs {
     pub skip_test_time_recording: bool,
 }
 
-/// A set of tests to print something about. Each holds those before it.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
-pub(crate) enum Shown {
-    #[default]
-    Off,
-    Failed,
-    FailedOrFlaky,
-    All,
-}
+impl Args {
+    pub(super) fn display(&self, matches: &ArgMatches) -> Result<Display, String> {
+        let flags = &self.output;
+        let lists = [
+            (flags.show_excluded, Verdict::Excluded),
+            (flags.show_skipped, Verdict::Skipped),
+            (flags.show_unsupported, Verdict::Unsupported),
+            (flags.show_pass, Verdict::Pass),
+            (flags.show_flakypass, Verdict::FlakyPass),
+            (flags.show_fixed, Verdict::Fixed),
+            (flags.show_xfail, Verdict::XFail),
+        ];
+        let listed = lists.iter().filter(|(is_listed, _)| *is_listed);
+        Ok(Display {
+            verbosity: Verbosity::new(flags, matches),
+            failure_view: (flags.failure_view || flags.no_failure_view)
+                .then_some(!flags.no_failure_view),
+            redraw_interval: flags.min_output_interval,
+            relative_paths: flags.relative_paths,
+            listed: listed.map(|(_, verdict)| *verdict).collect(),
+            output_limit: self.suites.output_limit()?,
+            same_run: self.same_run(),
+        })
+    }
 
-impl Shown {
-    pub fn covers(self, result: &TestResult) -> bool {
-        self >= match result.verdict.is_failure() {
-            true => Self::Failed,
-            false if result.attempts.is_some() => Self::FailedOrFlaky,
-            false => Self::All,
+    pub(super) fn reports(&self) -> Reports {
+        let flags = &self.reports;
+        Reports {
+            junit: flags.xunit_xml_output.clone(),
+            bazel_junit: None,
+            json: flags.json.clone(),
+            resultdb: flags.resultdb_output.clone(),
+            time_trace: flags.time_trace_output.clone(),
+            failures_only: flags.report_failures_only,
+            unique_names: flags.use_unique_output_file_name,
+            github: flags.github,
+            triage: flags.triage,
+            slowest: flags.time_tests,
+            save_times: flags.save_times.clone(),
+            record_times: !flags.skip_test_time_recording && !self.execution.no_execute,
         }
     }
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
-pub(crate) enum DiagnosticLevel {
-    Error,
-    Warning,
-    #[default]
-    Note,
-}
-
-/// What the output flags come to. They adjust each other, so their order counts.
-#[derive(Debug, Default)]
-pub(crate) struct Verbosity {
-    pub result_lines: Shown,
-    pub logs: Shown,
-    pub diagnostics: DiagnosticLevel,
-    /// `None` leaves it to whether there is a terminal.
-    pub progress_bar: Option<bool>,
-    pub terse_summary: bool,
-}
-
 impl Verbosity {
-    pub(super) fn new(args: &OutputArgs, matches: &ArgMatches) -> Self {
+    /// The output flags adjust each other, so their order counts.
+    fn new(args: &OutputArgs, matches: &ArgMatches) -> Self {
         let given =
             |id: &&clap::Id| matches.value_source(id.as_str()) == Some(ValueSource::CommandLine);
         let mut flags: Vec<&str> = matches.ids().filter(given).map(clap::Id::as_str).collect();
@@ -228,22 +239,6 @@ impl Verbosity {
     fn show_result_lines(&mut self, which: Shown) {
         self.result_lines = which;
         self.logs = self.logs.min(which);
-    }
-}
-
-impl OutputArgs {
-    /// Whether the summary names the tests that have this verdict.
-    pub fn lists(&self, verdict: Verdict) -> bool {
-        match verdict {
-            Verdict::Excluded => self.show_excluded,
-            Verdict::Skipped => self.show_skipped,
-            Verdict::Unsupported => self.show_unsupported,
-            Verdict::Pass => self.show_pass,
-            Verdict::FlakyPass => self.show_flakypass,
-            Verdict::Fixed => self.show_fixed,
-            Verdict::XFail => self.show_xfail,
-            Verdict::Unresolved | Verdict::Timeout | Verdict::Fail | Verdict::XPass => true,
-        }
     }
 }
 

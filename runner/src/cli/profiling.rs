@@ -2,9 +2,12 @@
 
 use std::path::PathBuf;
 
+use super::Args;
+use crate::settings::Profiling;
+
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Compile time")]
-pub(crate) struct ProfilingArgs {
+pub(super) struct ProfilingArgs {
     /// Print the time of each pass of llc and opt, summed over the tests
     #[arg(long)]
     pub time_passes: bool,
@@ -26,12 +29,16 @@ pub(crate) struct ProfilingArgs {
     pub regression_threshold: f64,
 }
 
-impl ProfilingArgs {
-    pub fn any(&self) -> bool {
-        self.time_passes
-            || self.flamegraph.is_some()
-            || self.save_profile.is_some()
-            || self.compare_profile.is_some()
+impl Args {
+    pub(super) fn profiling(&self) -> Profiling {
+        let flags = &self.profiling;
+        Profiling {
+            time_passes: flags.time_passes,
+            flamegraph: flags.flamegraph.clone(),
+            save: flags.save_profile.clone(),
+            compare: flags.compare_profile.clone(),
+            threshold: flags.regression_threshold / 100.0,
+        }
     }
 }
 

@@ -1,17 +1,16 @@
 //! Flags that choose tests, order them and say what is expected of them.
 
-use std::collections::BTreeSet;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 
 use fancy_regex::Regex;
 
-use super::COMMON;
-use crate::test::Test;
+use super::{Args, COMMON};
+use crate::settings::{Expectations, Order, Selecting, Sharding, TestList};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Selection")]
-pub(crate) struct SelectionArgs {
+pub(super) struct SelectionArgs {
     /// Run only tests whose names match, ignoring case
     #[arg(long, value_name = "REGEX", env = "LIT_FILTER", value_parser = name_regex, help_heading = COMMON)]
     pub filter: Option<Regex>,
@@ -23,6 +22,10 @@ pub(crate) struct SelectionArgs {
     /// Run only tests that failed when they last ran
     #[arg(long)]
     pub filter_failed: bool,
+
+    /// Run only tests that a change can reach since they last passed under this flag
+    #[arg(long, conflicts_with_all = ["against", "for_bisect", "generate_checks", "time_passes", "flamegraph", "save_profile", "compare_profile"])]
+    pub affected: bool,
 
     /// Succeed when the filters leave no test
     #[arg(long)]
@@ -72,6 +75,10 @@ pub(crate) struct SelectionArgs {
     #[arg(long)]
     pub exclude_xfail: bool,
 
+    /// Run the tests named in FILE, one on each line, but let none of them fail the run
+    #[arg(long, value_name = "FILE")]
+    quarantine: Option<PathBuf>,
+
     /// Treat these tests as unsupported
     #[arg(
         long,
@@ -105,29 +112,44 @@ pub(crate) struct SelectionArgs {
     pub shard_times: Option<PathBuf>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub(crate) enum Order {
-    /// By name
-    Lexical,
-    /// Shuffled
-    Random,
-    /// Earlier failures, then the slowest
-    Smart,
-}
-
-/// Tests named on the command line.
-#[derive(Debug, Clone)]
-pub(crate) struct TestList(BTreeSet<String>);
-
-impl From<&str> for TestList {
-    fn from(text: &str) -> Self {
-        Self(text.split(';').map(String::from).collect())
+impl Args {
+    pub(super) fn selecting(&self) -> Result<Selecting, String> {
+        let flags = &self.selection;
+        if flags.run_shard > flags.num_shards {
+            return Err("--run-shard must be between 1 and --num-shards (inclusive)".into());
+        }
+        let shard = flags.run_shard.zip(flags.num_shards);
+        Ok(Selecting {
+            filter: flags.filter.clone(),
+            filter_out: flags.filter_out.clone(),
+            bazel_filter: None,
+            only_failed: flags.filter_failed,
+            only_affected: flags.affected && !self.execution.no_execute,
+            allow_empty: flags.allow_empty_runs,
+            max_tests: flags.max_tests,
+            order: flags.order(),
+            sharding: shard.map(|(index, count)| Sharding {
+                index: index.get(),
+                count: count.get(),
+            }),
+            shard_times: flags.shard_times.clone(),
+            split_programs: !self.execution.no_gtest_sharding,
+        })
     }
-}
 
-impl TestList {
-    pub fn names(&self, test: &Test) -> bool {
-        self.0.contains(&test.name) || self.0.contains(test.name_in_suite())
+    pub(super) fn expectations(&self) -> Expectations {
+        let flags = &self.selection;
+        Expectations {
+            xfail: flags.xfail.clone(),
+            xfail_not: flags.xfail_not.clone(),
+            exclude_xfail: flags.exclude_xfail,
+            unsupported: flags.unsupported.clone(),
+            unsupported_not: flags.unsupported_not.clone(),
+            quarantine: flags.quarantine.clone(),
+            required_features: self.suites.required_features.clone(),
+            for_bisect: self.desk.for_bisect,
+            ignore_failures: self.execution.ignore_fail,
+        }
     }
 }
 
@@ -138,15 +160,6 @@ impl SelectionArgs {
         } else {
             self.order
         }
-    }
-
-    /// `by_itself` is what the test's own XFAIL lines say.
-    pub fn expects_failure(&self, test: &Test, by_itself: bool) -> bool {
-        (by_itself || self.xfail.names(test)) && !self.xfail_not.names(test)
-    }
-
-    pub fn marks_unsupported(&self, test: &Test) -> bool {
-        self.unsupported.names(test) && !self.unsupported_not.names(test)
     }
 }
 

@@ -1,16 +1,16 @@
 //! Flags that choose tools and feed configurations.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Context;
 use litrun_config::Options;
 
 use super::{Args, COMMON};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Tools and configuration")]
-pub(crate) struct SuiteArgs {
+pub(super) struct SuiteArgs {
     /// The folder that holds llc, opt and the other LLVM tools
     #[arg(long, value_name = "DIR", help_heading = COMMON)]
     pub llvm_bin: Option<PathBuf>,
@@ -38,6 +38,14 @@ pub(crate) struct SuiteArgs {
     /// Put a folder in front of the tests' PATH
     #[arg(long = "path", value_name = "DIR")]
     extra_path: Vec<PathBuf>,
+
+    /// Let the tests see this variable of your environment
+    #[arg(long, value_name = "NAME", value_parser = variable_name)]
+    pass_env: Vec<String>,
+
+    /// Never start Python for a configuration or a test format that needs it
+    #[arg(long)]
+    no_python: bool,
 
     /// Look for NAME.cfg and the like instead of lit.cfg
     #[arg(long, value_name = "NAME")]
@@ -67,11 +75,15 @@ impl SuiteArgs {
 
 impl Args {
     /// What the command line tells configurations.
-    pub fn config_options(&self) -> anyhow::Result<Options> {
-        let working_dir = std::env::current_dir().context("cannot find the current folder")?;
+    pub(super) fn config(&self) -> Result<Options, String> {
+        let working_dir = std::env::current_dir()
+            .map_err(|error| format!("cannot find the current folder: {error}"))?;
+        let text = |text: OsString| text.to_string_lossy().into_owned();
         let (suites, execution) = (&self.suites, &self.execution);
         Ok(Options {
-            environment: super::environment(),
+            environment: std::env::vars_os()
+                .map(|(name, value)| (text(name), text(value)))
+                .collect(),
             params: suites
                 .params()
                 .map(|(name, value)| (name.into(), value.into()))
@@ -80,8 +92,8 @@ impl Args {
             extra_path: suites
                 .extra_path
                 .iter()
-                .map(std::path::absolute)
-                .collect::<Result<_, _>>()?,
+                .map(|folder| working_dir.join(folder).components().collect())
+                .collect(),
             llvm_bin: suites.llvm_bin.clone(),
             ptxas: suites.ptxas.clone(),
             features: suites.features.clone(),
@@ -94,11 +106,16 @@ impl Args {
             per_test_coverage: execution.per_test_coverage,
             debug: suites.debug,
             working_dir,
+            pass_env: suites.pass_env.clone(),
+            no_python: suites.no_python,
+            argv: std::env::args_os().map(text).collect(),
+            update_tests: self.desk.update_tests,
+            ..Options::default()
         })
     }
 
-    /// The flags that another run needs to give a test the same meaning.
-    pub fn flags_to_reproduce(&self) -> Vec<String> {
+    /// The program, and the flags that another run needs to give a test the same meaning.
+    pub(super) fn same_run(&self) -> Vec<String> {
         let suites = &self.suites;
         let paths = [
             ("llvm-bin", suites.llvm_bin.as_slice()),
@@ -107,10 +124,13 @@ impl Args {
         ];
         let texts = [
             ("param", &suites.params[..]),
+            ("command", self.desk.command.as_slice()),
+            ("pass-env", &suites.pass_env),
             ("feature", &suites.features),
             ("config-prefix", suites.config_prefix.as_slice()),
         ];
-        let mut flags = Vec::new();
+        let program = std::env::args_os().next().unwrap_or_default();
+        let mut flags = vec![program.display().to_string()];
         for (flag, values) in paths {
             flags.extend(
                 values
@@ -134,6 +154,8 @@ impl Args {
         );
         let switches = [
             ("--external-tools", self.execution.external_tools),
+            ("--no-python", suites.no_python),
+            ("--clean", self.execution.clean),
             ("--vg", self.execution.vg),
             ("--vg-leak", self.execution.vg_leak),
         ];
@@ -153,4 +175,9 @@ fn substitution(text: &str) -> Result<(String, String), &'static str> {
         .filter(|(key, _)| !key.is_empty())
         .ok_or("expected KEY=VALUE")?;
     Ok((key.into(), value.into()))
+}
+
+fn variable_name(text: &str) -> Result<String, &'static str> {
+    let is_name = !text.is_empty() && !text.contains('=');
+    (is_name.then(|| text.to_owned())).ok_or("expected a name; set its value in your environment")
 }

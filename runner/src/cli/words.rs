@@ -12,8 +12,21 @@ pub(super) fn gather(
     let lit_opts =
         shlex::split(&lit_opts.to_string_lossy()).ok_or("LIT_OPTS has an unclosed quote")?;
     let mut words = Vec::from_iter(args.next());
-    for word in args.chain(lit_opts.into_iter().map(OsString::from)) {
-        add(&mut words, word, 0)?;
+    // Each source may have a `--` of its own, which must not make paths of the other's flags.
+    let mut paths = Vec::new();
+    let sources: [Vec<OsString>; 2] = [args.collect(), lit_opts.iter().map(Into::into).collect()];
+    for source in sources {
+        let start = words.len();
+        for word in source {
+            add(&mut words, word, 0)?;
+        }
+        if let Some(offset) = words[start..].iter().position(|word| word == "--") {
+            paths.extend(words.drain(start + offset..).skip(1));
+        }
+    }
+    if !paths.is_empty() {
+        words.push("--".into());
+        words.extend(paths);
     }
     Ok(words)
 }

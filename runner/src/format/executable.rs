@@ -1,21 +1,21 @@
 //! lit's ExecutableTest: a program that passes by exiting with status zero.
 
-use super::{Context, log, verdict_of};
-use crate::test::{Test, TestResult, Verdict};
+use super::{Executor, program, verdict_of};
+use crate::result::{TestResult, Verdict};
+use crate::test::Test;
 
-pub(super) fn execute(context: &Context<'_>, test: &Test) -> Option<TestResult> {
-    let transcript =
-        context.run_program(test, &[test.file().display().to_string()], |environment| {
-            // lit gives this format its own environment, not the suite's.
-            *environment = crate::cli::environment();
-        });
+pub(super) fn execute(executor: &Executor<'_>, test: &Test) -> Option<TestResult> {
+    // lit gives this format its own environment, not the suite's.
+    let environment = &executor.settings.config.environment;
+    let command = [test.file().display().to_string()];
+    let transcript = program::run(executor, test, &command, environment);
     let verdict = verdict_of(&transcript.ending)?;
-    let log = match verdict {
+    let report = match verdict {
         Verdict::Pass => String::new(),
-        _ => log::printed(&transcript) + &log::ending(&transcript.ending, test.config.timeout),
+        _ => program::describe_failure(&transcript, test.config.timeout),
     };
     Some(TestResult {
         notes: transcript.notes,
-        ..TestResult::new(verdict, log)
+        ..TestResult::of_text(verdict, report)
     })
 }

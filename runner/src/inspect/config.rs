@@ -1,16 +1,20 @@
 //! `--show-config`: the configuration that applies to a path, and where it came from.
 
 use std::fmt::{Display, Write};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use litrun_config::{Loader, Suite, SuiteConfig, TestFormat};
+use litrun_config::{Loader, Options, Suite, SuiteConfig, TestFormat};
 
-use crate::console;
-use crate::session::Session;
+use crate::console::{self, Diagnostics};
 
-pub(crate) fn show_config(session: &Session<'_>) -> Result<()> {
-    let mut loader = Loader::new(session.args.config_options()?);
-    for path in &session.args.paths {
+pub(crate) fn show_config(
+    paths: &[PathBuf],
+    options: Options,
+    diagnostics: &Diagnostics,
+) -> Result<()> {
+    let mut loader = Loader::new(options);
+    for path in paths {
         let mut load = || {
             let (suite, mut folder) = loader
                 .suite_of(path)?
@@ -30,7 +34,7 @@ pub(crate) fn show_config(session: &Session<'_>) -> Result<()> {
         loader
             .take_messages()
             .iter()
-            .for_each(|message| session.diagnostics.relay(message));
+            .for_each(|message| diagnostics.relay(message));
         console::print(&format!(
             "-- Configuration of {} --\n{}",
             path.display(),
@@ -49,6 +53,7 @@ fn describe(suite: &Suite, config: &SuiteConfig) -> String {
         Some(TestFormat::ShTest { .. }) => "ShTest, bash",
         Some(TestFormat::GoogleTest { .. }) => "GoogleTest",
         Some(TestFormat::ExecutableTest) => "ExecutableTest",
+        Some(TestFormat::Python { class }) => &format!("{class}, in Python"),
         None => "none",
     };
     let mut text = Fields::default();
@@ -75,7 +80,7 @@ fn describe(suite: &Suite, config: &SuiteConfig) -> String {
     text.list("Retries", config.retry_attempts);
     text.list("Recursion limit", config.recursive_expansion_limit);
     text.list("Parallelism group", &config.parallelism_group);
-    text.list("Warm tools", config.warm_tools.then_some(true));
+    text.list("Warm tools", config.warm);
     text.words("Tools under test", &config.real_tools);
     text.words("Features", &config.features);
     text.words("Limit to features", &config.limit_to_features);

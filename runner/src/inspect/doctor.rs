@@ -1,10 +1,8 @@
 //! `--doctor`: the tools that were found, and what is missing.
 
-use anyhow::Result;
-use litrun_config::{Level, Llvm, Ptxas, Toolchain};
+use litrun_config::{Level, Llvm, Options, Ptxas, Toolchain};
 
 use super::config::Fields;
-use crate::cli::Args;
 use crate::{Exit, console};
 
 const USUAL_TOOLS: [&str; 8] = [
@@ -19,8 +17,8 @@ const USUAL_TOOLS: [&str; 8] = [
 ];
 
 /// Fails when there is no LLVM, or a tool that was named cannot be used.
-pub(crate) fn doctor(args: &Args) -> Result<Exit> {
-    let toolchain = Toolchain::find(&args.config_options()?);
+pub(crate) fn doctor(options: &Options) -> Exit {
+    let toolchain = Toolchain::find(options);
     let mut fields = Fields::default();
     let mut missing = Vec::new();
     match &toolchain.llvm {
@@ -46,7 +44,7 @@ pub(crate) fn doctor(args: &Args) -> Result<Exit> {
             Err(_) => missing.push(format!("{name}, which only {need} need")),
         }
     }
-    fields.list("Cores", [crate::cli::cores()]);
+    fields.list("Cores", [crate::settings::cores()]);
     let remarks = toolchain
         .messages
         .iter()
@@ -61,11 +59,11 @@ pub(crate) fn doctor(args: &Args) -> Result<Exit> {
         env!("CARGO_PKG_VERSION"),
         fields.0
     ));
-    Ok(if toolchain.llvm.is_ok() && toolchain.ptxas.is_ok() {
+    if toolchain.llvm.is_ok() && toolchain.ptxas.is_ok() {
         Exit::Success
     } else {
         Exit::Failure
-    })
+    }
 }
 
 fn describe_llvm(llvm: &Llvm, fields: &mut Fields, missing: &mut Vec<String>) {

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use litrun_config::TestFormat;
 
-use crate::console;
-use crate::format::{Context, sh_test};
+use crate::console::{self, Diagnostics};
+use crate::format::Preparer;
+use crate::report::log;
 use crate::script::{Condition, Script};
-use crate::session::Session;
 use crate::test::Test;
 
 /// `tests` are in listing order, here and below.
@@ -50,7 +50,7 @@ pub(crate) fn show_tests(tests: &[Test]) {
     ));
 }
 
-pub(crate) fn show_used_features(session: &Session<'_>, tests: &[Test]) {
+pub(crate) fn show_used_features(tests: &[Test], diagnostics: &Diagnostics) {
     let mut names = BTreeSet::new();
     for test in scripts(tests) {
         match Script::read(&test.file()) {
@@ -62,20 +62,19 @@ pub(crate) fn show_used_features(session: &Session<'_>, tests: &[Test]) {
                     names.extend(condition.names().into_iter().map(String::from));
                 }
             }
-            Err(error) => session.diagnostics.warning(error.located(&test.file())),
+            Err(error) => diagnostics.warning(error.located(&test.file())),
         }
     }
     console::print(&(Vec::from_iter(names).join(" ") + "\n"));
 }
 
 /// Prints `# suite :: path` and then one command on each line. A test that would not run says why.
-pub(crate) fn print_commands(session: &Session<'_>, tests: &[Test]) {
-    let context = Context::new(session.args, None);
+pub(crate) fn print_commands(tests: &[Test], preparer: &Preparer<'_>, diagnostics: &Diagnostics) {
     for test in scripts(tests) {
         let mut text = format!("# {}\n", test.name);
         let prepared = match test.config.unsupported {
             true => continue,
-            false => sh_test::prepare(&context, test),
+            false => preparer.prepare(test),
         };
         match prepared {
             Ok(ready) => {
@@ -86,9 +85,14 @@ pub(crate) fn print_commands(session: &Session<'_>, tests: &[Test]) {
                     .filter(|line| !line.text.is_empty());
                 text.extend(commands.flat_map(|line| [&line.text, "\n"]));
             }
-            Err(result) if result.verdict.is_failure() => session.diagnostics.error(&result.log),
+            Err(result) if result.verdict.is_failure() => diagnostics.error(log::of(&result, 0)),
             Err(result) => {
-                let _ = writeln!(text, "#   {}: {}", result.verdict.code(), result.log);
+                let _ = writeln!(
+                    text,
+                    "#   {}: {}",
+                    result.verdict.code(),
+                    log::of(&result, 0)
+                );
             }
         }
         console::print(&text);

@@ -1,16 +1,17 @@
 //! Finds the FileCheck commands that a test could run, on any machine.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use litrun_config::TestFormat;
-use litrun_filecheck::outline::{self, Usage};
+use litrun_filecheck::outline::Usage;
 
 use super::features::IF_CONDITION;
-use crate::format::{Context, sh_test};
-use crate::script::{Expander, Script};
-use crate::shell;
+use super::run_lines::{self, Slip};
+use super::substitutions;
+use crate::commands::{Call, Dialect, LineModel};
+use crate::format::Preparer;
+use crate::script::{Expander, Expansion, Script};
 use crate::test::Test;
 
 /// Every outcome of this many distinct `%if` conditions is tried. Further ones follow these.
@@ -43,23 +44,34 @@ pub(super) struct Survey {
     pub file: Option<PathBuf>,
     pub own: Readers,
     pub others: BTreeMap<PathBuf, Readers>,
+    /// What is wrong with the RUN lines themselves.
+    pub slips: Vec<Slip>,
+    /// The files and folders of the suite that its commands name.
+    pub inputs: Vec<PathBuf>,
     /// Why the test cannot run.
     pub error: Option<String>,
 }
 
-pub(super) fn survey(context: &Context<'_>, test: &Test) -> Survey {
+pub(super) fn survey(preparer: &Preparer<'_>, test: &Test) -> Survey {
     let mut survey = Survey {
         file: regular_file(&test.file()),
         ..Survey::default()
     };
-    match Script::read(&test.file()).map(|script| possible_lines(context, test, script)) {
-        Ok(Some(lines)) => lines.iter().for_each(|line| survey.add_line(test, line)),
+    match Script::read(&test.file()).map(|script| expansions(preparer, test, script)) {
+        Ok(Some(expansions)) => {
+            let lines = expansions.iter().flat_map(|expansion| &expansion.lines);
+            for line in BTreeSet::from_iter(lines.map(|line| &line.text)) {
+                survey.add_line(test, line);
+            }
+            survey.slips = run_lines::examine(test, &expansions);
+            survey.slips.extend(substitutions::examine(preparer, test));
+        }
         Ok(None) => {
             survey.own.is_partial = true;
             // A branch or a test that does not run here may lack its substitutions here.
-            survey.error = (sh_test::prepare(context, test).err())
+            survey.error = (preparer.prepare(test).err())
                 .filter(|result| result.verdict.is_failure() && !test.config.unsupported)
-                .map(|result| result.log);
+                .and_then(|result| Some(result.cause()?.located()));
         }
         Err(error) => {
             survey.own.is_partial = true;
@@ -70,11 +82,7 @@ pub(super) fn survey(context: &Context<'_>, test: &Test) -> Survey {
 }
 
 /// The RUN lines after substitution, with each `%if` going both ways.
-fn possible_lines(
-    context: &Context<'_>,
-    test: &Test,
-    mut script: Script,
-) -> Option<BTreeSet<String>> {
+fn expansions(preparer: &Preparer<'_>, test: &Test, mut script: Script) -> Option<Vec<Expansion>> {
     let switch = |index: usize| format!("litrun-branch-{}", index % FREE_CONDITIONS);
     let mut conditions = HashMap::new();
     for step in &mut script.steps {
@@ -93,8 +101,8 @@ fn possible_lines(
         _ => &[],
     };
     let free = conditions.len().min(FREE_CONDITIONS);
-    sh_test::with_expander(context, test, |expander| {
-        let mut lines = BTreeSet::new();
+    preparer.with_expander(test, |expander| {
+        let mut expansions = Vec::new();
         for outcome in 0..1 << free {
             let mut features = expander.features.clone();
             features.extend((0..free).filter(|bit| outcome >> bit & 1 == 1).map(switch));
@@ -102,44 +110,27 @@ fn possible_lines(
                 features: &features,
                 ..*expander
             };
-            let expansion = expander.script(preamble, &script).ok()?;
-            lines.extend(expansion.lines.into_iter().map(|line| line.text));
+            expansions.push(expander.script(preamble, &script).ok()?);
         }
-        Some(lines)
+        Some(expansions)
     })
 }
 
 impl Survey {
     fn add_line(&mut self, test: &Test, line: &str) {
-        let Ok(list) = shell::parse_line(line) else {
-            self.own.is_partial = true;
-            return;
-        };
-        for command in shell::commands(&list) {
-            let words = Vec::from_iter(command.words.iter().map(|word| word.text.as_str()));
-            // It may follow `not`, `env` or any other wrapper.
-            let is_filecheck = |word: &&str| shell::unversioned_name(word) == "FileCheck";
-            let Some(start) = words.iter().position(is_filecheck) else {
-                self.own.is_partial |= may_hide_filecheck(&words);
+        // lit's reading finds the words of most lines that are meant for bash, too.
+        let line = LineModel::of(line, Dialect::Lit, &test.working_dir());
+        self.own.is_partial |= !line.is_exact;
+        let inherited = test.config.environment.get("FILECHECK_OPTS");
+        for call in line.calls() {
+            let paths = call.mentioned_paths().into_iter();
+            (self.inputs).extend(paths.filter(|path| is_input(path, test)));
+            let Some(checker) = call.inner_filecheck() else {
+                self.own.is_partial |= may_hide_filecheck(call);
                 continue;
             };
-            let inherited = test
-                .config
-                .environment
-                .get("FILECHECK_OPTS")
-                .map(String::as_str);
-            let mut wrapper = words[..start].iter().rev();
-            let options = wrapper
-                .find_map(|word| word.strip_prefix("FILECHECK_OPTS="))
-                .or(inherited);
-            let args = (["FileCheck"].into_iter())
-                .chain(options.unwrap_or_default().split_whitespace())
-                .chain(words[start + 1..].iter().copied());
-            match outline::usage(&Vec::from_iter(args.map(OsString::from))) {
-                Some(usage) => {
-                    let is_not = |word: &&str| shell::unversioned_name(word) == "not";
-                    self.add_call(test, usage, words[..start].iter().any(is_not));
-                }
+            match checker.filecheck_usage(inherited.map(String::as_str)) {
+                Some(usage) => self.add_call(test, usage, checker.is_negated()),
                 None => self.own.is_partial = true,
             }
         }
@@ -164,13 +155,18 @@ impl Survey {
     }
 }
 
+/// Whether a path is among the suite's sources, and is not the test or a folder that holds it.
+fn is_input(path: &Path, test: &Test) -> bool {
+    path.starts_with(&test.suite.source_root) && !test.file().starts_with(path) && path.exists()
+}
+
 /// A script, a substitution that this machine lacks, or a tool that reads checks by itself.
-fn may_hide_filecheck(words: &[&str]) -> bool {
-    let program = words.first().map_or("", |it| shell::unversioned_name(it));
+fn may_hide_filecheck(call: &Call) -> bool {
+    let program = call.name();
     let is_interpreter = matches!(program, "sh" | "bash") || program.starts_with("python");
     is_interpreter
         || program.starts_with('%')
-        || words.iter().any(|word| {
+        || call.args.iter().chain([&call.program]).any(|word| {
             let name = word.rsplit('/').next().unwrap_or(word).to_ascii_lowercase();
             let is_another_filecheck =
                 name.ends_with("filecheck") || name.starts_with("filecheck.");

@@ -18,11 +18,15 @@ pub(super) enum Rule {
     NoFileCheck,
     KeywordInText,
     MisspeltFeature,
+    DuplicateRun,
+    UnknownSubstitution,
+    MissingPipe,
+    NeverRun,
     BadMarker,
 }
 
 /// Users' files hold these names, so none may change.
-const NAMES: [(Rule, &str); 10] = [
+const NAMES: [(Rule, &str); 14] = [
     (Rule::MissingColon, "missing-colon"),
     (Rule::SpaceBeforeColon, "space-before-colon"),
     (Rule::UnderscoreSuffix, "underscore-suffix"),
@@ -32,6 +36,10 @@ const NAMES: [(Rule, &str); 10] = [
     (Rule::NoFileCheck, "no-filecheck"),
     (Rule::KeywordInText, "keyword-in-text"),
     (Rule::MisspeltFeature, "misspelt-feature"),
+    (Rule::DuplicateRun, "duplicate-run"),
+    (Rule::UnknownSubstitution, "unknown-substitution"),
+    (Rule::MissingPipe, "missing-pipe"),
+    (Rule::NeverRun, "never-run"),
     (Rule::BadMarker, "unknown-rule"),
 ];
 

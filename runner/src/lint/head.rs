@@ -79,7 +79,10 @@ fn without_suffix(word: &str) -> &str {
     match word.rsplit_once('-') {
         Some((prefix, suffix)) if SUFFIXES.contains(&suffix) => prefix,
         Some((rest, count)) if count.parse::<u32>().is_ok() => {
-            rest.strip_suffix("-COUNT").unwrap_or(word)
+            let prefix = rest.strip_suffix("-COUNT").unwrap_or(word);
+            // `CHECK-NEXT-COUNT-3` has two suffixes, and not the prefix `CHECK-NEXT`.
+            let has_another = SUFFIXES.contains(&prefix.rsplit('-').next().unwrap_or_default());
+            if has_another { word } else { prefix }
         }
         _ => word,
     }
@@ -89,12 +92,20 @@ fn without_suffix(word: &str) -> &str {
 pub(super) fn intended_suffix(tail: &str) -> Option<String> {
     let tail = tail.trim_matches(['-', '_']).to_ascii_uppercase();
     let letters = tail.trim_end_matches(|c: char| !c.is_ascii_alphabetic());
-    if strsim::osa_distance(letters, "COUNT") <= 1 || letters == "DAG-COUNT" {
+    let is_combined =
+        (letters.strip_suffix("-COUNT")).is_some_and(|first| SUFFIXES.contains(&first));
+    if strsim::osa_distance(letters, "COUNT") <= 1 || is_combined {
         let count = tail[letters.len()..].trim_matches(['-', '_']).parse();
         let count = count.ok().filter(|&count: &u32| count > 0);
         return Some(count.map_or("COUNT-<n>".into(), |count| format!("COUNT-{count}")));
     }
     // FileCheck cannot combine suffixes.
+    if let Some((first, last)) = tail.rsplit_once('-')
+        && first.starts_with("COUNT-")
+        && SUFFIXES.contains(&last)
+    {
+        return intended_suffix(first);
+    }
     if tail.split('-').all(|part| SUFFIXES.contains(&part)) {
         let negation = tail.contains("NOT").then_some("NOT");
         return negation.or(tail.rsplit('-').next()).map(String::from);

@@ -45,7 +45,7 @@ pub(super) fn examine(text: &[u8]) -> Vec<Finding> {
 }
 
 /// Whether what precedes a keyword on its line is more than the opening of a comment.
-fn is_other_text(before: &[u8]) -> bool {
+pub(super) fn is_other_text(before: &[u8]) -> bool {
     let trimmed = before.trim_ascii();
     let is_comment_word = ["c", "rem", "dnl", "@rem"]
         .iter()

@@ -9,41 +9,64 @@ mod features;
 mod finding;
 mod head;
 mod keywords;
+mod passed_over;
+mod run_lines;
+mod substitutions;
 mod wording;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 use litrun_config::TestFormat;
 use rayon::prelude::*;
 
-use crate::format::Context;
+use crate::console::Diagnostics;
+use crate::format::Preparer;
+use crate::process::Control;
 use crate::script::Script;
-use crate::session::Session;
+use crate::settings::Settings;
 use crate::test::Test;
-use crate::{Exit, console, process};
+use crate::{Exit, console};
 
 use calls::Readers;
 use finding::Finding;
+use run_lines::Slip;
 
 /// A test or a check file, and what is known of it.
 #[derive(Default)]
 struct Subject<'a> {
     test: Option<&'a Test>,
     readers: Readers,
+    slips: Vec<Slip>,
+    /// No suffix of its suite makes it a test, and no test names it.
+    is_passed_over: bool,
 }
 
-/// Prints the findings in `tests`.
-pub(crate) fn run(session: &Session<'_>, tests: &[Test]) -> Result<Exit> {
+/// Prints the findings in `tests`, and in the files beside them that discovery `passed_over`.
+pub(crate) fn report(
+    tests: &[Test],
+    passed_over: &[PathBuf],
+    settings: &Settings,
+    diagnostics: &Diagnostics,
+    control: &Control,
+) -> Result<Exit> {
     let pool = rayon::ThreadPoolBuilder::new()
-        .num_threads(session.args.workers().min(tests.len()).max(1))
+        .num_threads(settings.execution.workers.min(tests.len()).max(1))
         .stack_size(8 << 20)
         .build()?;
-    let subjects = pool.install(|| subjects(session, tests));
+    let subjects = pool.install(|| {
+        subjects(
+            tests,
+            passed_over,
+            &Preparer::new(settings),
+            diagnostics,
+            control,
+        )
+    });
     let reports: Vec<_> = pool.install(|| {
         (subjects.par_iter())
-            .filter(|_| process::interrupted().is_none())
+            .filter(|_| !control.is_cancelled())
             .map(|(file, subject)| (file, examine(file, subject)))
             .collect()
     });
@@ -60,16 +83,16 @@ pub(crate) fn run(session: &Session<'_>, tests: &[Test]) -> Result<Exit> {
                 count += findings.len();
                 files += 1;
             }
-            Err(error) => session.diagnostics.error(format_args!("{error:#}")),
+            Err(error) => diagnostics.error(format_args!("{error:#}")),
         }
     }
     if count > 0 {
-        session.diagnostics.note(format_args!(
+        diagnostics.note(format_args!(
             "{count} finding(s) in {files} file(s). To silence one, put a comment with \
              litrun-allow-next-line(RULE) above it, or litrun-allow-file(RULE) anywhere"
         ));
     }
-    Ok(match (session.diagnostics.errors(), count) {
+    Ok(match (diagnostics.errors(), count) {
         (0, 0) => Exit::Success,
         (0, _) => Exit::Failure,
         _ => Exit::Error,
@@ -77,17 +100,24 @@ pub(crate) fn run(session: &Session<'_>, tests: &[Test]) -> Result<Exit> {
 }
 
 /// The tests, and the other files that they give to FileCheck.
-fn subjects<'a>(session: &Session<'_>, tests: &'a [Test]) -> BTreeMap<PathBuf, Subject<'a>> {
-    let context = Context::new(session.args, None);
+fn subjects<'a>(
+    tests: &'a [Test],
+    passed_over: &[PathBuf],
+    preparer: &Preparer<'_>,
+    diagnostics: &Diagnostics,
+    control: &Control,
+) -> BTreeMap<PathBuf, Subject<'a>> {
     let surveys: Vec<_> = (tests.par_iter())
         .filter(|test| matches!(test.config.format, Some(TestFormat::ShTest { .. })))
-        .filter(|_| process::interrupted().is_none())
-        .map(|test| (test, calls::survey(&context, test)))
+        .filter(|_| !control.is_cancelled())
+        .map(|test| (test, calls::survey(preparer, test)))
         .collect();
     let mut subjects = BTreeMap::<PathBuf, Subject<'_>>::new();
+    let mut inputs = HashSet::new();
     for (test, survey) in surveys {
+        inputs.extend(survey.inputs);
         if let Some(error) = survey.error {
-            session.diagnostics.error(error);
+            diagnostics.error(error);
         }
         for (file, readers) in survey.others {
             subjects.entry(file).or_default().readers.join(readers);
@@ -96,6 +126,16 @@ fn subjects<'a>(session: &Session<'_>, tests: &'a [Test]) -> BTreeMap<PathBuf, S
             let subject = subjects.entry(file).or_default();
             subject.test = Some(test);
             subject.readers.join(survey.own);
+            subject.slips.extend(survey.slips);
+        }
+    }
+    let is_unused = |file: &&PathBuf| !file.ancestors().any(|path| inputs.contains(path));
+    for file in passed_over.iter().filter(is_unused) {
+        if let Some(file) = passed_over::candidate(file) {
+            subjects.entry(file).or_insert(Subject {
+                is_passed_over: true,
+                ..Subject::default()
+            });
         }
     }
     subjects
@@ -104,11 +144,18 @@ fn subjects<'a>(session: &Session<'_>, tests: &'a [Test]) -> BTreeMap<PathBuf, S
 fn examine(file: &Path, subject: &Subject<'_>) -> Result<Vec<Finding>> {
     let saved = std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
     let text = saved.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&saved);
+    if subject.is_passed_over {
+        return Ok(finding::not_silenced(
+            text,
+            passed_over::examine(file, text),
+        ));
+    }
     // Tests that were not selected may use a shared check file's other prefixes.
     let knows_all_prefixes = subject.test.is_some() && !subject.readers.is_partial;
     let mut findings = directives::examine(text, &subject.readers, knows_all_prefixes);
     if let Some(test) = subject.test {
         findings.extend(keywords::examine(text));
+        findings.extend(subject.slips.iter().map(|slip| slip.place(text)));
         if let Ok(script) = Script::parse(text) {
             findings.extend(features::examine(text, &script, &test.config));
         }

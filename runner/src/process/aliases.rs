@@ -2,17 +2,17 @@
 
 use std::io;
 use std::path::PathBuf;
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex};
 
 use tempfile::TempDir;
 
-use super::FileId;
+use super::{FileId, lock};
 
 static FOLDER: Mutex<Option<TempDir>> = Mutex::new(None);
 
 /// A private folder in which each of `names` is a link to this program. It is made once.
 pub(crate) fn alias_folder(names: &[&str]) -> io::Result<PathBuf> {
-    let mut folder = FOLDER.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut folder = lock(&FOLDER);
     if let Some(folder) = &*folder {
         return Ok(folder.path().to_owned());
     }
@@ -25,7 +25,7 @@ pub(crate) fn alias_folder(names: &[&str]) -> io::Result<PathBuf> {
 }
 
 pub(super) fn remove() {
-    FOLDER.lock().unwrap_or_else(PoisonError::into_inner).take();
+    lock(&FOLDER).take();
 }
 
 pub(crate) fn is_this_program(file: FileId) -> bool {

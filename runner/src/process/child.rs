@@ -8,16 +8,22 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+#[cfg(target_os = "linux")]
+use rustix::process::Pid;
 pub(crate) use rustix::process::Resource;
-use rustix::process::{Pid, Rlimit};
+use rustix::process::Rlimit;
 
-use super::{Status, Usage, cost, family, orphans, warm};
+use super::job_control::ProcessGroup;
+use super::{Control, Family, Moment, Status, Usage, cost, orphans, signals, warm};
 
 /// A script that was just written stays busy while another thread's child, between its fork and
 /// its exec, holds a copy of the descriptor.
 const BUSY_PATIENCE: Duration = Duration::from_secs(2);
+
+/// How often a child is asked whether it has ended, on a kernel that cannot tell us.
+pub(crate) const EXIT_POLL_INTERVAL: Duration = Duration::from_millis(2);
 
 const NO_CORE_FILE: Rlimit = Rlimit {
     current: Some(0),
@@ -38,16 +44,33 @@ pub(crate) struct Launch<'a> {
     pub limits: Vec<(Resource, Option<u64>)>,
     /// A crash is expected, and should leave no core file.
     pub expect_crash: bool,
-    /// It may be forked from a warm server.
-    pub warm: bool,
+    pub warm: WarmMode,
+}
+
+/// Which commands may be forked from a warm server.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum WarmMode {
+    Off,
+    /// Known tools, in lines that have no side effect.
+    Safe,
+    /// All but a few.
+    Wide,
+}
+
+/// Whether a program is, by its contents, ptxas or one of LLVM's own tools.
+pub(crate) fn is_known_tool(program: &Path) -> bool {
+    warm::identify(program).is_some()
 }
 
 /// A command that has not been waited for. Dropping it kills its group.
 pub(crate) struct Child {
     pid: i32,
-    started: Instant,
+    control: Control,
+    started: Moment,
+    /// A known tool does not. Asking would mislead, since its server reaps it a moment after us.
+    may_leave_survivors: bool,
     /// `None` once it has been waited for.
-    handle: Option<Handle>,
+    running: Option<(Handle, ProcessGroup)>,
 }
 
 enum Handle {
@@ -72,54 +95,56 @@ impl<'a> Launch<'a> {
             umask: None,
             limits: Vec::new(),
             expect_crash: false,
-            warm: false,
+            warm: WarmMode::Off,
         }
     }
 
     /// Starts the command on the given standard input, output and error.
-    pub fn spawn(&self, stdio: [BorrowedFd<'_>; 3]) -> io::Result<Child> {
-        let started = Instant::now();
-        let (pid, handle) = match self.spawn_warm(stdio) {
-            Some(child) => (child.pid(), Handle::Warm(child)),
-            None => {
-                let pid = self.spawn_cold(stdio)?;
-                (pid, Handle::Cold(exit_descriptor(pid)))
-            }
+    pub fn spawn(&self, control: &Control, stdio: [BorrowedFd<'_>; 3]) -> io::Result<Child> {
+        let child = match self.spawn_warm(control, stdio) {
+            Some(child) => child,
+            None => spawn_cold(control, &mut self.command_on(stdio)?)?,
         };
         if self.expect_crash {
-            forbid_core_file(pid);
+            forbid_core_file(child.pid);
         }
-        Ok(Child {
-            pid,
-            started,
-            handle: Some(handle),
-        })
+        Ok(child)
     }
 
     fn needs_setup_in_child(&self) -> bool {
         self.umask.is_some() || !self.limits.is_empty()
     }
 
-    fn spawn_warm(&self, stdio: [BorrowedFd<'_>; 3]) -> Option<warm::WarmChild> {
-        if !self.warm || self.needs_setup_in_child() {
-            return None;
-        }
-        warm::spawn(&warm::Request {
+    fn spawn_warm(&self, control: &Control, stdio: [BorrowedFd<'_>; 3]) -> Option<Child> {
+        let spawn = match self.warm {
+            _ if self.needs_setup_in_child() => return None,
+            WarmMode::Off => return None,
+            WarmMode::Safe => warm::spawn_known,
+            WarmMode::Wide => warm::spawn,
+        };
+        let (admission, started) = (control.job().admit(), control.now());
+        let child = spawn(&warm::Request {
             program: &self.program,
             args: &self.args,
             environment: &self.environment,
             working_dir: self.working_dir,
             stdio,
-        })
+        })?;
+        let group = admission.enrol(child.pid());
+        let mut child = Child::new(control, started, Handle::Warm(child), group);
+        child.may_leave_survivors = self.warm == WarmMode::Wide && !is_known_tool(&self.program);
+        Some(child)
     }
 
-    fn spawn_cold(&self, [stdin, stdout, stderr]: [BorrowedFd<'_>; 3]) -> io::Result<i32> {
+    pub(super) fn command_on(
+        &self,
+        [stdin, stdout, stderr]: [BorrowedFd<'_>; 3],
+    ) -> io::Result<Command> {
         let mut command = self.command();
         command
             .env_clear()
             .envs(self.environment.iter())
             .current_dir(self.working_dir)
-            .process_group(0)
             .stdin(stdin.try_clone_to_owned()?)
             .stdout(stdout.try_clone_to_owned()?)
             .stderr(stderr.try_clone_to_owned()?);
@@ -128,18 +153,7 @@ impl<'a> Launch<'a> {
             // SAFETY: the closure makes only system calls, and does not allocate.
             unsafe { command.pre_exec(move || restrict_self(umask, &limits)) };
         }
-        let started = Instant::now();
-        loop {
-            match orphans::start_awaited(|| command.spawn().map(|child| child.id() as i32)) {
-                Err(error)
-                    if error.kind() == io::ErrorKind::ExecutableFileBusy
-                        && started.elapsed() < BUSY_PATIENCE =>
-                {
-                    std::thread::sleep(Duration::from_millis(2));
-                }
-                result => return result,
-            }
-        }
+        Ok(command)
     }
 
     fn command(&self) -> Command {
@@ -149,11 +163,38 @@ impl<'a> Launch<'a> {
     }
 }
 
+/// Starts any child that is not forked from a warm server.
+pub(super) fn spawn_cold(control: &Control, command: &mut Command) -> io::Result<Child> {
+    command.process_group(0);
+    let (admission, started) = (control.job().admit(), control.now());
+    let pid = loop {
+        match orphans::start_awaited(|| Ok(command.spawn()?.id() as i32)) {
+            Err(error)
+                if error.kind() == io::ErrorKind::ExecutableFileBusy
+                    && control.since(started) < BUSY_PATIENCE =>
+            {
+                std::thread::sleep(Duration::from_millis(2));
+            }
+            result => break result?,
+        }
+    };
+    let group = admission.enrol(pid);
+    Ok(Child::new(
+        control,
+        started,
+        Handle::Cold(exit_descriptor(pid)),
+        group,
+    ))
+}
+
 /// Done from outside, since doing it in the child would rule out `posix_spawn`.
+#[cfg(target_os = "linux")]
 fn forbid_core_file(pid: i32) {
-    #[cfg(target_os = "linux")]
     let _ = rustix::process::prlimit(Pid::from_raw(pid), Resource::Core, NO_CORE_FILE);
 }
+
+#[cfg(not(target_os = "linux"))]
+fn forbid_core_file(_pid: i32) {}
 
 fn restrict_self(umask: Option<u32>, limits: &[(Resource, Option<u64>)]) -> io::Result<()> {
     if let Some(umask) = umask {
@@ -177,60 +218,82 @@ fn exit_descriptor(_pid: i32) -> Option<OwnedFd> {
 }
 
 impl Child {
+    fn new(control: &Control, started: Moment, handle: Handle, group: ProcessGroup) -> Self {
+        Self {
+            pid: group.id(),
+            control: control.clone(),
+            started,
+            may_leave_survivors: true,
+            running: Some((handle, group)),
+        }
+    }
+
     /// The process, and so its group.
     pub fn pid(&self) -> i32 {
         self.pid
     }
 
     pub fn is_warm(&self) -> bool {
-        matches!(self.handle, Some(Handle::Warm(_)))
+        matches!(self.running, Some((Handle::Warm(_), _)))
     }
 
     /// Becomes readable when the command has ended. Without one, ask [`Self::has_ended`].
     pub fn exit_descriptor(&self) -> Option<BorrowedFd<'_>> {
-        match self.handle.as_ref()? {
+        match &self.running.as_ref()?.0 {
             Handle::Cold(pidfd) => pidfd.as_ref().map(AsFd::as_fd),
             Handle::Warm(child) => Some(child.as_fd()),
         }
     }
 
     pub fn has_ended(&self) -> bool {
-        use rustix::process::{WaitId, WaitIdOptions as Options, waitid};
-        let options = Options::EXITED | Options::NOHANG | Options::NOWAIT;
-        Pid::from_raw(self.pid)
-            .is_none_or(|it| !matches!(waitid(WaitId::Pid(it), options), Ok(None)))
+        orphans::has_ended(self.pid)
     }
 
     /// Sends the signal for too much CPU time, at which LLVM's tools print the pass they are in.
     pub fn provoke_stack_dump(&self) {
         forbid_core_file(self.pid);
-        family::send(self.pid, libc::SIGXCPU);
+        signals::send(self.pid, libc::SIGXCPU);
     }
 
-    /// Blocks until the command has ended.
-    pub fn wait(mut self) -> io::Result<(Status, Usage)> {
-        self.collect()
-    }
-
-    fn collect(&mut self) -> io::Result<(Status, Usage)> {
-        let (status, usage) = match self.handle.take() {
-            Some(Handle::Warm(child)) => child.wait()?,
-            _ => {
-                let result = wait_with_usage(self.pid);
-                orphans::release(self.pid);
-                result?
-            }
-        };
-        let wall = self.started.elapsed();
+    /// Blocks until the command has ended. What it left in its group joins `survivors`.
+    pub fn wait(mut self, survivors: &mut Family) -> io::Result<(Status, Usage)> {
+        let (handle, group) = self.running.take().expect("only `wait` and `drop` take it");
+        let result = handle.wait(self.pid);
+        if self.may_leave_survivors {
+            survivors.add_survivors_in(group);
+        }
+        let (status, usage) = result?;
+        let wall = self.control.since(self.started);
         Ok((status, Usage { wall, ..usage }))
+    }
+
+    /// Lets the command run on. It is reaped, or ended with the program, like any orphan.
+    pub(super) fn keep_to_the_end(mut self) {
+        if let Some((_, group)) = self.running.take() {
+            group.keep_to_the_end();
+            orphans::release(self.pid);
+        }
     }
 }
 
 impl Drop for Child {
     fn drop(&mut self) {
-        if self.handle.is_some() {
-            family::send(-self.pid, libc::SIGKILL);
-            let _ = self.collect();
+        if let Some((handle, _group)) = self.running.take() {
+            signals::send(-self.pid, libc::SIGKILL);
+            let _ = handle.wait(self.pid);
+        }
+    }
+}
+
+impl Handle {
+    fn wait(self, pid: i32) -> io::Result<(Status, Usage)> {
+        match self {
+            Self::Warm(child) => child.wait(),
+            Self::Cold(_) => {
+                let result = wait_with_usage(pid);
+                orphans::release(pid);
+                result
+            }
         }
     }
 }
@@ -249,7 +312,7 @@ fn wait_with_usage(pid: i32) -> io::Result<(Status, Usage)> {
     let time = |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
     let usage = Usage {
         cpu: time(child.ru_utime) + time(child.ru_stime),
-        peak_memory: Some(child.ru_maxrss as u64 * 1024).filter(|peak| cost::is_own_peak(*peak)),
+        peak_memory: Some(cost::peak_bytes(&child)).filter(|peak| cost::is_own_peak(*peak)),
         ..Usage::default()
     };
     Ok((status_of(ExitStatus::from_raw(status)), usage))

@@ -4,7 +4,7 @@ use std::fs;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use super::{Usage, family};
+use super::{Usage, procfs};
 
 static MEASURES_MEMORY_CLOSELY: AtomicBool = AtomicBool::new(false);
 
@@ -24,7 +24,17 @@ fn inherited_peak() -> u64 {
     let mut own: libc::rusage = unsafe { std::mem::zeroed() };
     // SAFETY: the pointer is to a local of the right type.
     unsafe { libc::getrusage(libc::RUSAGE_SELF, &mut own) };
-    own.ru_maxrss as u64 * 1024
+    peak_bytes(&own)
+}
+
+/// getrusage(2) counts in bytes on macOS, and in KiB elsewhere.
+pub(super) fn peak_bytes(usage: &libc::rusage) -> u64 {
+    let unit = if cfg!(target_vendor = "apple") {
+        1
+    } else {
+        1024
+    };
+    usage.ru_maxrss as u64 * unit
 }
 
 /// The runner's peak resident memory in bytes.
@@ -39,9 +49,13 @@ pub(crate) fn own_peak_memory() -> u64 {
 
 /// The CPU time of these process groups, and the present memory of their largest member.
 pub(crate) fn usage_of_groups(groups: &[i32]) -> Usage {
-    let members = family::living_processes().filter(|it| groups.contains(&it.group));
+    let members =
+        procfs::processes().filter(|it| it.group().is_some_and(|id| groups.contains(&id)));
     let (ticks, pages) = members.fold((0, 0), |(ticks, pages), member| {
-        (ticks + member.cpu_ticks, member.resident_pages.max(pages))
+        (
+            ticks + member.cpu_ticks(),
+            member.resident_pages().max(pages),
+        )
     });
     Usage {
         cpu: Duration::from_secs(ticks) / rustix::param::clock_ticks_per_second() as u32,

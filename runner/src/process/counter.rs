@@ -4,10 +4,10 @@ use std::fs::File;
 use std::io::Read;
 
 /// A `type` and `config` of perf_event_open(2).
-type Event = (u32, u64);
+type PerfEvent = (u32, u64);
 
-const INSTRUCTIONS: Event = (0, 1);
-const NOTHING: Event = (1, 9);
+const INSTRUCTIONS: PerfEvent = (0, 1);
+const NOTHING: PerfEvent = (1, 9);
 
 // Bits of `perf_event_attr`'s flags.
 const DISABLED: u64 = 1;
@@ -29,7 +29,7 @@ impl Counter {
         Self::of(INSTRUCTIONS)
     }
 
-    fn of(event: Event) -> Option<Self> {
+    fn of(event: PerfEvent) -> Option<Self> {
         Some(Self {
             // It stays off in this thread, which never calls `exec`.
             counted: open(event, DISABLED | USER_MODE_ONLY | INHERIT | ENABLE_ON_EXEC)?,
@@ -49,7 +49,7 @@ impl Counter {
 }
 
 #[cfg(all(target_os = "linux", target_endian = "little"))]
-fn open((kind, config): Event, flags: u64) -> Option<File> {
+fn open((kind, config): PerfEvent, flags: u64) -> Option<File> {
     use std::os::fd::FromRawFd;
 
     /// The first version of `perf_event_attr`, which every kernel accepts.
@@ -92,7 +92,7 @@ fn open((kind, config): Event, flags: u64) -> Option<File> {
 }
 
 #[cfg(not(all(target_os = "linux", target_endian = "little")))]
-fn open(_event: Event, _flags: u64) -> Option<File> {
+fn open(_event: PerfEvent, _flags: u64) -> Option<File> {
     None
 }
 

@@ -13,6 +13,9 @@ use rustix::event::{PollFd, PollFlags, Timespec};
 const LEAST_PER_WORKER: u64 = 24;
 const AMPLE_PER_WORKER: u64 = 128;
 
+/// poll(2) counts milliseconds in an `int`.
+const LONGEST_WAIT: Duration = Duration::from_millis(i32::MAX as u64);
+
 /// What a descriptor is waited on for.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Interest {
@@ -20,28 +23,38 @@ pub(crate) enum Interest {
     Write,
 }
 
-/// Waits until a descriptor is ready, the time is up or, if `heed_stop`, the run is stopped.
-/// Says which are ready.
+/// Waits until a descriptor is ready, the time is up or a signal comes, and says which are ready.
+/// [`super::Control::wait`] also wakes on cancellation.
 pub(crate) fn wait_for(
     watched: &[(BorrowedFd<'_>, Interest)],
     timeout: Option<Duration>,
-    heed_stop: bool,
 ) -> io::Result<Vec<bool>> {
-    let bell = super::signals::bell().filter(|_| heed_stop);
     let mut polled: Vec<_> = (watched.iter().copied())
-        .chain(bell.map(|fd| (fd, Interest::Read)))
         .map(|(fd, interest)| match interest {
             Interest::Read => PollFd::from_borrowed_fd(fd, PollFlags::IN),
             Interest::Write => PollFd::from_borrowed_fd(fd, PollFlags::OUT),
         })
         .collect();
-    let timeout = timeout.and_then(|timeout| Timespec::try_from(timeout).ok());
+    let timeout = timeout.and_then(|timeout| Timespec::try_from(timeout.min(LONGEST_WAIT)).ok());
     match rustix::event::poll(&mut polled, timeout.as_ref()) {
         Ok(_) | Err(rustix::io::Errno::INTR) => {}
         Err(error) => return Err(error.into()),
     }
-    let ready = polled.iter().map(|fd| !fd.revents().is_empty());
-    Ok(ready.take(watched.len()).collect())
+    Ok(polled.iter().map(|fd| !fd.revents().is_empty()).collect())
+}
+
+/// Keeps what our caller left open, such as a lock or make's job pipe, from reaching any child.
+pub(super) fn withhold_inherited() {
+    let folder = match cfg!(target_os = "linux") {
+        true => "/proc/self/fd",
+        false => "/dev/fd",
+    };
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let numbers = entries.filter_map(|entry| entry.file_name().to_str()?.parse::<i32>().ok());
+    for fd in numbers.filter(|&fd| fd > libc::STDERR_FILENO) {
+        // SAFETY: this command takes an integer, and closes nothing in this process.
+        unsafe { libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC) };
+    }
 }
 
 pub(crate) fn set_nonblocking(fd: impl AsFd) -> io::Result<()> {
@@ -76,7 +89,8 @@ pub(crate) fn is_executable(metadata: &Metadata) -> bool {
 }
 
 pub(crate) fn is_fifo(path: &Path) -> bool {
-    path.metadata().is_ok_and(|data| data.file_type().is_fifo())
+    // Whoever asks goes on to open the file, and a tap learns more from that.
+    super::tap::unobserved(|| path.metadata().is_ok_and(|data| data.file_type().is_fifo()))
 }
 
 /// Whether a program could not start because it is a script with no `#!` line.

@@ -6,7 +6,10 @@ use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use super::job_control::ProcessGroup;
 use super::orphans;
+use super::procfs::{self, Stat};
+pub(super) use super::signals::send;
 
 /// How long processes get to tidy up between TERM and KILL.
 const TERM_GRACE: Duration = Duration::from_millis(500);
@@ -18,12 +21,12 @@ const KILL_PATIENCE: Duration = Duration::from_secs(2);
 pub(crate) struct Family {
     /// Groups whose leader has not been waited for, so that the number is surely still ours.
     led_groups: Vec<i32>,
-    leaderless_groups: Vec<i32>,
+    leaderless_groups: Vec<ProcessGroup>,
     /// Orphans that hold one of these pipes, named as in `/proc`, are members.
     pipes: Vec<PathBuf>,
     all_orphans: bool,
     /// Members by pid and start time, which stay known when their parent ends.
-    known: BTreeSet<(i32, u64)>,
+    known: BTreeSet<(i32, Option<u64>)>,
 }
 
 impl Family {
@@ -39,10 +42,13 @@ impl Family {
     }
 
     /// Adds whatever a command that was just waited for left in its group.
-    pub fn add_survivors_of(&mut self, pid: i32) {
-        if send(-pid, 0) {
-            self.leaderless_groups.push(pid);
-        }
+    pub(super) fn add_survivors_in(&mut self, group: ProcessGroup) {
+        self.leaderless_groups.extend(group.without_leader());
+    }
+
+    /// Lets the survivors run on until the program ends.
+    pub(super) fn keep_to_the_end(mut self) {
+        (self.leaderless_groups.drain(..)).for_each(ProcessGroup::keep_to_the_end);
     }
 
     /// Adds the orphans that hold the other end of `pipe`.
@@ -52,6 +58,12 @@ impl Family {
         }
     }
 
+    /// Whether it surely has no member now.
+    pub fn is_empty(&self) -> bool {
+        let has_group = self.groups().any(|group| send(-group, 0));
+        !has_group && self.led_groups.is_empty() && self.pipes.is_empty() && !self.all_orphans
+    }
+
     pub fn absorb(&mut self, mut other: Self) {
         self.leaderless_groups.append(&mut other.leaderless_groups);
         self.pipes.append(&mut other.pipes);
@@ -59,8 +71,8 @@ impl Family {
 
     /// Sends TERM to every member, then KILL to those that stay. Returns their names.
     pub fn end(&mut self) -> Vec<String> {
-        let groups = self.led_groups.len() + self.leaderless_groups.len();
-        if groups == 0 && self.pipes.is_empty() && !self.all_orphans {
+        self.forget_empty_groups();
+        if self.is_empty() {
             return Vec::new();
         }
         let mut members = self.members();
@@ -69,7 +81,7 @@ impl Family {
         self.signal(&members, libc::SIGCONT);
         let started = Instant::now();
         let mut pause = Duration::from_millis(1);
-        while !members.is_empty() && started.elapsed() < TERM_GRACE + KILL_PATIENCE {
+        while self.is_alive(&members) && started.elapsed() < TERM_GRACE + KILL_PATIENCE {
             std::thread::sleep(pause);
             pause = (pause * 2).min(Duration::from_millis(50));
             members = self.members();
@@ -86,39 +98,57 @@ impl Family {
         names
     }
 
-    fn owns_group(&self, group: i32) -> bool {
-        self.led_groups.contains(&group) || self.leaderless_groups.contains(&group)
+    fn groups(&self) -> impl Iterator<Item = i32> {
+        let leaderless = self.leaderless_groups.iter().map(ProcessGroup::id);
+        self.led_groups.iter().copied().chain(leaderless)
     }
 
-    fn signal(&self, members: &[Process], signal: i32) {
-        for group in self.led_groups.iter().chain(&self.leaderless_groups) {
+    fn is_in_groups(&self, process: &Stat) -> bool {
+        (process.group()).is_some_and(|group| self.groups().any(|own| own == group))
+    }
+
+    /// A group that has a leader again has died out, and its number has been reused.
+    fn forget_empty_groups(&mut self) {
+        (self.leaderless_groups).retain(|group| send(-group.id(), 0) && !send(group.id(), 0));
+    }
+
+    fn is_alive(&self, members: &[Stat]) -> bool {
+        if cfg!(target_os = "linux") {
+            return !members.is_empty();
+        }
+        // With no `/proc` to list members, the groups are asked. macOS does not count zombies.
+        self.groups().any(|group| send(-group, 0))
+    }
+
+    fn signal(&self, members: &[Stat], signal: i32) {
+        for group in self.groups() {
             send(-group, signal);
         }
-        for member in members.iter().filter(|it| !self.owns_group(it.group)) {
+        for member in members.iter().filter(|it| !self.is_in_groups(it)) {
             send(member.pid, signal);
         }
     }
 
     /// The members that are alive now.
-    fn members(&mut self) -> Vec<Process> {
-        // A group that has a leader again has died out, and its number has been reused.
-        self.leaderless_groups.retain(|&group| !send(group, 0));
+    fn members(&mut self) -> Vec<Stat> {
+        self.forget_empty_groups();
+        let living = procfs::processes().filter(|process| !process.has_ended());
         let (mut members, mut others): (Vec<_>, Vec<_>) =
-            living_processes().partition(|process| self.is_root(process));
+            living.partition(|process| self.is_root(process));
         let mut next = 0;
         while let Some(parent) = members.get(next).map(|member| member.pid) {
-            members.extend(others.extract_if(.., |process| process.parent == parent));
+            members.extend(others.extract_if(.., |process| process.parent() == Some(parent)));
             next += 1;
         }
-        (self.known).extend(members.iter().map(|member| (member.pid, member.started)));
+        self.known.extend(members.iter().map(Stat::identity));
         members
     }
 
-    fn is_root(&self, process: &Process) -> bool {
-        self.owns_group(process.group)
-            || self.known.contains(&(process.pid, process.started))
+    fn is_root(&self, process: &Stat) -> bool {
+        self.is_in_groups(process)
+            || self.known.contains(&process.identity())
             || (process.is_own_child()
-                && (self.all_orphans || process.holds_any(&self.pipes))
+                && (self.all_orphans || holds_any(process.pid, &self.pipes))
                 && orphans::is_orphan(process.pid))
     }
 }
@@ -129,61 +159,10 @@ impl Drop for Family {
     }
 }
 
-/// Signals a process or, for a negative number, a group. Says whether there is one.
-pub(super) fn send(target: i32, signal: i32) -> bool {
-    // SAFETY: `kill` takes no pointer. The targets that mean "everyone" are ruled out.
-    target.abs() > 1 && unsafe { libc::kill(target, signal) } == 0
-}
-
-pub(super) fn own_children() -> Vec<i32> {
-    let children = living_processes().filter(Process::is_own_child);
-    children.map(|child| child.pid).collect()
-}
-
-pub(super) struct Process {
-    pid: i32,
-    name: String,
-    parent: i32,
-    pub group: i32,
-    started: u64,
-    /// Its own and those of the children that it has waited for.
-    pub cpu_ticks: u64,
-    pub resident_pages: u64,
-}
-
-pub(super) fn living_processes() -> impl Iterator<Item = Process> {
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries.filter_map(|entry| Process::living(entry.file_name().to_str()?.parse().ok()?))
-}
-
-impl Process {
-    fn living(pid: i32) -> Option<Self> {
-        let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-        let stat = String::from_utf8_lossy(&stat);
-        let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
-        // These are the fields of proc(5), from the third on.
-        let fields: Vec<_> = rest.split(' ').take(22).collect();
-        let is_zombie = fields[0] == "Z" && *fields.get(17)? == "1";
-        (!is_zombie).then_some(Self {
-            pid,
-            name: name.to_owned(),
-            parent: fields.get(1)?.parse().ok()?,
-            group: fields.get(2)?.parse().ok()?,
-            started: fields.get(19)?.parse().ok()?,
-            cpu_ticks: (fields.get(11..15)?.iter().flat_map(|it| it.parse::<u64>())).sum(),
-            resident_pages: fields.get(21)?.parse().ok()?,
-        })
-    }
-
-    fn is_own_child(&self) -> bool {
-        self.parent == std::process::id() as i32
-    }
-
-    fn holds_any(&self, pipes: &[PathBuf]) -> bool {
-        !pipes.is_empty()
-            && (fs::read_dir(format!("/proc/{}/fd", self.pid)).into_iter())
-                .flatten()
-                .flatten()
-                .any(|fd| fs::read_link(fd.path()).is_ok_and(|file| pipes.contains(&file)))
-    }
+fn holds_any(pid: i32, pipes: &[PathBuf]) -> bool {
+    !pipes.is_empty()
+        && (fs::read_dir(format!("/proc/{pid}/fd")).into_iter())
+            .flatten()
+            .flatten()
+            .any(|fd| fs::read_link(fd.path()).is_ok_and(|file| pipes.contains(&file)))
 }

@@ -1,31 +1,47 @@
-//! Child processes and signals: the only module with `unsafe` code and OS calls.
+//! Child processes and signals: the runner's only module with `unsafe` code.
 #![allow(unsafe_code)]
 
 mod aliases;
 mod child;
+mod control;
 mod cost;
 mod counter;
 mod descriptors;
 mod family;
+mod helper;
+mod host;
+mod job_control;
+mod name_lock;
+mod nesting;
 mod orphans;
+mod procfs;
 mod signals;
+mod supervisor;
+pub(crate) mod tap;
+mod tether;
 mod warm;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub(crate) use aliases::{alias_folder, is_this_program};
-pub(crate) use child::{Child, Launch, Resource, run_in_foreground, thread_cpu_time};
+pub(crate) use child::{
+    Child, EXIT_POLL_INTERVAL, Launch, Resource, WarmMode, is_known_tool, run_in_foreground,
+    thread_cpu_time,
+};
+pub(crate) use control::Control;
 pub(crate) use cost::{measure_memory_closely, own_peak_memory, usage_of_groups};
 pub(crate) use counter::Counter;
 pub(crate) use descriptors::{
     FileId, Interest, is_executable, is_fifo, is_missing_interpreter_line, is_shortage,
-    make_room_for, null_input, set_nonblocking, wait_for,
+    make_room_for, null_input, set_nonblocking,
 };
 pub(crate) use family::Family;
-pub(crate) use signals::{
-    SIGPIPE, end_on_closed_pipe, interrupted, resume, signal_description, signal_name, stop_all,
-    stopped,
-};
+pub(crate) use job_control::Moment;
+pub(crate) use name_lock::NameLock;
+pub(crate) use nesting::is_inside_a_test;
+pub(crate) use signals::{SIGPIPE, end_on_closed_pipe, signal_description, signal_name};
+pub(crate) use warm::shut_down as end_servers;
 
 /// How a command ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -44,10 +60,18 @@ pub(crate) struct Usage {
     pub peak_memory: Option<u64>,
 }
 
-/// Prepares this process to run tests: from now on Ctrl-C and SIGTERM call [`stop_all`].
-pub(crate) fn supervise() -> std::io::Result<()> {
-    signals::catch()?;
-    orphans::adopt()
+/// Locks state that stays whole if a test's thread panics.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Prepares this process to run tests, and returns the handle that signals cancel and pause.
+pub(crate) fn supervise() -> std::io::Result<Control> {
+    descriptors::withhold_inherited();
+    orphans::adopt();
+    let control = Control::detached();
+    supervisor::start(&control)?;
+    Ok(control)
 }
 
 /// Ends whatever is left, such as fork servers and children that escaped their test.
@@ -55,7 +79,7 @@ pub(crate) fn shut_down() {
     warm::shut_down();
     if orphans::has_children() {
         Family::of_all_orphans().end();
-        orphans::reap();
+        orphans::Reaper::default().reap();
     }
     aliases::remove();
 }

@@ -3,7 +3,10 @@
 use std::collections::BTreeSet;
 use std::io;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError, RwLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
+
+use super::procfs::{self, Stat};
+use super::signals;
 
 /// The children that a script will wait for itself.
 static AWAITED: Mutex<BTreeSet<i32>> = Mutex::new(BTreeSet::new());
@@ -12,32 +15,26 @@ static STARTING: RwLock<()> = RwLock::new(());
 /// The children that we had from the start, such as `tee` in `litrun > >(tee log)`.
 static INHERITED: OnceLock<Vec<i32>> = OnceLock::new();
 
-const REAPING_INTERVAL: Duration = Duration::from_millis(50);
+/// How often `/proc` is searched for ended orphans while another zombie hides them.
+const SEARCH_INTERVAL: Duration = Duration::from_millis(250);
 
 fn awaited() -> MutexGuard<'static, BTreeSet<i32>> {
-    AWAITED.lock().unwrap_or_else(PoisonError::into_inner)
+    super::lock(&AWAITED)
 }
 
-/// Makes this process the parent of every orphan below it, and reaps them as `init` would.
-pub(super) fn adopt() -> io::Result<()> {
-    if INHERITED.get().is_some() {
-        return Ok(());
-    }
+/// Makes this process the parent of every orphan below it.
+pub(super) fn adopt() {
     INHERITED.get_or_init(|| match has_children() {
-        true => super::family::own_children(),
+        true => own_children().map(|child| child.pid).collect(),
         false => Vec::new(),
     });
     // Without it, only the processes that leave both their group and their parent are missed.
     #[cfg(target_os = "linux")]
     let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
-    let reaper = std::thread::Builder::new().name("reaper".into());
-    reaper.spawn(|| {
-        loop {
-            std::thread::sleep(REAPING_INTERVAL);
-            reap();
-        }
-    })?;
-    Ok(())
+}
+
+fn own_children() -> impl Iterator<Item = Stat> {
+    procfs::processes().filter(Stat::is_own_child)
 }
 
 /// Starts a child that is not to be taken for an orphan, until it is [`release`]d.
@@ -52,8 +49,8 @@ pub(super) fn release(pid: i32) {
     awaited().remove(&pid);
 }
 
-/// Whether this child of ours was left behind by a test. Other parts of the program start
-/// children too, but those stay in our own group.
+/// Whether nobody will wait for this child of ours. One in our own group was started by a library,
+/// which will.
 pub(super) fn is_orphan(pid: i32) -> bool {
     if awaited().contains(&pid) || is_inherited(pid) {
         return false;
@@ -70,26 +67,70 @@ fn is_inherited(pid: i32) -> bool {
 }
 
 pub(super) fn has_children() -> bool {
-    first_ended_child().is_ok()
+    first_child(libc::P_ALL, 0, PEEK_AT_ENDED).is_ok()
 }
 
-/// Collects the orphans that have ended.
-pub(super) fn reap() {
-    while let Ok(Some(pid)) = first_ended_child()
-        && (is_inherited(pid) || is_orphan(pid))
-    {
-        // SAFETY: a null status is allowed.
-        unsafe { libc::waitpid(pid, std::ptr::null_mut(), libc::WNOHANG) };
+/// Whether `pid` is no child of ours.
+pub(super) fn is_stranger(pid: i32) -> bool {
+    first_child(libc::P_PID, pid, PEEK_AT_ENDED).is_err()
+}
+
+/// Whether the child `pid` has ended. It is left to be waited for.
+pub(super) fn has_ended(pid: i32) -> bool {
+    !matches!(first_child(libc::P_PID, pid, PEEK_AT_ENDED), Ok(None))
+}
+
+pub(super) fn continue_stopped_children() {
+    while let Ok(Some(pid)) = first_child(libc::P_ALL, 0, libc::WSTOPPED) {
+        signals::send(pid, libc::SIGCONT);
     }
 }
 
-/// Looks without reaping. Fails when there is no child at all.
-fn first_ended_child() -> io::Result<Option<i32>> {
-    let options = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;
-    // SAFETY: all zeroes is a valid `siginfo_t`, whose pid stays zero when no child has ended.
+/// Collects the orphans that have ended, as `init` would.
+#[derive(Default)]
+pub(super) struct Reaper {
+    /// A zombie that is not ours to collect, and since when it has been in the way.
+    obstacle: Option<(i32, Instant)>,
+}
+
+impl Reaper {
+    pub fn reap(&mut self) {
+        while let Ok(Some(pid)) = first_child(libc::P_ALL, 0, PEEK_AT_ENDED) {
+            if !collect_if_orphan(pid) {
+                return self.look_past(pid);
+            }
+        }
+    }
+
+    /// The kernel shows one zombie at a time, and a config may never wait for its child.
+    fn look_past(&mut self, zombie: i32) {
+        match self.obstacle.filter(|&(pid, _)| pid == zombie) {
+            Some((_, since)) if since.elapsed() < SEARCH_INTERVAL => return,
+            Some(_) => {
+                for child in own_children().filter(Stat::has_ended) {
+                    collect_if_orphan(child.pid);
+                }
+            }
+            None => {}
+        }
+        self.obstacle = Some((zombie, Instant::now()));
+    }
+}
+
+fn collect_if_orphan(pid: i32) -> bool {
+    (is_inherited(pid) || is_orphan(pid))
+        // SAFETY: a null status is allowed.
+        && unsafe { libc::waitpid(pid, std::ptr::null_mut(), libc::WNOHANG) } == pid
+}
+
+const PEEK_AT_ENDED: i32 = libc::WEXITED | libc::WNOWAIT;
+
+/// A child in the state that `options` ask for, without blocking. Fails if there is no child at all.
+fn first_child(kind: libc::idtype_t, id: i32, options: i32) -> io::Result<Option<i32>> {
+    // SAFETY: all zeroes is a valid `siginfo_t`, whose pid stays zero when no child is in that state.
     unsafe {
         let mut info: libc::siginfo_t = std::mem::zeroed();
-        match libc::waitid(libc::P_ALL, 0, &mut info, options) {
+        match libc::waitid(kind, id as libc::id_t, &mut info, options | libc::WNOHANG) {
             0 => Ok(Some(info.si_pid()).filter(|&pid| pid != 0)),
             _ => Err(io::Error::last_os_error()),
         }

@@ -1,83 +1,57 @@
-//! Stopping the whole run, on request or on a signal, and the names of signals.
+//! Sending signals, setting their actions, and their names.
 
 use std::ffi::CStr;
-use std::io::{self, PipeReader, PipeWriter, Read, Write};
-use std::os::fd::{AsFd, BorrowedFd};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, LazyLock, OnceLock};
 
 pub(crate) use libc::SIGPIPE;
 
-static STOP_REQUESTED: AtomicBool = AtomicBool::new(false);
-static INTERRUPTION: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
-/// Readable while the run is stopped, so that every waiting script wakes.
-static BELL: OnceLock<(PipeReader, PipeWriter)> = OnceLock::new();
-
-/// Makes the signals that end a program stop the run instead.
-pub(super) fn catch() -> io::Result<()> {
-    let (reader, writer) = io::pipe()?;
-    super::set_nonblocking(&reader)?;
-    super::set_nonblocking(&writer)?;
-    // Children lead their own groups, so the terminal's hang-up reaches only us.
-    let hang_up = (!is_ignored(libc::SIGHUP)).then_some(libc::SIGHUP);
-    let (_, writer) = BELL.get_or_init(|| (reader, writer));
-    for signal in [libc::SIGINT, libc::SIGTERM].into_iter().chain(hang_up) {
-        signal_hook::flag::register_usize(signal, INTERRUPTION.clone(), signal as usize)?;
-        signal_hook::low_level::pipe::register(signal, writer.try_clone()?)?;
-    }
-    if is_ignored(libc::SIGCHLD) {
-        // SAFETY: the default action needs no handler. While ignored, no exit status is kept.
-        unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
-    }
-    Ok(())
+/// Signals a process or, for a negative number, a group. Says whether there is one.
+pub(super) fn send(target: i32, signal: i32) -> bool {
+    // SAFETY: `kill` takes no pointer. The targets that mean "everyone" are ruled out.
+    target.abs() > 1 && unsafe { libc::kill(target, signal) } == 0
 }
 
 /// Makes a closed pipe end this process, as it does the tools that it stands in for.
 pub(crate) fn end_on_closed_pipe() {
-    // SAFETY: the default action needs no handler.
-    unsafe { libc::signal(SIGPIPE, libc::SIG_DFL) };
+    restore_default(SIGPIPE);
 }
 
-fn is_ignored(signal: i32) -> bool {
+pub(super) fn restore_default(signal: i32) {
+    // SAFETY: the default action needs no handler.
+    unsafe { libc::signal(signal, libc::SIG_DFL) };
+}
+
+pub(super) fn is_ignored(signal: i32) -> bool {
+    action_of(signal).sa_sigaction == libc::SIG_IGN
+}
+
+fn action_of(signal: i32) -> libc::sigaction {
     // SAFETY: all zeroes is a valid `sigaction`, and a null new action only reads the current one.
     unsafe {
-        let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal, std::ptr::null(), &mut action) == 0
-            && action.sa_sigaction == libc::SIG_IGN
+        let mut action = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action);
+        action
     }
 }
 
-pub(super) fn bell() -> Option<BorrowedFd<'static>> {
-    BELL.get().map(|(reader, _)| reader.as_fd())
-}
-
-/// The signal that interrupted the run, if one has.
-pub(crate) fn interrupted() -> Option<i32> {
-    Some(INTERRUPTION.load(SeqCst) as i32).filter(|&signal| signal != 0)
-}
-
-/// Whether scripts must end now.
-pub(crate) fn stopped() -> bool {
-    STOP_REQUESTED.load(SeqCst) || interrupted().is_some()
-}
-
-/// Ends every running script with `Ending::Stopped`, and every later one at once, until [`resume`].
-pub(crate) fn stop_all() {
-    STOP_REQUESTED.store(true, SeqCst);
-    if let Some((_, writer)) = BELL.get() {
-        // A full pipe is already ringing.
-        let _ = (&*writer).write(&[0]);
-    }
-}
-
-/// Lets scripts run again after [`stop_all`], unless a signal caused it.
-pub(crate) fn resume() {
-    if let Some((reader, _)) = BELL.get() {
-        while (&*reader).read(&mut [0; 64]).is_ok_and(|count| count > 0) {}
-    }
-    STOP_REQUESTED.store(false, SeqCst);
-    if interrupted().is_some() {
-        stop_all();
+/// Stops this process as an uncaught SIGTSTP would, until it is continued. SIGSTOP would tell the
+/// user's shell a different story, and would stop even a job that no shell is left to continue.
+pub(super) fn stop_self(is_still_wanted: impl FnOnce() -> bool) {
+    let handler = action_of(libc::SIGTSTP);
+    // SAFETY: each pointer is to a local of the right type, or null where that is allowed.
+    unsafe {
+        let mut stop = std::mem::zeroed();
+        libc::sigemptyset(&mut stop);
+        libc::sigaddset(&mut stop, libc::SIGTSTP);
+        // The signal is held back while we ask, since a SIGCONT discards one that is pending.
+        libc::pthread_sigmask(libc::SIG_BLOCK, &stop, std::ptr::null_mut());
+        libc::raise(libc::SIGTSTP);
+        let action = match is_still_wanted() {
+            true => libc::SIG_DFL,
+            false => libc::SIG_IGN,
+        };
+        libc::signal(libc::SIGTSTP, action);
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, &stop, std::ptr::null_mut());
+        libc::sigaction(libc::SIGTSTP, &handler, std::ptr::null_mut());
     }
 }
 

@@ -11,14 +11,14 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use super::timers::PassTimes;
-use crate::format::sh_test::Replay;
+use crate::format::Job;
 use crate::process::Usage;
+use crate::result::CommandCost;
 use crate::shell::{LineRecord, Probe};
-use crate::test::CommandCost;
 
 /// Which program of a script this is.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Slot {
+pub(super) struct Position {
     /// The RUN line's number.
     pub line: usize,
     pub tool: String,
@@ -26,25 +26,25 @@ pub(super) struct Slot {
     pub repeat: usize,
 }
 
-/// Gives a script's programs their slots, in the order that they start.
+/// Gives a script's programs their positions, in the order that they start.
 #[derive(Default)]
-struct Slots(BTreeMap<(usize, String), usize>);
+struct Positions(BTreeMap<(usize, String), usize>);
 
-impl Slots {
-    fn next(&mut self, line: usize, program: &Path) -> Slot {
+impl Positions {
+    fn next(&mut self, line: usize, program: &Path) -> Position {
         let tool = tool_name(program);
         let count = self.0.entry((line, tool.clone())).or_default();
         let repeat = std::mem::replace(count, *count + 1);
-        Slot { line, tool, repeat }
+        Position { line, tool, repeat }
     }
 }
 
 /// The programs that RUN lines started. Built-in tools are not what is being profiled.
-pub(super) fn programs(costs: &[CommandCost]) -> impl Iterator<Item = (Slot, &CommandCost)> {
-    let mut slots = Slots::default();
+pub(super) fn programs(costs: &[CommandCost]) -> impl Iterator<Item = (Position, &CommandCost)> {
+    let mut positions = Positions::default();
     costs
         .iter()
-        .filter_map(move |cost| Some((slots.next(cost.line?, cost.program.as_ref()?), cost)))
+        .filter_map(move |cost| Some((positions.next(cost.line?, cost.program.as_ref()?), cost)))
 }
 
 /// A program's name without its folder or a version such as `-19`.
@@ -57,7 +57,7 @@ fn tool_name(program: &Path) -> String {
     }
 }
 
-impl Slot {
+impl Position {
     pub fn has_timers(&self) -> bool {
         matches!(&*self.tool, "llc" | "opt")
     }
@@ -105,8 +105,8 @@ struct Instrument<'a> {
 #[derive(Default)]
 struct State {
     line: Option<usize>,
-    slots: Slots,
-    files: BTreeMap<Slot, PathBuf>,
+    positions: Positions,
+    files: BTreeMap<Position, PathBuf>,
 }
 
 impl Probe for Instrument<'_> {
@@ -117,12 +117,12 @@ impl Probe for Instrument<'_> {
 
     fn extra_args(&self, program: &Path, args: &[OsString]) -> Vec<OsString> {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
-        let slot = state.line.map(|line| state.slots.next(line, program));
-        match slot.filter(Slot::has_timers) {
-            Some(slot) if !args.iter().any(|arg| self.recording.clashes_with(arg)) => {
+        let position = state.line.map(|line| state.positions.next(line, program));
+        match position.filter(Position::has_timers) {
+            Some(position) if !args.iter().any(|arg| self.recording.clashes_with(arg)) => {
                 let file = self.folder.join(state.files.len().to_string());
                 let flags = self.recording.flags(&file);
-                state.files.insert(slot, file);
+                state.files.insert(position, file);
                 flags
             }
             _ => Vec::new(),
@@ -132,23 +132,23 @@ impl Probe for Instrument<'_> {
 
 /// Runs the script, and reads each report that was written beside what its command then cost.
 pub(super) fn record<T>(
-    replay: &Replay<'_>,
+    job: &Job<'_>,
     recording: Recording,
     read: impl Fn(&[u8], Usage) -> Option<T>,
-) -> io::Result<BTreeMap<Slot, T>> {
+) -> io::Result<BTreeMap<Position, T>> {
     let folder = tempfile::TempDir::with_prefix("litrun-profile-")?;
     let instrument = Instrument {
         recording,
         folder: &std::path::absolute(folder.path())?,
-        numbers: &replay.ready.expansion.numbers,
+        numbers: &job.ready.expansion.numbers,
         state: Mutex::default(),
     };
-    let costs = replay.costs(&instrument);
+    let costs = job.costs(&instrument);
     let state = (instrument.state.into_inner()).unwrap_or_else(PoisonError::into_inner);
-    let reports = programs(&costs).filter_map(|(slot, cost)| {
+    let reports = programs(&costs).filter_map(|(position, cost)| {
         // A tool that crashes, or that rejects its arguments, writes nothing.
-        let report = std::fs::read(state.files.get(&slot)?).ok()?;
-        Some((slot, read(&report, cost.usage)?))
+        let report = std::fs::read(state.files.get(&position)?).ok()?;
+        Some((position, read(&report, cost.usage)?))
     });
     Ok(reports.collect())
 }
@@ -160,8 +160,8 @@ pub(super) struct Timed {
     pub cpu: f64,
 }
 
-pub(super) fn time_passes(replay: &Replay<'_>) -> io::Result<BTreeMap<Slot, Timed>> {
-    record(replay, Recording::Timers, |report, usage| {
+pub(super) fn time_passes(job: &Job<'_>) -> io::Result<BTreeMap<Position, Timed>> {
+    record(job, Recording::Timers, |report, usage| {
         let passes = PassTimes::parse(&String::from_utf8_lossy(report));
         let cpu = usage.cpu.as_secs_f64();
         (!passes.0.is_empty()).then_some(Timed { passes, cpu })

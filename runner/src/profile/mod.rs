@@ -17,20 +17,19 @@ mod units;
 
 use std::collections::BTreeMap;
 use std::io;
-use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
 
-use crate::cli::Args;
 use crate::console::Diagnostics;
-use crate::format::Context;
-use crate::format::sh_test::{self, Replay};
-use crate::schedule::{self, Plan};
-use crate::test::{CommandCost, Test, TestResult};
-use crate::{atomic, console, process};
+use crate::format::{Executor, Job};
+use crate::result::{CommandCost, TestResult};
+use crate::schedule::Workers;
+use crate::settings::Profiling;
+use crate::test::Test;
+use crate::{atomic, console};
 use compare::Baseline;
 use flame::FlameGraph;
 use pass_table::PassTable;
@@ -42,9 +41,9 @@ const SAVED_RUNS: usize = 3;
 /// Noise comes in spells, which runs in quick succession would all fall into.
 const PAUSE_BETWEEN_RUNS: Duration = Duration::from_millis(250);
 
-/// Gathers what the profiling flags ask for. With none, it does nothing.
+/// Gathers what the profiling flags ask for.
 pub(crate) struct Profiler<'a> {
-    args: &'a Args,
+    flags: &'a Profiling,
     baseline: Option<Baseline>,
     gathered: Mutex<Gathered>,
 }
@@ -60,68 +59,60 @@ struct Gathered {
 
 impl<'a> Profiler<'a> {
     /// Fails now if a file cannot be read, or could not be written later.
-    pub fn new(args: &'a Args) -> Result<Self> {
-        let flags = &args.profiling;
-        for file in flags.flamegraph.iter().chain(&flags.save_profile) {
+    pub fn new(flags: &'a Profiling) -> Result<Self> {
+        for file in flags.flamegraph.iter().chain(&flags.save) {
             atomic::check_writable(file).with_context(|| cannot_write(file))?;
         }
-        let baseline = flags.compare_profile.as_ref().map(|file| {
+        let baseline = flags.compare.as_ref().map(|file| {
             let profile = Profile::read(file)
                 .with_context(|| format!("cannot read the profile {}", file.display()))?;
-            anyhow::Ok(Baseline::new(profile, flags.regression_threshold / 100.0))
+            anyhow::Ok(Baseline::new(profile, flags.threshold))
         });
-        if args.wants_command_costs() {
-            process::measure_memory_closely();
-        }
         Ok(Self {
-            args,
+            flags,
             baseline: baseline.transpose()?,
             gathered: Mutex::default(),
         })
     }
 
-    /// Runs a test for its verdict, and then as often as the profiles need.
-    pub fn execute(&self, context: &Context<'_>, test: &Test) -> Option<TestResult> {
-        let mut result = context.execute(test)?;
-        if !self.args.profiling.any() {
-            return Some(result);
-        }
-        if result.commands.iter().any(|command| command.cut_short) {
+    /// Runs a test that has its verdict again, as often as the profiles need.
+    pub fn measure(&self, executor: &Executor<'_>, test: &Test, result: &mut TestResult) {
+        let costs = result.costs();
+        if costs.iter().any(|command| command.cut_short) {
             let note = "left out of the profile, since a command was stopped";
             result.notes.push(note.into());
-        } else if instrument::programs(&result.commands).next().is_some() {
-            self.replaying(context, test, |replay| self.add(replay, &result.commands));
+        } else if instrument::programs(&costs).next().is_some() {
+            self.replaying(executor, test, |job| self.add(job, &costs));
         }
-        Some(result)
     }
 
-    fn add(&self, replay: &Replay<'_>, costs: &[CommandCost]) -> io::Result<()> {
-        let flags = &self.args.profiling;
-        let saves = flags.save_profile.is_some();
-        let mut sampled = (saves || self.baseline.is_some()).then(|| Sampled::new(replay, costs));
-        let with_timers = instrument::programs(costs).filter(|(slot, _)| slot.has_timers());
+    fn add(&self, job: &Job<'_>, costs: &[CommandCost]) -> io::Result<()> {
+        let flags = self.flags;
+        let saves = flags.save.is_some();
+        let mut sampled = (saves || self.baseline.is_some()).then(|| Sampled::new(job, costs));
+        let with_timers = instrument::programs(costs).filter(|(position, _)| position.has_timers());
         let longest = with_timers.map(|(_, cost)| cost.usage.cpu).max();
         let timed = match longest {
-            Some(_) if flags.time_passes || saves => instrument::time_passes(replay)?,
+            Some(_) if flags.time_passes || saves => instrument::time_passes(job)?,
             _ => BTreeMap::new(),
         };
         let traced = match longest {
-            Some(longest) if flags.flamegraph.is_some() => flame::record(replay, longest)?,
+            Some(longest) if flags.flamegraph.is_some() => flame::record(job, longest)?,
             _ => BTreeMap::new(),
         };
         if let Some(sampled) = sampled.as_mut().filter(|_| saves) {
             sampled.set_passes(&timed);
-            (1..SAVED_RUNS).for_each(|_| sampled.measure_again(replay));
+            (1..SAVED_RUNS).for_each(|_| sampled.measure_again(job));
         }
 
         let mut gathered = lock(&self.gathered);
         gathered.tests.extend(sampled);
-        for (slot, cost) in instrument::programs(costs) {
-            let (tool, cpu) = (&slot.tool, cost.usage.cpu);
+        for (position, cost) in instrument::programs(costs) {
+            let (tool, cpu) = (&position.tool, cost.usage.cpu);
             gathered.commands += 1;
-            (gathered.passes).add(tool, cpu.as_secs_f64(), timed.get(&slot));
+            (gathered.passes).add(tool, cpu.as_secs_f64(), timed.get(&position));
             if flags.flamegraph.is_some() {
-                (gathered.flames).add(replay.test.name_in_suite(), tool, cpu, traced.get(&slot));
+                (gathered.flames).add(job.test.name_in_suite(), tool, cpu, traced.get(&position));
             }
         }
         Ok(())
@@ -131,8 +122,8 @@ impl<'a> Profiler<'a> {
     /// of those that really have.
     pub fn confirm(
         &self,
-        context: &Context<'_>,
-        plan: &Plan<'_>,
+        executor: &Executor<'_>,
+        workers: Workers<'_>,
         diagnostics: &Diagnostics,
     ) -> Result<()> {
         let Some(baseline) = &self.baseline else {
@@ -143,23 +134,22 @@ impl<'a> Profiler<'a> {
             baseline.align(tests.iter().flat_map(|it| it.commands.values()));
             tests.iter().filter(|it| baseline.is_in_doubt(it)).count()
         };
-        if suspects > 0 && !process::stopped() {
+        if suspects > 0 && !executor.control.is_cancelled() {
             diagnostics.note(format_args!(
                 "measuring again {suspects} test(s) that seem slower or larger"
             ));
         }
         for _ in 1..compare::RUNS_TO_CONFIRM {
             let is_in_doubt = |sampled: &Sampled| baseline.is_in_doubt(sampled);
-            self.revisit(context, plan, is_in_doubt, |sampled, replay| {
-                sampled.measure_again(replay);
+            self.revisit(executor, workers, is_in_doubt, |sampled, job| {
+                sampled.measure_again(job);
                 Ok(())
             })?;
         }
-        let needs_passes = |sampled: &Sampled| {
-            baseline.has_growth(sampled) && self.args.profiling.save_profile.is_none()
-        };
-        self.revisit(context, plan, needs_passes, |sampled, replay| {
-            sampled.set_passes(&instrument::time_passes(replay)?);
+        let needs_passes =
+            |sampled: &Sampled| baseline.has_growth(sampled) && self.flags.save.is_none();
+        self.revisit(executor, workers, needs_passes, |sampled, job| {
+            sampled.set_passes(&instrument::time_passes(job)?);
             Ok(())
         })
     }
@@ -167,30 +157,22 @@ impl<'a> Profiler<'a> {
     /// Works on the chosen tests within the limits that the run itself had.
     fn revisit(
         &self,
-        context: &Context<'_>,
-        plan: &Plan<'_>,
+        executor: &Executor<'_>,
+        workers: Workers<'_>,
         is_chosen: impl Fn(&Sampled) -> bool,
-        work: impl Fn(&mut Sampled, &Replay<'_>) -> io::Result<()> + Sync,
+        work: impl Fn(&mut Sampled, &Job<'_>) -> io::Result<()> + Sync,
     ) -> Result<()> {
         let mut all = std::mem::take(&mut lock(&self.gathered).tests);
         let chosen = Vec::from_iter(all.iter_mut().filter(|sampled| is_chosen(sampled)));
-        if !chosen.is_empty() && !process::stopped() {
+        if !chosen.is_empty() && !executor.control.is_cancelled() {
             std::thread::sleep(PAUSE_BETWEEN_RUNS);
             let tests = Vec::from_iter(chosen.iter().map(|sampled| sampled.test.clone()));
-            let address = |test: &Test| std::ptr::from_ref(test).addr();
-            let chosen = chosen.into_iter().map(Mutex::new);
-            let by_address: BTreeMap<_, _> = tests.iter().map(address).zip(chosen).collect();
-            let plan = Plan {
-                tests: &tests,
-                time_limit: None,
-                ..*plan
-            };
-            let execute = |test: &Test| {
-                let mut sampled = lock(&by_address[&address(test)]);
-                self.replaying(context, test, |replay| work(&mut sampled, replay));
-                Some(TestResult::default())
-            };
-            schedule::run(&plan, execute, |_, _| ControlFlow::Continue(()))?;
+            let chosen = Vec::from_iter(chosen.into_iter().map(Mutex::new));
+            workers.map(&Vec::from_iter(&tests), &executor.control, |index| {
+                let mut sampled = lock(&chosen[index]);
+                self.replaying(executor, &tests[index], |job| work(&mut sampled, job));
+                Some(())
+            })?;
         }
         lock(&self.gathered).tests = all;
         Ok(())
@@ -198,16 +180,12 @@ impl<'a> Profiler<'a> {
 
     fn replaying(
         &self,
-        context: &Context<'_>,
+        executor: &Executor<'_>,
         test: &Test,
-        work: impl FnOnce(&Replay<'_>) -> io::Result<()>,
+        work: impl FnOnce(&Job<'_>) -> io::Result<()>,
     ) {
-        if let Ok(ready) = &sh_test::prepare(context, test)
-            && let Err(error) = work(&Replay {
-                context,
-                test,
-                ready,
-            })
+        if let Ok(job) = executor.enter(test, &|| {})
+            && let Err(error) = work(&job)
         {
             lock(&self.gathered).error.get_or_insert(error);
         }
@@ -215,17 +193,14 @@ impl<'a> Profiler<'a> {
 
     /// Prints and writes the profiles of a whole run. Says whether a comparison found a regression.
     pub fn conclude(self, was_cut_short: bool) -> Result<bool> {
-        let flags = &self.args.profiling;
-        if !flags.any() {
-            return Ok(false);
-        }
+        let flags = self.flags;
         let mut gathered = (self.gathered.into_inner()).unwrap_or_else(PoisonError::into_inner);
         gathered
             .error
             .map_or(Ok(()), Err)
             .context("cannot profile the tests")?;
         ensure!(
-            !was_cut_short && process::interrupted().is_none(),
+            !was_cut_short,
             "no profile was made, since the run was cut short"
         );
         ensure!(
@@ -242,7 +217,7 @@ impl<'a> Profiler<'a> {
             atomic::write_with(file, |out| gathered.flames.write(out))
                 .with_context(|| cannot_write(file))?;
         }
-        if let Some(file) = &flags.save_profile {
+        if let Some(file) = &flags.save {
             let pace = sample::median(gathered.tests.iter().flat_map(|it| it.paces.clone()));
             let profile = Profile::new(pace.unwrap_or(1.0), commands().cloned().collect());
             atomic::write_with(file, |out| profile.write(out))

@@ -27,13 +27,13 @@ struct Entry<'a> {
 pub(super) fn report(baseline: &Baseline, tests: &[Sampled]) -> (String, bool) {
     let mut entries = Vec::new();
     for sampled in tests {
-        for (slot, new) in &sampled.commands {
+        for (position, new) in &sampled.commands {
             let Some(old) = baseline.counterpart(new) else {
                 continue;
             };
             let grown = baseline.growth(new, &sampled.paces);
             entries.extend(grown.into_iter().map(|growth| Entry {
-                place: format!("{}:{}", sampled.test.name, slot.line),
+                place: format!("{}:{}", sampled.test.name, position.line),
                 old,
                 new,
                 growth,

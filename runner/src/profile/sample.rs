@@ -2,20 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use super::instrument::{self, Slot, Timed};
+use super::instrument::{self, Position, Timed};
 use super::saved::{Command, Identity};
 use super::timers::PassTimes;
-use crate::format::sh_test::Replay;
+use crate::format::Job;
 use crate::process;
+use crate::result::CommandCost;
 use crate::shell::Probe;
-use crate::test::{CommandCost, Test};
+use crate::test::Test;
 
 /// A pass that takes less of its command than this can explain no regression, and is not kept.
 const SMALLEST_PASS: f64 = 0.002;
 
 pub(super) struct Sampled {
     pub test: Test,
-    pub commands: BTreeMap<Slot, Command>,
+    pub commands: BTreeMap<Position, Command>,
     /// The machine's [`pace`] after each run.
     pub paces: Vec<f64>,
 }
@@ -27,20 +28,20 @@ impl Probe for Plain {}
 
 impl Sampled {
     /// Starts from the run that gave the test its verdict.
-    pub fn new(replay: &Replay<'_>, costs: &[CommandCost]) -> Self {
-        let test = replay.test;
-        let steps = replay.ready.script.run_lines();
+    pub fn new(job: &Job<'_>, costs: &[CommandCost]) -> Self {
+        let test: &Test = &job.test;
+        let steps = job.ready.script.run_lines();
         let texts: BTreeMap<_, _> = steps.map(|it| (*it.lines.start(), &it.text)).collect();
         let mut repeats = BTreeMap::new();
-        let commands = instrument::programs(costs).filter_map(|(slot, cost)| {
-            let run = Vec::from_iter(texts.get(&slot.line)?.split_whitespace()).join(" ");
-            let repeat = repeats.entry((run.clone(), slot.tool.clone()));
+        let commands = instrument::programs(costs).filter_map(|(position, cost)| {
+            let run = Vec::from_iter(texts.get(&position.line)?.split_whitespace()).join(" ");
+            let repeat = repeats.entry((run.clone(), position.tool.clone()));
             let command = Command {
-                suite: test.suite.name.clone(),
+                suite: test.suite_label().into_owned(),
                 identity: Identity {
                     test: test.path.to_string_lossy().into_owned(),
                     run,
-                    tool: slot.tool.clone(),
+                    tool: position.tool.clone(),
                     repeat: *repeat.and_modify(|count| *count += 1).or_insert(0),
                 },
                 exit_code: cost.exit_code,
@@ -48,7 +49,7 @@ impl Sampled {
                 memory: Vec::new(),
                 passes: PassTimes::default(),
             };
-            Some((slot, command))
+            Some((position, command))
         });
         let mut sampled = Self {
             test: test.clone(),
@@ -59,15 +60,15 @@ impl Sampled {
         sampled
     }
 
-    pub fn measure_again(&mut self, replay: &Replay<'_>) {
-        self.add(&replay.costs(&Plain));
+    pub fn measure_again(&mut self, job: &Job<'_>) {
+        self.add(&job.costs(&Plain));
     }
 
     fn add(&mut self, costs: &[CommandCost]) {
         self.paces.push(pace());
-        for (slot, cost) in instrument::programs(costs) {
+        for (position, cost) in instrument::programs(costs) {
             // A command that ends differently has not done the same work.
-            if let Some(command) = self.commands.get_mut(&slot)
+            if let Some(command) = self.commands.get_mut(&position)
                 && command.exit_code == cost.exit_code
                 && !cost.cut_short
             {
@@ -77,9 +78,9 @@ impl Sampled {
         }
     }
 
-    pub fn set_passes(&mut self, timed: &BTreeMap<Slot, Timed>) {
-        for (slot, command) in &mut self.commands {
-            let Some(Timed { passes, cpu }) = timed.get(slot) else {
+    pub fn set_passes(&mut self, timed: &BTreeMap<Position, Timed>) {
+        for (position, command) in &mut self.commands {
+            let Some(Timed { passes, cpu }) = timed.get(position) else {
                 continue;
             };
             let kept = (passes.0.iter()).filter(|(_, time)| **time >= cpu * SMALLEST_PASS);

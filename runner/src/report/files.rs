@@ -7,38 +7,56 @@ use anyhow::{Context, Result};
 
 use super::{Event, Reporter, Run, json, junit};
 use crate::atomic;
-use crate::cli::Args;
-use crate::test::{Outcome, Verdict};
+use crate::result::{Outcome, Verdict};
+use crate::settings::Settings;
 
-/// Writes some of a run's outcomes in one format.
-type Format = fn(&Run, &[&Outcome], &mut dyn Write) -> std::io::Result<()>;
+/// What goes into one report.
+pub(super) struct Contents<'a> {
+    pub run: &'a Run,
+    pub outcomes: &'a [&'a Outcome],
+    /// How many bytes of each output a log shows.
+    pub output_limit: usize,
+}
+
+type Format = fn(&Contents<'_>, &mut dyn Write) -> std::io::Result<()>;
 
 pub(super) struct FileReport {
     path: PathBuf,
     format: Format,
     failures_only: bool,
+    output_limit: usize,
 }
 
-pub(super) fn requested(args: &Args) -> Result<Vec<FileReport>> {
-    let flags = &args.reports;
+pub(super) fn requested(settings: &Settings) -> Result<Vec<FileReport>> {
+    let flags = &settings.reports;
     let formats: [(_, Format); 4] = [
         (&flags.json, json::results),
-        (&flags.xunit_xml_output, junit::write),
-        (&flags.resultdb_output, json::resultdb),
-        (&flags.time_trace_output, json::time_trace),
+        (&flags.junit, junit::write),
+        (&flags.resultdb, json::resultdb),
+        (&flags.time_trace, json::time_trace),
     ];
     let mut reports = Vec::new();
     for (path, format) in formats {
         let Some(path) = path else { continue };
         atomic::check_writable(path).with_context(|| cannot_write(path))?;
         reports.push(FileReport {
-            path: if flags.use_unique_output_file_name {
+            path: if flags.unique_names {
                 unique(path)
             } else {
                 path.clone()
             },
             format,
-            failures_only: flags.report_failures_only,
+            failures_only: flags.failures_only,
+            output_limit: settings.display.output_limit,
+        });
+    }
+    if let Some(path) = &flags.bazel_junit {
+        atomic::check_writable(path).with_context(|| cannot_write(path))?;
+        reports.push(FileReport {
+            path: path.clone(),
+            format: junit::write_for_bazel,
+            failures_only: false,
+            output_limit: settings.display.output_limit,
         });
     }
     Ok(reports)
@@ -56,7 +74,12 @@ impl Reporter for FileReport {
             _ => true,
         };
         let outcomes: Vec<&Outcome> = run.outcomes.iter().filter(is_reported).collect();
-        atomic::write_with(&self.path, |out| (self.format)(run, &outcomes, out))
+        let contents = Contents {
+            run,
+            outcomes: &outcomes,
+            output_limit: self.output_limit,
+        };
+        atomic::write_with(&self.path, |out| (self.format)(&contents, out))
             .with_context(|| cannot_write(&self.path))
     }
 }

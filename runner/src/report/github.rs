@@ -6,25 +6,36 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 
-use super::summary::{by_verdict, remarks};
-use super::{Event, Reporter, Run, short_path};
+use super::summary::{groups, remarks};
+use super::{Event, Reporter, Run, log, short_path, triage};
 use crate::console;
-use crate::test::{Test, TestResult};
+use crate::result::{CauseKind, TestResult};
+use crate::settings::Settings;
+use crate::test::Test;
 
 /// GitHub rejects a step's summary above 1 MiB, so the failures shown and their logs are limited.
 const MAX_FAILURES_SHOWN: usize = 50;
 const MAX_LOG_BYTES: usize = 3000;
 
-#[derive(Default)]
-pub(super) struct GitHub {
+pub(super) struct GitHub<'a> {
+    settings: &'a Settings,
     annotations: String,
 }
 
-impl Reporter for GitHub {
+impl<'a> GitHub<'a> {
+    pub fn new(settings: &'a Settings) -> Self {
+        Self {
+            settings,
+            annotations: String::new(),
+        }
+    }
+}
+
+impl Reporter for GitHub<'_> {
     fn report(&mut self, event: &Event<'_>) -> anyhow::Result<()> {
         match event {
             Event::Finished(test, result) if result.verdict.is_failure() => {
-                self.annotations += &annotation(test, result)
+                self.annotations += &annotation(test, result, self.settings.display.output_limit)
             }
             Event::Ended(run) => {
                 console::print(&self.annotations);
@@ -33,10 +44,9 @@ impl Reporter for GitHub {
                         .create(true)
                         .append(true)
                         .open(&file);
-                    (opened.and_then(|mut out| out.write_all(summary(run).as_bytes())))
-                        .with_context(|| {
-                            format!("cannot write the job summary {}", file.display())
-                        })?;
+                    (opened
+                        .and_then(|mut out| out.write_all(summary(run, self.settings).as_bytes())))
+                    .with_context(|| format!("cannot write the job summary {}", file.display()))?;
                 }
             }
             _ => {}
@@ -45,32 +55,40 @@ impl Reporter for GitHub {
     }
 }
 
-fn annotation(test: &Test, result: &TestResult) -> String {
-    let mismatch = result.failed_line.as_ref().and_then(|line| line.mismatch());
-    let (file, line, message) =
-        match mismatch.and_then(|mismatch| Some((mismatch, mismatch.failures.first()?))) {
-            Some((mismatch, failure)) if failure.line.is_some() => {
-                let mut message = format!("{}: {}", failure.directive, failure.message);
-                for note in &failure.notes {
-                    let _ = write!(message, "\n{note}");
-                }
-                if let Some(line) = result.line {
-                    let _ = write!(message, "\nin the RUN line at line {line}");
-                }
-                (mismatch.check_file.clone(), failure.line, message)
-            }
-            _ => (test.file(), result.line, tail(&result.log).to_owned()),
-        };
+fn annotation(test: &Test, result: &TestResult, output_limit: usize) -> String {
+    let cause = result.cause();
+    let place = cause.and_then(|cause| cause.place.as_ref());
+    let file = place.map_or_else(|| test.file(), |place| place.file.clone());
+    let line = place.and_then(|place| place.line);
+    let step = result
+        .script()
+        .and_then(|script| script.failed_steps().next());
+    let message = match (cause, step) {
+        (Some(cause), Some(step))
+            if cause.kind == CauseKind::Mismatch && step.mismatch().is_some() =>
+        {
+            let run_line = step
+                .number
+                .map(|line| format!("\nin the RUN line at line {line}"));
+            cause.message.clone() + &run_line.unwrap_or_default()
+        }
+        _ => tail(&log::of(result, output_limit)).to_owned(),
+    };
+    let level = if result.is_quarantined {
+        "warning"
+    } else {
+        "error"
+    };
     let workspace = std::env::var_os("GITHUB_WORKSPACE").map(PathBuf::from);
     let file = workspace
         .and_then(|root| file.strip_prefix(root).ok())
         .unwrap_or_else(|| short_path(&file));
     let property = |text: &str| command_data(text).replace(':', "%3A").replace(',', "%2C");
     format!(
-        "::error file={},line={},title={}::{}\n",
+        "::{level} file={},line={},title={}::{}\n",
         property(&file.to_string_lossy()),
         line.unwrap_or(1),
-        property(&format!("{}: {}", result.verdict.code(), test.name)),
+        property(&format!("{}: {}", result.code(), test.name)),
         command_data(&message),
     )
 }
@@ -82,7 +100,7 @@ fn command_data(text: &str) -> String {
         .replace('\n', "%0A")
 }
 
-fn summary(run: &Run) -> String {
+fn summary(run: &Run, settings: &Settings) -> String {
     let shard = run
         .shard
         .map(|shard| format!(", shard {} of {}", shard.index, shard.count));
@@ -90,19 +108,30 @@ fn summary(run: &Run) -> String {
         "### litrun{}\n\n| Result | Tests |\n|---|--:|\n",
         shard.unwrap_or_default()
     );
-    for (verdict, tests) in by_verdict(run) {
-        let _ = writeln!(text, "| {} | {} |", verdict.label(), tests.len());
+    for (group, tests) in groups(run) {
+        let _ = writeln!(text, "| {} | {} |", html(group.label()), tests.len());
     }
-    for remark in remarks(run).iter().map(String::as_str).chain(run.cut_short) {
+    for remark in remarks(run)
+        .iter()
+        .map(String::as_str)
+        .chain(run.why_cut_short())
+    {
         let _ = writeln!(text, "\n<p>{}</p>", html(remark));
+    }
+    if let Some(triage) = triage::render(run, &settings.display).filter(|_| settings.reports.triage)
+    {
+        let _ = writeln!(text, "\n<pre>{}</pre>", html(triage.trim_start()));
     }
     let mut failures = run
         .outcomes
         .iter()
-        .filter(|outcome| outcome.result.verdict.is_failure());
+        .filter(|outcome| outcome.result.fails_the_run());
     for failure in failures.by_ref().take(MAX_FAILURES_SHOWN) {
-        let (code, name) = (failure.result.verdict.code(), html(&failure.test.name));
-        let log = html(tail(&failure.result.log));
+        let (code, name) = (html(failure.result.code()), html(&failure.test.name));
+        let log = html(tail(&log::of(
+            &failure.result,
+            settings.display.output_limit,
+        )));
         let _ = writeln!(
             text,
             "\n<details><summary>{code}: {name}</summary><pre>{log}</pre></details>"

@@ -7,47 +7,75 @@ use base64::Engine;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::Run;
-use crate::cli::LIT_VERSION;
-use crate::test::{CommandCost, Outcome, Timing, Verdict};
+use super::files::Contents;
+use super::log;
+use crate::result::{CommandCost, Metric, Outcome, Timing, Verdict};
+use crate::settings::LIT_VERSION;
 
-pub(super) fn results(run: &Run, outcomes: &[&Outcome], out: &mut dyn Write) -> io::Result<()> {
-    versioned(run, outcomes, out, |Outcome { test, result }, _| {
-        json!({
-            "code": result.verdict.code(),
-            "commands": Vec::from_iter(result.commands.iter().map(cost)),
+pub(super) fn results(contents: &Contents<'_>, out: &mut dyn Write) -> io::Result<()> {
+    versioned(contents, out, |Outcome { test, result }, _| {
+        let micro = result.micro_results.iter().map(|micro| {
+            let entry = json!({
+                "code": micro.code,
+                "elapsed": micro.seconds,
+                "name": format!("{}:{}", test.name, micro.name),
+                "output": micro.output,
+            });
+            with_metrics(entry, &micro.metrics)
+        });
+        let mut entry = json!({
+            "code": result.code(),
+            "commands": Vec::from_iter(result.costs().iter().map(cost)),
             "elapsed": result.seconds(),
             "name": test.name,
-            "output": result.log,
-        })
+            "output": log::of(result, contents.output_limit),
+        });
+        if let Some(cause) = result.cause().filter(|_| result.verdict.is_failure()) {
+            entry["cause"] = json!({ "kind": cause.kind.word(), "summary": cause.summary });
+        }
+        if result.is_quarantined {
+            entry["quarantined"] = true.into();
+        }
+        micro
+            .chain([with_metrics(entry, &result.metrics)])
+            .collect()
     })
 }
 
-pub(super) fn resultdb(run: &Run, outcomes: &[&Outcome], out: &mut dyn Write) -> io::Result<()> {
-    versioned(run, outcomes, out, |Outcome { test, result }, timing| {
+fn with_metrics(mut entry: Value, metrics: &[Metric]) -> Value {
+    for metric in metrics {
+        entry["metrics"][&metric.name] = metric.value.clone();
+    }
+    entry
+}
+
+pub(super) fn resultdb(contents: &Contents<'_>, out: &mut dyn Write) -> io::Result<()> {
+    versioned(contents, out, |Outcome { test, result }, timing| {
         let status = match result.verdict {
             Verdict::Pass | Verdict::XPass | Verdict::FlakyPass | Verdict::Fixed => "PASS",
             Verdict::Fail | Verdict::XFail => "FAIL",
             Verdict::Unsupported | Verdict::Skipped | Verdict::Excluded => "SKIP",
             Verdict::Unresolved | Verdict::Timeout => "ABORT",
         };
-        let contents = base64::engine::general_purpose::STANDARD.encode(&result.log);
+        let log = log::of(result, contents.output_limit);
+        let log = base64::engine::general_purpose::STANDARD.encode(log);
         let started = time::OffsetDateTime::from(timing.started)
             .format(&time::format_description::well_known::Rfc3339);
-        json!({
-            "artifacts": { "artifact-content-in-request": { "contents": contents } },
+        vec![json!({
+            "artifacts": { "artifact-content-in-request": { "contents": log } },
             "duration": format!("{:.9}s", result.seconds()),
-            "expected": !result.verdict.is_failure(),
+            "expected": !result.fails_the_run(),
             "start_time": started.ok(),
             "status": status,
             "summary_html": r#"<p><text-artifact artifact-id="artifact-content-in-request"></p>"#,
             "testId": test.name,
-        })
+        })]
     })
 }
 
 /// Each worker is a process. Its tests are on thread 1, as in lit, and their commands on later ones.
-pub(super) fn time_trace(_: &Run, outcomes: &[&Outcome], out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn time_trace(contents: &Contents<'_>, out: &mut dyn Write) -> io::Result<()> {
+    let outcomes = contents.outcomes;
     let origin = started(outcomes)
         .map(|(_, timing)| timing.started)
         .min()
@@ -65,7 +93,7 @@ pub(super) fn time_trace(_: &Run, outcomes: &[&Outcome], out: &mut dyn Write) ->
         let mut events = vec![event(&test.name, 1, begin, timing.elapsed)];
         // Commands that overlap, as in a pipeline, each need a thread of their own.
         let mut busy_until = Vec::new();
-        for command in &result.commands {
+        for command in &result.costs() {
             let free = busy_until
                 .iter()
                 .position(|end| *end <= command.offset)
@@ -96,6 +124,7 @@ fn cost(cost: &CommandCost) -> Value {
         "exit_code": cost.exit_code,
         "line": cost.line,
         "peak_memory": cost.usage.peak_memory,
+        "spawned": cost.program.is_some(),
         "wall": cost.usage.wall.as_secs_f64(),
         "warm": cost.warm,
     })
@@ -108,10 +137,9 @@ fn started<'a>(outcomes: &'a [&'a Outcome]) -> impl Iterator<Item = (&'a Outcome
 }
 
 fn versioned(
-    run: &Run,
-    outcomes: &[&Outcome],
+    contents: &Contents<'_>,
     out: &mut dyn Write,
-    entry: fn(&Outcome, Timing) -> Value,
+    entries: impl Fn(&Outcome, Timing) -> Vec<Value>,
 ) -> io::Result<()> {
     #[derive(Serialize)]
     struct Report<T> {
@@ -120,12 +148,12 @@ fn versioned(
         elapsed: f64,
         tests: T,
     }
-    let executed =
-        started(outcomes).filter(|(outcome, _)| outcome.result.verdict >= Verdict::Unsupported);
+    let executed = started(contents.outcomes)
+        .filter(|(outcome, _)| outcome.result.verdict >= Verdict::Unsupported);
     let report = Report {
         version: LIT_VERSION,
-        elapsed: run.elapsed.as_secs_f64(),
-        tests: Streamed::new(executed.map(|(outcome, timing)| entry(outcome, timing))),
+        elapsed: contents.run.elapsed.as_secs_f64(),
+        tests: Streamed::new(executed.flat_map(|(outcome, timing)| entries(outcome, timing))),
     };
     write(out, &report)
 }

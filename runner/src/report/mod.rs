@@ -4,28 +4,37 @@ mod files;
 mod github;
 mod json;
 mod junit;
+pub(crate) mod log;
 pub(crate) mod merge;
 mod progress;
+mod reproduce;
 mod summary;
 mod terminal;
 mod time_table;
+mod triage;
 
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::cli::Args;
+use crate::result::{Outcome, Phase, TestResult};
+use crate::schedule::Cutoff;
+use crate::settings::Settings;
 use crate::shard::Shard;
-use crate::test::{Outcome, Test, TestResult};
+use crate::test::Test;
 
 pub(crate) enum Event<'a> {
     Started {
-        tests: &'a [Test],
+        tests: usize,
         discovered: usize,
         workers: usize,
     },
+    /// A test has started, or is being retried, or is waiting.
+    Entered(&'a Test, Phase),
     Finished(&'a Test, &'a TestResult),
+    /// Every test has run, and files are about to be rewritten. That may need the screen.
+    Rewriting,
     Ended(&'a Run),
 }
 
@@ -38,9 +47,20 @@ pub(crate) struct Run {
     /// What the configurations want said with the summary.
     pub remarks: Vec<String>,
     /// Why tests were left unrun, if any were.
-    pub cut_short: Option<&'static str>,
+    pub cutoff: Option<Cutoff>,
     /// `--compare-profile` found a regression. Set once the reporters have had their say.
     pub has_regressed: bool,
+}
+
+impl Run {
+    /// The cutoff, in lit's words.
+    fn why_cut_short(&self) -> Option<&'static str> {
+        self.cutoff.map(|cutoff| match cutoff {
+            Cutoff::Requested => "warning: reached maximum number of test failures",
+            Cutoff::OutOfTime => "warning: reached timeout",
+            Cutoff::Stopped => "  interrupted by user",
+        })
+    }
 }
 
 pub(crate) trait Reporter: Send {
@@ -48,17 +68,21 @@ pub(crate) trait Reporter: Send {
 }
 
 /// The reporters that the flags ask for. Fails now if a report could not be written later.
-pub(crate) fn reporters(args: &Args) -> Result<Vec<Box<dyn Reporter + '_>>> {
-    let mut reporters: Vec<Box<dyn Reporter>> = vec![Box::new(terminal::Terminal::new(args))];
-    if let Some(limit) = args.reports.time_tests {
+pub(crate) fn reporters(settings: &Settings) -> Result<Vec<Box<dyn Reporter + '_>>> {
+    let mut reporters: Vec<Box<dyn Reporter>> =
+        vec![Box::new(terminal::Terminal::new(&settings.display))];
+    if let Some(limit) = settings.reports.slowest {
         reporters.push(Box::new(time_table::TimeTable { limit }));
     }
-    reporters.push(Box::new(summary::Summary { args }));
-    for report in files::requested(args)? {
+    reporters.push(Box::new(summary::Summary {
+        display: &settings.display,
+    }));
+    reporters.push(Box::new(triage::Triage { settings }));
+    for report in files::requested(settings)? {
         reporters.push(Box::new(report));
     }
-    if args.reports.github {
-        reporters.push(Box::new(github::GitHub::default()));
+    if settings.reports.github {
+        reporters.push(Box::new(github::GitHub::new(settings)));
     }
     Ok(reporters)
 }
@@ -80,4 +104,12 @@ pub(crate) fn short_path(path: &Path) -> &Path {
         .ok()
         .and_then(|here| path.strip_prefix(here).ok());
     inside.unwrap_or(path)
+}
+
+/// The same, in a form that litrun cannot take for a flag or a file of arguments.
+pub(crate) fn as_argument(path: &Path) -> String {
+    match short_path(path).display().to_string() {
+        path if path.starts_with(['-', '@']) => format!("./{path}"),
+        path => path,
+    }
 }

@@ -1,18 +1,38 @@
 //! The progress bar, and lit's row of percentages where there is no terminal.
 
 use std::cell::Cell;
-use std::time::Duration;
+use std::fmt::Write;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressState, ProgressStyle};
 
 use crate::console;
-use crate::test::{Test, TestResult};
+use crate::result::{Phase, TestResult};
+use crate::test::Test;
+
+/// The bar is redrawn this often even if no test finishes, so that a hung test's time is seen to grow.
+const TICK: Duration = Duration::from_millis(500);
+
+/// How many tests in progress the bar names.
+const NAMES_SHOWN: usize = 3;
+
+/// The tests in progress, oldest first.
+type InProgress = Arc<Mutex<Vec<Started>>>;
+
+pub(super) struct Started {
+    identity: String,
+    path: String,
+    at: Instant,
+    phase: Phase,
+}
 
 pub(super) enum Progress {
     None,
     Bar {
         bar: ProgressBar,
         failures: usize,
+        in_progress: InProgress,
     },
     /// How many tenths are shown on the current row; `None` before it starts.
     Row(Cell<Option<usize>>),
@@ -30,12 +50,45 @@ impl Progress {
             Some(total as u64),
             ProgressDrawTarget::stdout_with_hz(rate as u8),
         );
-        let style = ProgressStyle::with_template(
-            "[{bar:30}] {pos}/{len} {elapsed}{prefix:.red} {wide_msg}",
+        let in_progress = InProgress::default();
+        let shown = Arc::clone(&in_progress);
+        let style =
+            ProgressStyle::with_template("[{bar:20}] {pos}/{len} {elapsed}{prefix:.red} {oldest}");
+        let style = style.expect("the template is valid").progress_chars("=> ");
+        bar.set_style(
+            style.with_key("oldest", move |_: &ProgressState, out: &mut dyn Write| {
+                let _ = out.write_str(&oldest(
+                    &shown.lock().unwrap_or_else(PoisonError::into_inner),
+                ));
+            }),
         );
-        bar.set_style(style.expect("the template is valid").progress_chars("=> "));
-        bar.tick();
-        Self::Bar { bar, failures: 0 }
+        bar.enable_steady_tick(TICK.max(interval.unwrap_or_default()));
+        Self::Bar {
+            bar,
+            failures: 0,
+            in_progress,
+        }
+    }
+
+    /// Notes where a test is. `None` once it has its result.
+    pub fn follow(&self, test: &Test, phase: Option<Phase>) {
+        let Self::Bar { in_progress, .. } = self else {
+            return;
+        };
+        let mut tests = in_progress.lock().unwrap_or_else(PoisonError::into_inner);
+        let identity = test.identity();
+        let position = tests.iter().position(|it| it.identity == identity);
+        match (position, phase.filter(|it| *it != Phase::AwaitingRewrite)) {
+            (Some(position), Some(phase)) => tests[position].phase = phase,
+            (Some(position), None) => drop(tests.remove(position)),
+            (None, Some(phase)) => tests.push(Started {
+                identity: identity.into_owned(),
+                path: test.name_in_suite().replace(char::is_control, "?"),
+                at: Instant::now(),
+                phase,
+            }),
+            (None, None) => {}
+        }
     }
 
     /// Lets `print` have the screen.
@@ -50,14 +103,14 @@ impl Progress {
     }
 
     pub fn advance(&mut self, test: &Test, result: &TestResult, finished: usize, total: usize) {
+        self.follow(test, None);
         match self {
             Self::None => {}
-            Self::Bar { bar, failures } => {
-                if result.verdict.is_failure() {
+            Self::Bar { bar, failures, .. } => {
+                if result.fails_the_run() {
                     *failures += 1;
                     bar.set_prefix(format!(" {failures} failed"));
                 }
-                bar.set_message(test.name.clone());
                 bar.inc(1);
             }
             Self::Row(shown) => {
@@ -80,4 +133,17 @@ impl Progress {
             _ => {}
         }
     }
+}
+
+/// The tests that have run longest, each with its time.
+fn oldest(tests: &[Started]) -> String {
+    let describe = |test: &Started| {
+        let remark = match test.phase {
+            Phase::Waiting => ", waiting".into(),
+            Phase::Retrying(attempt) => format!(", attempt {attempt}"),
+            _ => String::new(),
+        };
+        format!("{} ({}s{remark})", test.path, test.at.elapsed().as_secs())
+    };
+    Vec::from_iter(tests.iter().take(NAMES_SHOWN).map(describe)).join(", ")
 }

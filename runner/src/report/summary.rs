@@ -4,21 +4,47 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use super::{Event, Reporter, Run, relative_to};
-use crate::cli::Args;
 use crate::console;
-use crate::test::{Test, Verdict};
+use crate::result::{CustomCode, Verdict};
+use crate::settings::Display;
+use crate::test::Test;
+
+/// A row of the summary, in the order of the rows.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Group<'a> {
+    Fine(Verdict),
+    Quarantined,
+    Failed(Verdict),
+    /// With whether it is a failure.
+    Custom(&'a CustomCode, bool),
+}
+
+impl<'a> Group<'a> {
+    pub fn label(self) -> &'a str {
+        match self {
+            Self::Fine(verdict) | Self::Failed(verdict) => verdict.label(),
+            Self::Quarantined => "Quarantined",
+            Self::Custom(code, _) => &code.label,
+        }
+    }
+
+    /// Whether even the shortest summary counts and names its tests.
+    fn needs_attention(self) -> bool {
+        !matches!(self, Self::Fine(_) | Self::Custom(_, false))
+    }
+}
 
 pub(super) struct Summary<'a> {
-    pub args: &'a Args,
+    pub display: &'a Display,
 }
 
 impl Reporter for Summary<'_> {
     fn report(&mut self, event: &Event<'_>) -> anyhow::Result<()> {
         if let Event::Ended(run) = event {
-            let groups = by_verdict(run);
+            let groups = groups(run);
             let mut text = self.lists(&groups) + &self.counts(run, &groups);
             let remarks = remarks(run);
-            if !remarks.is_empty() && !self.args.verbosity.terse_summary {
+            if !remarks.is_empty() && !self.display.verbosity.terse_summary {
                 let _ = writeln!(text, "\n{}", remarks.join("\n"));
             }
             console::print(&text);
@@ -28,19 +54,20 @@ impl Reporter for Summary<'_> {
 }
 
 impl Summary<'_> {
-    fn lists(&self, groups: &BTreeMap<Verdict, Vec<&Test>>) -> String {
+    fn lists(&self, groups: &BTreeMap<Group<'_>, Vec<&Test>>) -> String {
         let here = std::env::current_dir()
             .ok()
-            .filter(|_| self.args.output.relative_paths);
+            .filter(|_| self.display.relative_paths);
         let mut text = String::new();
-        for (verdict, tests) in groups
-            .iter()
-            .filter(|(verdict, _)| self.args.output.lists(**verdict))
-        {
+        let is_listed = |group: Group<'_>| match group {
+            Group::Fine(verdict) => self.display.listed.contains(&verdict),
+            _ => group.needs_attention(),
+        };
+        for (group, tests) in groups.iter().filter(|(group, _)| is_listed(**group)) {
             let _ = writeln!(
                 text,
                 "********************\n{} Tests ({}):",
-                verdict.label(),
+                group.label(),
                 tests.len()
             );
             let mut tests = tests.clone();
@@ -56,8 +83,8 @@ impl Summary<'_> {
         text
     }
 
-    fn counts(&self, run: &Run, groups: &BTreeMap<Verdict, Vec<&Test>>) -> String {
-        let terse = self.args.verbosity.terse_summary;
+    fn counts(&self, run: &Run, groups: &BTreeMap<Group<'_>, Vec<&Test>>) -> String {
+        let terse = self.display.verbosity.terse_summary;
         let total = run.outcomes.len();
         let mut text = String::new();
         if !terse {
@@ -66,9 +93,9 @@ impl Summary<'_> {
         let _ = writeln!(text, "\nTotal Discovered Tests: {total}");
         let counted = groups
             .iter()
-            .filter(|(verdict, _)| !terse || verdict.is_failure());
+            .filter(|(group, _)| !terse || group.needs_attention());
         let rows: Vec<_> = counted
-            .map(|(verdict, tests)| (verdict.label(), tests.len()))
+            .map(|(group, tests)| (group.label(), tests.len()))
             .collect();
         let label_width = rows.iter().map(|(label, _)| label.len()).max().unwrap_or(0);
         let count_width = rows
@@ -87,13 +114,17 @@ impl Summary<'_> {
     }
 }
 
-pub(super) fn by_verdict(run: &Run) -> BTreeMap<Verdict, Vec<&Test>> {
+pub(super) fn groups(run: &Run) -> BTreeMap<Group<'_>, Vec<&Test>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for outcome in &run.outcomes {
-        groups
-            .entry(outcome.result.verdict)
-            .or_default()
-            .push(&outcome.test);
+        let result = &outcome.result;
+        let group = match (&result.custom_code, result.verdict) {
+            _ if result.is_quarantined => Group::Quarantined,
+            (Some(code), verdict) => Group::Custom(code, verdict.is_failure()),
+            (None, verdict) if verdict.is_failure() => Group::Failed(verdict),
+            (None, verdict) => Group::Fine(verdict),
+        };
+        groups.entry(group).or_default().push(&outcome.test);
     }
     groups
 }

@@ -72,8 +72,8 @@ impl TimeTable {
         let commands = run.outcomes.iter().flat_map(|outcome| {
             outcome
                 .result
-                .commands
-                .iter()
+                .costs()
+                .into_iter()
                 .map(|cost| (&outcome.test, cost))
         });
         let mut commands = Vec::from_iter(commands);

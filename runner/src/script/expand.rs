@@ -4,13 +4,13 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use litrun_config::{Substitution, expand_python_template};
+use litrun_config::{PtxasLimits, Substitution, expand_python_template};
 
 use super::parse::{Step, StepKind};
 use super::pattern::Pattern;
 use super::standard::{self, HIDDEN_PERCENT};
 use super::{Paths, Script, ScriptError, branch};
-use crate::shell::Line;
+use crate::commands::Line;
 
 /// Substitutions that feed each other can double a line at every step.
 const MAX_LINE_BYTES: usize = 16 << 20;
@@ -88,24 +88,38 @@ impl Expander<'_> {
         Ok(expansion)
     }
 
-    /// Expands a command that is not one of the script's, with the script's definitions.
-    pub fn command(&self, script: &Script, text: &str) -> Result<String, String> {
-        let mut rules = self.rules.clone();
-        for step in script
-            .steps
-            .iter()
-            .filter(|step| step.kind != StepKind::Run)
-        {
-            if step.kind == StepKind::Redefine {
-                return Err("the test has REDEFINE lines, so a command has no one meaning".into());
-            }
-            rules.define(step, self.paths)?;
+    /// Skips each `%if` branch in `expansion` that asks ptxas for a GPU which it has dropped, as if
+    /// there were no ptxas. Returns why the test is unsupported, if no `%if` guards such a line.
+    pub fn skip_dropped_gpus(
+        &self,
+        preamble: &[String],
+        script: &Script,
+        limits: &PtxasLimits,
+        expansion: &mut Expansion,
+    ) -> Result<Option<String>, ScriptError> {
+        if (expansion.lines.iter()).all(|line| limits.refused_gpu(&line.text).is_none()) {
+            return Ok(None);
         }
-        self.line(&rules, text, &mut Vec::new())
+        let mut features = self.features.clone();
+        features.retain(|name| name != "ptxas" && !name.starts_with("ptxas-"));
+        let features = &features;
+        let without = Expander { features, ..*self }.script(preamble, script)?;
+        let lines = expansion.lines.iter_mut().zip(without.lines);
+        for ((line, without), &number) in lines.zip(&expansion.numbers) {
+            if let Some(gpu) = limits.refused_gpu(&line.text) {
+                if limits.refused_gpu(&without.text).is_some() {
+                    return Ok(Some(format!("this ptxas no longer assembles for {gpu}")));
+                }
+                let reason = format!("{gpu}, which this ptxas has dropped");
+                expansion.skipped_branches.push((number, reason));
+                *line = without;
+            }
+        }
+        Ok(None)
     }
 
     fn line(&self, rules: &Rules, text: &str, skipped: &mut Vec<String>) -> Result<String, String> {
-        let mut line = format!("{LABEL}{text}");
+        let mut line = format!("{LABEL}{text}").trim_end().to_owned();
         let mut expanded = self.round(rules, &line, skipped)?;
         if let Some(limit) = self.recursion_limit {
             for _ in 0..limit.min(MAX_ROUNDS) {

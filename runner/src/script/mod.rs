@@ -9,7 +9,7 @@ mod standard;
 
 pub(crate) use condition::Condition;
 pub(crate) use expand::{Expander, Expansion, Rules};
-pub(crate) use parse::{Clause, Script, keyword_lines};
+pub(crate) use parse::{Clause, Script, StepKind, keyword_lines};
 pub(crate) use standard::Paths;
 
 /// A test file that cannot be run.

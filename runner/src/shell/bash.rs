@@ -9,10 +9,10 @@ use std::time::Duration;
 
 use super::halt::{Halt, describe};
 use super::interpreter::Shell;
-use super::lookup::Rules;
+use super::lookup::Search;
 use super::negation::Negation;
-use super::pipeline::{self, FinishedStage};
-use super::prepare::{Action, Environment, Stage};
+use super::pipeline::{self, Action, FinishedStage, Stage};
+use super::prepare::Environment;
 use super::redirect::Streams;
 use super::tools::{self, Tool};
 use super::{CommandRecord, Line, LineRecord, readfile};
@@ -23,7 +23,7 @@ pub(super) fn run(
     lines: &[Line],
     records: &mut Vec<LineRecord>,
 ) -> Result<i32, Halt> {
-    shell.watch.check()?;
+    shell.deadline.check()?;
     shell.is_at_last_pipeline = true;
     let marker = format!("@litrun-{:016x}@", fastrand::u64(..));
     let mut path = shell.setting.temp_base.as_os_str().to_owned();
@@ -37,11 +37,11 @@ pub(super) fn run(
     })?;
     let environment = environment_with_tools(shell)?;
     let launch = shell.launch(find_bash(shell)?, vec!["bash".into(), path], environment)?;
-    let stage = Stage {
-        action: Action::Spawn(launch),
-        streams: Streams::default(),
-        negation: Negation::default(),
-    };
+    let stage = Stage::new(
+        Action::Spawn(launch),
+        Streams::default(),
+        Negation::default(),
+    );
     let mut finished = pipeline::run(shell, vec![stage], Some(marker.as_bytes()));
     let stage = finished.stages.remove(0);
     let code = stage.record.exit_code;
@@ -50,7 +50,7 @@ pub(super) fn run(
 }
 
 fn find_bash(shell: &Shell<'_>) -> Result<PathBuf, Halt> {
-    let found = shell.find("bash".as_ref(), shell.setting.environment, Rules::Posix);
+    let found = shell.find("bash".as_ref(), shell.setting.environment, Search::Posix);
     (found.map(|found| found.path))
         .or_else(|| which::which("bash").ok())
         .or_else(|| which::which("/bin/bash").ok())
@@ -61,7 +61,7 @@ fn find_bash(shell: &Shell<'_>) -> Result<PathBuf, Halt> {
 fn environment_with_tools<'s>(shell: &'s Shell<'_>) -> Result<Environment<'s>, Halt> {
     let mut environment = Cow::Borrowed(shell.setting.environment);
     let names = Tool::LLVM.map(Tool::name);
-    let found = names.map(|name| shell.find(name.as_ref(), &environment, Rules::Posix));
+    let found = names.map(|name| shell.find(name.as_ref(), &environment, Search::Posix));
     let is_real = |name: &str| shell.setting.real_tools.contains(name);
     let missing = || (names.iter().zip(&found)).filter(|(_, found)| found.is_none());
     // Ours must not stand in for a real tool that is missing.
@@ -103,8 +103,12 @@ fn script(shell: &Shell<'_>, lines: &[Line], marker: &str) -> Result<String, Hal
         );
         script += &format!("{joint}{{ {prelude} && {{ {text}{checks}; }}; }}");
     }
+    // `set -e` acts only on the last command of a chain, so the last line must end this one.
     let ending = expect_started(lines.len());
-    Ok(format!("{script} && {{ set +x; {ending}; }} 2>/dev/null\n"))
+    Ok(format!(
+        "{script}\n{{ _litrun_status=$?; set +x; }} 2>/dev/null; \
+         (( _litrun_status )) || {ending}; builtin exit $_litrun_status\n"
+    ))
 }
 
 /// Ends the script unless `count` lines have started. Two stray quotes pair up across lines, and
@@ -119,6 +123,7 @@ fn divide(stage: FinishedStage, lines: &[Line]) -> Vec<LineRecord> {
     let FinishedStage {
         record: whole,
         sections: [stdout, stderr],
+        ..
     } = stage;
     let line_record = |index: usize, command| LineRecord {
         index,

@@ -3,9 +3,9 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use globset::{GlobBuilder, GlobMatcher};
+use regex::Regex;
 
-use super::syntax::Word;
+use crate::commands::syntax::Word;
 
 pub(super) fn expand_all(words: &[Word], working_dir: &Path) -> Vec<OsString> {
     let expanded = words.iter().flat_map(|word| expand(word, working_dir));
@@ -40,7 +40,7 @@ fn step(folders: &[PathBuf], part: &str) -> Vec<PathBuf> {
     };
     let is_match = |name: OsString| {
         let is_hidden = name.as_encoded_bytes().starts_with(b".") && !part.starts_with('.');
-        !is_hidden && matcher.is_match(name)
+        !is_hidden && matcher.is_match(&name.to_string_lossy())
     };
     let entries = folders
         .iter()
@@ -52,20 +52,42 @@ fn step(folders: &[PathBuf], part: &str) -> Vec<PathBuf> {
 }
 
 /// `None` for a part that stands for itself.
-fn matcher(part: &str) -> Option<GlobMatcher> {
+///
+/// `globset` will not do here: its `?` and `[…]` match a byte, and lit's a character.
+fn matcher(part: &str) -> Option<Regex> {
     if !part.contains(['*', '?', '[']) {
         return None;
     }
-    // Braces and `**` mean more to globset than to lit.
-    let mut pattern = String::new();
-    for character in part.chars() {
-        match character {
-            '*' if pattern.ends_with('*') => {}
-            '{' | '}' => pattern.extend(['[', character, ']']),
-            _ => pattern.push(character),
-        }
+    let characters: Vec<char> = part.chars().collect();
+    let (mut rest, mut pattern) = (&characters[..], String::new());
+    while let [first, after @ ..] = rest {
+        rest = after;
+        pattern += &match first {
+            '*' => ".*".into(),
+            '?' => ".".into(),
+            '[' => take_class(&mut rest).unwrap_or_else(|| literal('[')),
+            _ => literal(*first),
+        };
     }
-    let mut builder = GlobBuilder::new(&pattern);
-    builder.backslash_escape(false).allow_unclosed_class(true);
-    Some(builder.build().ok()?.compile_matcher())
+    Regex::new(&format!("(?s)^{pattern}$")).ok()
+}
+
+/// Takes what follows a `[`, if a `]` closes it. Only `!` negates, and a first `]` is a member.
+fn take_class(rest: &mut &[char]) -> Option<String> {
+    let start = usize::from(rest.first() == Some(&'!'));
+    let end = start + 1 + rest.get(start + 1..)?.iter().position(|&it| it == ']')?;
+    let (mut members, mut class) = (&rest[start..end], String::new());
+    *rest = &rest[end + 1..];
+    while let [low, '-', high, after @ ..] | [low @ high, after @ ..] = members {
+        if low <= high {
+            class += &format!("{}-{}", literal(*low), literal(*high));
+        }
+        members = after;
+    }
+    // No name holds a `/`, which keeps a class of backward ranges from being empty.
+    Some(format!("[{}/{class}]", "^".repeat(start)))
+}
+
+fn literal(character: char) -> String {
+    format!("\\x{{{:x}}}", u32::from(character))
 }

@@ -1,13 +1,9 @@
 //! The ways in which a script ends at once, whatever `||` or `not` surrounds the command.
 
 use std::io;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use crate::process;
-
-/// How often a line that runs ahead of its turn checks whether it is still wanted.
-const RECHECK_INTERVAL: Duration = Duration::from_millis(20);
+use crate::process::{Control, Moment};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Halt {
@@ -31,18 +27,16 @@ pub(super) fn describe(error: &io::Error) -> String {
     text.split(" (os error").next().unwrap_or("").to_owned()
 }
 
-/// Tells running commands when to give up.
+/// Tells running commands when to give up: at the time limit, or on cancellation.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Watch<'a> {
-    pub deadline: Option<Instant>,
-    /// For a line that runs ahead of its turn: its index, and that of the first line that failed.
-    pub ahead: Option<(usize, &'a AtomicUsize)>,
+pub(super) struct Deadline<'a> {
+    pub control: &'a Control,
+    pub at: Option<Moment>,
 }
 
-impl Watch<'_> {
+impl Deadline<'_> {
     pub fn check(&self) -> Result<(), Halt> {
-        let is_moot = |(line, failed): (usize, &AtomicUsize)| failed.load(Ordering::SeqCst) < line;
-        if process::stopped() || self.ahead.is_some_and(is_moot) {
+        if self.control.is_cancelled() {
             Err(Halt::Stopped)
         } else if self.time_left() == Some(Duration::ZERO) {
             Err(Halt::TimedOut)
@@ -52,12 +46,11 @@ impl Watch<'_> {
     }
 
     pub fn time_left(&self) -> Option<Duration> {
-        (self.deadline).map(|deadline| deadline.saturating_duration_since(Instant::now()))
+        self.at.map(|at| self.control.until(at))
     }
 
-    /// The longest that one may sleep before the next [`Self::check`].
-    pub fn patience(&self) -> Option<Duration> {
-        let recheck = self.ahead.map(|_| RECHECK_INTERVAL);
-        self.time_left().into_iter().chain(recheck).min()
+    pub fn extended_by(self, extra: Duration) -> Self {
+        let at = self.at.map(|at| at + extra);
+        Self { at, ..self }
     }
 }

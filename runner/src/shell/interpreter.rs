@@ -1,18 +1,16 @@
-//! Walks a script's lines and pipelines, and keeps what one command leaves for the next.
+//! Walks a line's pipelines, and keeps what one command leaves for the next.
 
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use super::comparison::compares_outputs;
-use super::halt::{Halt, Watch};
+use super::halt::{Deadline, Halt};
 use super::log::{MEMORY_LIMIT, over_limit};
 use super::pipeline::{self, Finished};
 use super::prepare::{Environment, Prepared, Reply};
-use super::syntax::{self, Command, Joint, List};
-use super::{
-    CommandRecord, Ending, LineRecord, Probe, Setting, Transcript, readfile, side_by_side,
-};
+use super::shared_run::Share;
+use super::{CommandRecord, Ending, LineRecord, Probe, Setting, Transcript, WarmMode, readfile};
+use crate::commands::syntax::{self, Command, Joint, List};
 use crate::process::{Family, Resource, Status, Usage};
 
 /// The status of a command that lit's shell rejects.
@@ -32,10 +30,13 @@ pub(super) struct State<'a> {
 pub(super) struct Shell<'a> {
     pub setting: Setting<'a>,
     pub state: State<'a>,
-    pub watch: Watch<'a>,
+    pub deadline: Deadline<'a>,
     pub probe: Option<&'a dyn Probe>,
-    pub may_run_warm: bool,
-    is_at_last_line: bool,
+    /// The shortcuts that the running line takes.
+    pub warm: WarmMode,
+    pub share: Share,
+    pub failed_lines: Vec<usize>,
+    pub is_at_last_line: bool,
     pub is_at_last_pipeline: bool,
     /// What finished commands left running. It lives until the script ends.
     pub strays: Family,
@@ -55,12 +56,14 @@ impl<'a> Shell<'a> {
                 umask: None,
                 limits: Vec::new(),
             },
-            watch: Watch {
-                deadline: setting.deadline,
-                ahead: None,
+            deadline: Deadline {
+                control: setting.control,
+                at: (setting.time_limit).map(|limit| setting.control.now() + limit),
             },
             probe: None,
-            may_run_warm: false,
+            warm: WarmMode::Off,
+            share: Share::None,
+            failed_lines: Vec::new(),
             is_at_last_line: false,
             is_at_last_pipeline: false,
             strays: Family::default(),
@@ -78,38 +81,7 @@ impl<'a> Shell<'a> {
         }
     }
 
-    /// Runs lines up to the first that fails, and returns its status.
-    pub fn run_script(
-        &mut self,
-        script: &[List],
-        records: &mut Vec<LineRecord>,
-    ) -> Result<i32, Halt> {
-        self.may_run_warm = self.setting.warm_tools && !script.iter().any(compares_outputs);
-        while let Some(line) = script.get(records.len()) {
-            self.is_at_last_line = records.len() + 1 == script.len();
-            self.probe.inspect(|probe| probe.start_line(records));
-            let code = match side_by_side::try_run(self, script, records) {
-                Some(result) => result?,
-                None => {
-                    let (record, result) = self.run_line(records.len(), line);
-                    records.push(record);
-                    result?
-                }
-            };
-            if code != 0 {
-                return Ok(code);
-            }
-        }
-        Ok(0)
-    }
-
-    pub fn run_line(&mut self, index: usize, line: &List) -> (LineRecord, Result<i32, Halt>) {
-        let mut commands = Vec::new();
-        let result = self.run_list(line, &mut commands);
-        (LineRecord { index, commands }, result)
-    }
-
-    fn run_list(&mut self, list: &List, records: &mut Vec<CommandRecord>) -> Result<i32, Halt> {
+    pub fn run_list(&mut self, list: &List, records: &mut Vec<CommandRecord>) -> Result<i32, Halt> {
         if list.iter().any(|it| it.joint == Joint::Background) {
             let halt = Halt::Refused("unsupported shell operator: '&'".into());
             return Err(blame(&list[0].commands[0], halt, records));
@@ -136,12 +108,13 @@ impl<'a> Shell<'a> {
         commands: &[Command],
         records: &mut Vec<CommandRecord>,
     ) -> Result<i32, Halt> {
-        (self.watch.check()).map_err(|halt| blame(&commands[0], halt, records))?;
+        (self.deadline.check()).map_err(|halt| blame(&commands[0], halt, records))?;
+        let share = std::mem::take(&mut self.share);
         let mut stages = Vec::with_capacity(commands.len());
         for command in commands {
             let prepared = self.prepare(command, commands.len() == 1);
             match prepared.map_err(|halt| blame(command, halt, records))? {
-                Prepared::Stage(stage) => stages.push(stage),
+                Prepared::Stage(stage) => stages.push(*stage),
                 Prepared::Builtin(builtin, words, negation) => {
                     drop(stages);
                     let started = Instant::now();
@@ -155,7 +128,10 @@ impl<'a> Shell<'a> {
                 }
             }
         }
+        let shared_with = share.set_up(&mut stages[0]);
         let mut finished = pipeline::run(self, stages, None);
+        finished.stages[0].record.shared_with = shared_with;
+        self.share = Share::left_by(&mut finished.stages[0]);
         if let Some((index, halt)) = finished.unstartable.take() {
             self.strays.absorb(finished.strays);
             return Err(blame(&commands[index], halt, records));
@@ -207,6 +183,7 @@ impl<'a> Shell<'a> {
         let notes = std::mem::take(&mut self.notes);
         Transcript {
             lines,
+            failed_lines: std::mem::take(&mut self.failed_lines),
             ending,
             notes,
         }

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use super::tools::Tool;
-use crate::process::{self, FileId};
+use crate::process::{self, FileId, tap};
 
 /// Where programs are looked for when `PATH` is empty or unset.
 pub(super) const DEFAULT_PATH: &str = "/bin:/usr/bin";
@@ -21,7 +21,7 @@ const SIGNATURE_RANGE: u64 = 64 << 20;
 
 /// Whose rules a search follows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Rules {
+pub(super) enum Search {
     /// Only a name that starts with `.` is relative to the working folder, and any file will do.
     Lit,
     Posix,
@@ -32,29 +32,36 @@ pub(super) struct Found {
     metadata: Metadata,
 }
 
-pub(super) fn find(name: &OsStr, path: &str, working_dir: &Path, rules: Rules) -> Option<Found> {
+pub(super) fn find(name: &OsStr, path: &str, working_dir: &Path, search: Search) -> Option<Found> {
     let at = |path: PathBuf| {
         let metadata = path.metadata().ok().filter(|it| !it.is_dir())?;
         Some(Found { path, metadata })
     };
     let bytes = name.as_encoded_bytes();
-    if bytes.starts_with(b"/") || (rules == Rules::Posix && bytes.contains(&b'/')) {
+    if bytes.starts_with(b"/") || (search == Search::Posix && bytes.contains(&b'/')) {
         return at(working_dir.join(name));
     }
-    if rules == Rules::Lit
+    if search == Search::Lit
         && bytes.starts_with(b".")
         && let Some(found) = at(working_dir.join(name))
     {
         return Some(found);
     }
-    let path = if path.is_empty() && rules == Rules::Lit {
+    let path = if path.is_empty() && search == Search::Lit {
         DEFAULT_PATH
     } else {
         path
     };
     path.split(':')
         .filter_map(|folder| at(working_dir.join(folder).join(name)))
-        .find(|found| rules == Rules::Lit || process::is_executable(&found.metadata))
+        .find(|found| search == Search::Lit || process::is_executable(&found.metadata))
+}
+
+/// Whether the shell does the work of this program itself. `None` if it never would, by the name.
+pub(crate) fn is_built_in(program: &Path) -> Option<bool> {
+    let tool = Tool::of_llvm(program.as_os_str())?;
+    let found = find(program.as_os_str(), "", program, Search::Lit);
+    Some(found.is_some_and(|found| found.is(tool)))
 }
 
 impl Found {
@@ -71,16 +78,17 @@ impl Found {
         let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
         let answer = known.entry((FileId::of(&self.metadata), tool));
         *answer.or_insert_with(|| {
-            self.is_litrun() || (self.is_binary() && self.holds(tool.signature()).unwrap_or(false))
+            let is_signed = || self.holds(tool.signature()).unwrap_or(false);
+            self.is_litrun() || (self.is_binary() && tap::unobserved(is_signed))
         })
     }
 
     /// Whether this is machine code, and not a script that could do anything.
     pub fn is_binary(&self) -> bool {
         let mut magic = [0; 4];
-        let read = |mut file: File| file.read_exact(&mut magic);
+        let read = || File::open(&self.path)?.read_exact(&mut magic);
         self.metadata.is_file()
-            && File::open(&self.path).and_then(read).is_ok()
+            && tap::unobserved(read).is_ok()
             && matches!(
                 &magic,
                 b"\x7fELF" | b"\xcf\xfa\xed\xfe" | b"\xca\xfe\xba\xbe"

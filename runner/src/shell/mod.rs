@@ -1,69 +1,102 @@
 //! Runs expanded RUN lines, with the meaning of lit's internal shell or of bash.
 //!
-//! A line goes from `syntax` to `interpreter`, which has `prepare` turn each command into a stage
-//! and `pipeline` run the stages. A script that only bash can run goes to `bash` whole.
+//! `lines` takes a parsed script in order, and asks `plan` which shortcuts each line may take.
+//! `interpreter` runs a line: `prepare` turns each command into a stage, and `pipeline` runs the
+//! stages. A script that only bash can run goes to `bash` whole.
 
 mod bash;
-mod builtins;
-mod comparison;
+pub(crate) mod builtins;
+mod dialect;
 mod glob;
 mod halt;
-mod independence;
 mod interpreter;
+mod lines;
 mod log;
 mod lookup;
 mod negation;
 mod pipeline;
-mod plumbing;
+mod plan;
 mod prefix;
 mod prepare;
 mod probe;
 mod readfile;
 mod redirect;
+mod shared_run;
 mod side_by_side;
-mod syntax;
+#[cfg(test)]
+mod tests;
 mod tools;
 mod transcript;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
-use std::time::Instant;
+use std::time::Duration;
 
+pub(crate) use crate::commands::Line;
+use crate::commands::{self, Dialect, syntax};
+use crate::process::Control;
+pub(crate) use crate::process::WarmMode;
+use halt::Halt;
 use interpreter::Shell;
+pub(crate) use lookup::is_built_in;
+use plan::Plan;
 pub(crate) use probe::Probe;
 pub(crate) use side_by_side::IdleCores;
-pub(crate) use syntax::{commands, lit::parse as parse_line};
-pub(crate) use tools::{act_as_tool, unversioned_name};
+pub(crate) use tools::act_as_tool;
 pub(crate) use transcript::{CommandRecord, Ending, LineRecord, Transcript};
-
-/// One RUN line after substitution.
-#[derive(Debug, Clone)]
-pub(crate) struct Line {
-    /// Such as `RUN: at line 6`.
-    pub label: String,
-    /// May be blank, and may still hold `%{readfile:…}`, which is read when the line runs.
-    pub text: String,
-}
 
 /// Where and how a script runs.
 #[derive(Clone, Copy)]
 pub(crate) struct Setting<'a> {
+    /// Cancelling it ends the script with [`Ending::Stopped`].
+    pub control: &'a Control,
     pub working_dir: &'a Path,
     pub environment: &'a BTreeMap<String, String>,
     /// The test's `%t` without `.tmp`. Its folder exists.
     pub temp_base: &'a Path,
     pub pipefail: bool,
-    /// Lines have bash's meaning.
-    pub external_shell: bool,
-    pub deadline: Option<Instant>,
+    pub dialect: Dialect,
+    /// Counted from the start of the script, without pauses.
+    pub time_limit: Option<Duration>,
     /// Which of FileCheck, `not`, `count` and `split-file` must be spawned.
     pub real_tools: &'a BTreeSet<String>,
     /// Words put before each spawned command, such as valgrind's.
     pub wrapper: &'a [String],
-    /// Tools may be forked from a warm server.
-    pub warm_tools: bool,
+    /// Under `Safe`, the shell itself confirms a failure cold. Under `Wide`, the caller must, by
+    /// running the script with `Off`. Both let two lines share one run of `llc`.
+    pub warm: WarmMode,
+    /// The caller will run the script again with `Off` if it fails, so the shell need not confirm that.
+    pub caller_confirms: bool,
+    /// After a line fails, go on with those that do not depend on it. The ending is the first failure's.
+    pub all_lines: bool,
     /// How many cores are idle now. Independent lines may use them; `None` runs lines in turn.
     pub idle_cores: Option<&'a IdleCores>,
+}
+
+impl<'a> Setting<'a> {
+    /// lit's shell with pipefail and no limit, in which lines run cold and in turn.
+    pub fn new(
+        control: &'a Control,
+        working_dir: &'a Path,
+        environment: &'a BTreeMap<String, String>,
+        temp_base: &'a Path,
+    ) -> Self {
+        Self {
+            control,
+            working_dir,
+            environment,
+            temp_base,
+            pipefail: true,
+            dialect: Dialect::Lit,
+            time_limit: None,
+            real_tools: const { &BTreeSet::new() },
+            wrapper: &[],
+            warm: WarmMode::Off,
+            caller_confirms: false,
+            all_lines: false,
+            idle_cores: None,
+        }
+    }
 }
 
 /// A line that the shell cannot parse. Nothing has run.
@@ -104,15 +137,25 @@ pub(crate) fn capture(
 
 fn run_in(shell: &mut Shell<'_>, lines: &[Line]) -> Result<Transcript, SyntaxError> {
     let mut records = Vec::new();
-    let result = if !shell.setting.external_shell {
+    let result = if shell.setting.dialect == Dialect::Lit {
         let parse = |(index, line): (usize, &Line)| {
             syntax::lit::parse(&line.text).map_err(|message| SyntaxError { index, message })
         };
         let script: Vec<_> = (lines.iter().enumerate().map(parse)).collect::<Result<_, _>>()?;
-        shell.run_script(&script, &mut records)
-    } else if let Some(script) = syntax::bash::parse_script(lines, shell.setting.environment) {
+        let result = shell.run_script(&Plan::new(shell, lines, &script), &mut records);
+        if result != Err(Halt::TimedOut) {
+            let failed = shell.failed_lines.iter().map(|&index| &lines[index].text);
+            let hints = failed.filter_map(|text| syntax::bash_only_hint(text));
+            shell
+                .notes
+                .extend(hints.map(|hint| format!("hint: {hint}")));
+        }
+        result
+    } else if let Some(script) =
+        commands::parse_without_bash(lines, shell.setting.environment, shell.setting.working_dir)
+    {
         shell.start_as_bash();
-        shell.run_script(&script, &mut records)
+        shell.run_script(&Plan::new(shell, lines, &script), &mut records)
     } else {
         bash::run(shell, lines, &mut records)
     };

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use super::builtins;
 use super::halt::Halt;
 use super::prepare::Environment;
-use super::syntax::Word;
+use crate::commands::syntax::Word;
 
 /// The `env`, `not` and `!` that lit's shell takes from the front of a command.
 pub(super) struct Prefix<'w, 'e> {

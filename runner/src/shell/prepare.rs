@@ -8,32 +8,21 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use super::builtins::{self, Builtin, echo};
+use super::dialect::Starter;
 use super::halt::Halt;
 use super::interpreter::Shell;
-use super::lookup::{self, Rules};
+use super::lookup::{self, Search};
 use super::negation::{Negation, Not};
+use super::pipeline::{Action, Stage};
 use super::prefix::Prefix;
-use super::redirect::{self, Opener, Sink, Streams};
-use super::syntax::{Command, Word};
+use super::redirect::{Opener, Sink, Streams};
 use super::tools::{self, Tool};
 use super::{glob, readfile};
-use crate::process::Launch;
+use crate::commands::Dialect;
+use crate::commands::syntax::{Command, Word};
+use crate::process::{Launch, WarmMode};
 
 pub(super) type Environment<'a> = Cow<'a, BTreeMap<String, String>>;
-
-/// One command of a pipeline, ready to start.
-pub(super) struct Stage<'a> {
-    pub action: Action<'a>,
-    pub streams: Streams,
-    pub negation: Negation,
-}
-
-pub(super) enum Action<'a> {
-    Spawn(Launch<'a>),
-    /// A tool, its command line, and the value of `FILECHECK_OPTS`.
-    Call(Tool, Vec<OsString>, Option<String>),
-    Reply(Reply),
-}
 
 /// The result of a command that reads nothing, known before it starts.
 #[derive(Debug, Default)]
@@ -64,7 +53,7 @@ impl Reply {
 }
 
 pub(super) enum Prepared<'a> {
-    Stage(Stage<'a>),
+    Stage(Box<Stage<'a>>),
     /// A command that acts on the shell itself, and so is never part of a pipeline.
     Builtin(Builtin, Vec<Word>, Negation),
 }
@@ -79,14 +68,14 @@ impl Shell<'_> {
     ) -> Result<Launch<'s>, Halt> {
         let wrapper = self.setting.wrapper;
         if let Some(name) = wrapper.first() {
-            let found = self.find(name.as_ref(), &environment, Rules::Posix);
+            let found = self.find(name.as_ref(), &environment, Search::Posix);
             let found =
                 found.ok_or_else(|| Halt::Refused(format!("'{name}': command not found")))?;
             args[0] = std::mem::replace(&mut program, found.path).into();
             args.splice(..0, wrapper.iter().map(OsString::from));
         }
         Ok(Launch {
-            warm: self.may_run_warm && wrapper.is_empty(),
+            warm: self.warm,
             ..self.bare_launch(program, args, environment)
         })
     }
@@ -108,29 +97,30 @@ impl Shell<'_> {
         &self,
         name: &OsStr,
         environment: &BTreeMap<String, String>,
-        rules: Rules,
+        search: Search,
     ) -> Option<lookup::Found> {
         // After `env -i`, lit still searches the shell's own path.
         let path = (environment.get("PATH")).or_else(|| self.state.environment.get("PATH"));
         let path = path.map_or(lookup::DEFAULT_PATH, String::as_str);
-        lookup::find(name, path, &self.state.working_dir, rules)
+        lookup::find(name, path, &self.state.working_dir, search)
     }
 
     pub(super) fn prepare(&self, command: &Command, is_alone: bool) -> Result<Prepared<'_>, Halt> {
         let opener = Opener {
             working_dir: &self.state.working_dir,
-            watch: self.watch,
+            deadline: self.deadline,
             streams: Streams::default(),
         };
-        let mut prepared = match self.setting.external_shell {
-            true => self.prepare_as_bash(command, opener),
-            false => self.prepare_as_lit(command, opener, is_alone),
+        let mut prepared = match self.setting.dialect {
+            Dialect::Bash => self.prepare_as_bash(command, opener),
+            Dialect::Lit => self.prepare_as_lit(command, opener, is_alone),
         }?;
         // A failure that `not` expects would pass the test, and so never be confirmed cold.
         if let Prepared::Stage(stage) = &mut prepared
             && let Action::Spawn(launch) = &mut stage.action
+            && stage.negation.is_present()
         {
-            launch.warm &= !stage.negation.is_present();
+            launch.warm = WarmMode::Off;
         }
         Ok(prepared)
     }
@@ -159,11 +149,9 @@ impl Shell<'_> {
                 self.resolve(args, environment, None, &streams, &mut negation)?
             }
         };
-        Ok(Prepared::Stage(Stage {
-            action,
-            streams,
-            negation,
-        }))
+        Ok(Prepared::Stage(Box::new(Stage::new(
+            action, streams, negation,
+        ))))
     }
 
     fn prepare_as_lit(
@@ -186,11 +174,9 @@ impl Shell<'_> {
             ..Negation::default()
         };
         let stage = |action, streams, negation| {
-            Ok(Prepared::Stage(Stage {
-                action,
-                streams,
-                negation,
-            }))
+            Ok(Prepared::Stage(Box::new(Stage::new(
+                action, streams, negation,
+            ))))
         };
 
         // `not --crash` changes its command's environment, so only a real `env` can show it.
@@ -242,6 +228,15 @@ impl Shell<'_> {
 
         // The files of redirects exist by the time that wildcards are expanded.
         let streams = opener.open_as_lit(&command.redirects)?;
+        // lit's `cd` checks nothing. It starts a process even for what we run ourselves, and none
+        // starts in a missing folder.
+        if !working_dir.is_dir() {
+            return Err(Halt::Rejected(format!(
+                "Could not create process ({plain_name}) due to No such file or directory \
+                 (the working folder {})",
+                working_dir.display()
+            )));
+        }
         let own_tool = Tool::of_lit(plain_name);
         let mut args: Vec<OsString> = Vec::with_capacity(words.len());
         if has_crash {
@@ -272,13 +267,13 @@ impl Shell<'_> {
         streams: &Streams,
         negation: &mut Negation,
     ) -> Result<Action<'s>, Halt> {
-        let as_bash = self.setting.external_shell;
+        let dialect = self.setting.dialect;
         loop {
-            let under_not = !negation.programs.is_empty();
+            let starter = dialect.starter(!negation.programs.is_empty());
             let Some(name) = args.first() else {
                 return Ok(Action::Reply(Reply::default()));
             };
-            if as_bash && name == "env" {
+            if dialect.has_env_program() && name == "env" {
                 let assignments = args[1..]
                     .iter()
                     .map_while(|it| it.to_str()?.split_once('='));
@@ -304,12 +299,7 @@ impl Shell<'_> {
                 return Ok(Action::Reply(Reply::output(text)));
             }
 
-            let rules = if as_bash || under_not {
-                Rules::Posix
-            } else {
-                Rules::Lit
-            };
-            let found = self.find(name, &environment, rules);
+            let found = self.find(name, &environment, starter.search());
             let is_bare = !name.as_encoded_bytes().contains(&b'/');
             let tool = Tool::of_llvm(name).filter(|&tool| {
                 !self.setting.real_tools.contains(tool.name())
@@ -332,13 +322,13 @@ impl Shell<'_> {
                 }
                 (None, None) => {
                     let name = name.to_string_lossy();
-                    let message = match () {
-                        () if under_not => Not::cannot_find(&name),
-                        () if !as_bash => {
+                    let message = match starter {
+                        Starter::Not => Not::cannot_find(&name),
+                        Starter::Lit => {
                             return Err(Halt::Rejected(format!("'{name}': command not found")));
                         }
-                        () if is_bare => format!("bash: {name}: command not found\n"),
-                        () => format!("bash: {name}: No such file or directory\n"),
+                        Starter::Bash if is_bare => format!("bash: {name}: command not found\n"),
+                        Starter::Bash => format!("bash: {name}: No such file or directory\n"),
                     };
                     return Ok(Action::Reply(Reply::failure(127, message)));
                 }
@@ -378,5 +368,5 @@ fn names_special_file(arg: &OsStr, working_dir: &Path) -> bool {
         },
         None => arg,
     };
-    redirect::depends_on_process(path) || crate::process::is_fifo(&working_dir.join(path))
+    crate::commands::depends_on_process(path) || crate::process::is_fifo(&working_dir.join(path))
 }

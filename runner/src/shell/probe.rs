@@ -1,12 +1,12 @@
 //! Lets a caller measure a script's lines, add flags to its programs, and stop a costly line.
 
 use std::ffi::OsString;
+use std::io::Read;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::LineRecord;
-use super::plumbing::Slot;
-use crate::process::{self, Usage};
+use crate::process::{self, Child, Control, Moment, Usage};
 
 /// How often a line that may be stopped has its cost read.
 const LOOK_INTERVAL: Duration = Duration::from_millis(100);
@@ -19,6 +19,18 @@ pub(crate) trait Probe: Sync {
     /// What to put before the arguments of a program that is about to start.
     fn extra_args(&self, _program: &Path, _args: &[OsString]) -> Vec<OsString> {
         Vec::new()
+    }
+
+    /// Offered each FileCheck call that would run in this process. On `true` the probe has read its
+    /// input, and the call succeeds unchecked.
+    fn takes_check(
+        &self,
+        _args: &[OsString],
+        _options: Option<&str>,
+        _working_dir: &Path,
+        _stdin: &mut dyn Read,
+    ) -> bool {
+        false
     }
 
     /// Whether [`Self::must_stop`] is to be asked during this line.
@@ -35,26 +47,25 @@ pub(crate) trait Probe: Sync {
 /// Keeps a probe told of one pipeline's cost.
 pub(super) struct Lookout<'a> {
     probe: &'a dyn Probe,
-    pub next_look: Instant,
+    control: &'a Control,
+    pub next_look: Moment,
 }
 
 impl<'a> Lookout<'a> {
-    pub fn new(probe: &'a dyn Probe) -> Option<Self> {
+    pub fn new(probe: &'a dyn Probe, control: &'a Control) -> Option<Self> {
         probe.may_stop().then(|| Self {
             probe,
-            next_look: Instant::now() + LOOK_INTERVAL,
+            control,
+            next_look: control.now() + LOOK_INTERVAL,
         })
     }
 
-    pub fn must_stop(&mut self, slots: &[Slot]) -> bool {
-        if Instant::now() < self.next_look {
+    pub fn must_stop<'c>(&mut self, running: impl Iterator<Item = &'c Child>) -> bool {
+        if self.control.now() < self.next_look {
             return false;
         }
-        let running = slots
-            .iter()
-            .filter_map(|slot| Some(slot.child.as_ref()?.pid()));
-        let so_far = process::usage_of_groups(&Vec::from_iter(running));
-        self.next_look = Instant::now() + LOOK_INTERVAL;
+        let so_far = process::usage_of_groups(&Vec::from_iter(running.map(Child::pid)));
+        self.next_look = self.control.now() + LOOK_INTERVAL;
         self.probe.must_stop(so_far)
     }
 }

@@ -5,9 +5,8 @@ use std::io;
 use std::path::Path;
 
 use super::halt::{Halt, describe};
-use super::syntax::Word;
-
-pub(super) const OPENING: &str = "%{readfile:";
+use crate::commands::READFILE;
+use crate::commands::syntax::Word;
 
 /// Replaces each `%{readfile:NAME}` in `text` by what `text_for` gives for the name.
 pub(super) fn replace(
@@ -15,7 +14,7 @@ pub(super) fn replace(
     mut text_for: impl FnMut(&str) -> Result<String, Halt>,
 ) -> Result<String, Halt> {
     let mut replaced = String::new();
-    while let Some((before, after)) = text.split_once(OPENING)
+    while let Some((before, after)) = text.split_once(READFILE)
         && let Some((name, after)) = after.split_once('}')
     {
         replaced += before;
@@ -40,7 +39,7 @@ pub(super) fn expand<'w>(words: &'w [Word], working_dir: &Path) -> Result<Cow<'w
     };
     let mut replaced = Cow::Borrowed(words);
     for (index, word) in words.iter().enumerate() {
-        if !word.is_glob && word.text.contains(OPENING) {
+        if !word.is_glob && word.text.contains(READFILE) {
             replaced.to_mut()[index].text = replace(&word.text, read)?;
         }
     }

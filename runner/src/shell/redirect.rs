@@ -1,6 +1,5 @@
 //! Works out where a command's three streams go, and opens the files.
 
-use std::ffi::OsStr;
 use std::fs::{File, OpenOptions};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -9,9 +8,9 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use super::glob;
-use super::halt::{Halt, Watch, describe};
+use super::halt::{Deadline, Halt, describe};
 use super::log::Log;
-use super::syntax::{Redirect, Word};
+use crate::commands::syntax::{Redirect, Word};
 use crate::process;
 
 /// Where an output stream goes.
@@ -46,17 +45,10 @@ impl Default for Streams {
     }
 }
 
-/// Whether a path such as `/dev/stdin` means something else to the runner than to a command.
-pub(super) fn depends_on_process(path: &OsStr) -> bool {
-    let path = Path::new(path);
-    (path.starts_with("/dev") && path != Path::new("/dev/null") && !path.starts_with("/dev/shm"))
-        || path.starts_with("/proc")
-}
-
 /// Opens the redirects of one command.
 pub(super) struct Opener<'a> {
     pub working_dir: &'a Path,
-    pub watch: Watch<'a>,
+    pub deadline: Deadline<'a>,
     pub streams: Streams,
 }
 
@@ -149,7 +141,7 @@ impl Opener<'_> {
         };
         let opened = if process::is_fifo(&path) {
             self.streams.has_fifo = true;
-            open_fifo(&path, options, self.watch)?
+            open_fifo(&path, options, self.deadline)?
         } else {
             options.open(&path)
         };
@@ -177,7 +169,7 @@ impl Opener<'_> {
 fn open_fifo(
     path: &Path,
     options: OpenOptions,
-    watch: Watch<'_>,
+    deadline: Deadline<'_>,
 ) -> Result<io::Result<File>, Halt> {
     let (sender, receiver) = mpsc::channel();
     let fifo = path.to_owned();
@@ -186,7 +178,7 @@ fn open_fifo(
         if let Ok(opened) = receiver.recv_timeout(Duration::from_millis(20)) {
             return Ok(opened);
         }
-        if let Err(halt) = watch.check() {
+        if let Err(halt) = deadline.check() {
             // Being both ends for a moment lets the thread go.
             let _ = OpenOptions::new().read(true).write(true).open(path);
             return Err(halt);

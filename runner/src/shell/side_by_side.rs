@@ -7,12 +7,11 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Mutex, PoisonError};
 use std::thread::Scope;
 
-use super::LineRecord;
-use super::halt::Halt;
-use super::independence::is_independent;
+use super::halt::Deadline;
 use super::interpreter::Shell;
-use super::syntax::List;
-use crate::process::Family;
+use super::lines::LineRun;
+use super::plan::Plan;
+use crate::process::{Control, Family, Moment, lock};
 
 /// The cores that no test is using, shared by the whole run.
 #[derive(Debug, Default)]
@@ -42,71 +41,86 @@ impl Drop for Loan<'_> {
 }
 
 struct Done {
-    record: LineRecord,
-    result: Result<i32, Halt>,
+    run: LineRun,
     strays: Family,
     notes: Vec<String>,
+    /// The script's time limit, which a line that was run again has moved.
+    deadline: Option<Moment>,
 }
 
 /// Consecutive independent lines, which threads take in order.
-struct Batch<'a> {
+struct Stretch<'a> {
     shell: &'a Shell<'a>,
+    plan: &'a Plan<'a>,
     cores: &'a IdleCores,
-    /// The script up to the end of the batch.
-    lines: &'a [List],
-    next: AtomicUsize,
-    first_failure: AtomicUsize,
+    /// The index in the script of the first line.
+    first: usize,
+    /// One for each line that has not ended. Those that follow a failure are cancelled.
+    controls: Mutex<Vec<Option<Control>>>,
+    count: usize,
+    taken: AtomicUsize,
     done: Mutex<Vec<Done>>,
 }
 
-/// Runs the lines that follow `records` side by side, if a core is idle and at least two are
-/// independent. Returns the result of the last line recorded.
+/// Runs lines from `first` on side by side, if a core is idle and at least two are independent.
 pub(super) fn try_run(
     shell: &mut Shell<'_>,
-    script: &[List],
-    records: &mut Vec<LineRecord>,
-) -> Option<Result<i32, Halt>> {
+    plan: &Plan<'_>,
+    first: usize,
+) -> Option<Vec<LineRun>> {
     let cores = shell.setting.idle_cores?;
-    let first = records.len();
-    if cores.0.load(SeqCst) == 0 || script.len() - first < 2 || !shell.setting.wrapper.is_empty() {
+    // What an earlier line left running may be changing files, and then timing matters.
+    let is_observed =
+        !shell.setting.wrapper.is_empty() || shell.probe.is_some() || !shell.strays.is_empty();
+    if cores.0.load(SeqCst) == 0 || plan.script.len() - first < 2 || is_observed {
         return None;
     }
-    let independent = script[first..]
-        .iter()
-        .take_while(|it| is_independent(shell, it));
-    let count = Some(independent.count()).filter(|&count| count >= 2)?;
-    let batch = Batch {
+    let independent = (first..plan.script.len()).take_while(|&index| {
+        plan.may_run_ahead(shell, index) && !plan.depends_on_any(index, &shell.failed_lines)
+    });
+    let controls: Vec<_> = independent
+        .map(|_| Some(shell.deadline.control.child()))
+        .collect();
+    if controls.len() < 2 {
+        return None;
+    }
+    let stretch = Stretch {
         shell,
+        plan,
         cores,
-        lines: &script[..first + count],
-        next: AtomicUsize::new(first),
-        first_failure: AtomicUsize::new(usize::MAX),
+        first,
+        count: controls.len(),
+        controls: Mutex::new(controls),
+        taken: AtomicUsize::new(0),
         done: Mutex::default(),
     };
-    std::thread::scope(|scope| batch.work(scope));
+    std::thread::scope(|scope| stretch.work(scope));
 
-    let mut done = (batch.done.into_inner()).unwrap_or_else(PoisonError::into_inner);
-    done.sort_by_key(|line| line.record.index);
+    let mut done = (stretch.done.into_inner()).unwrap_or_else(PoisonError::into_inner);
+    done.sort_by_key(|line| line.run.record.index);
+    let mut runs = Vec::new();
     for line in done {
-        records.push(line.record);
         shell.strays.absorb(line.strays);
         shell.notes.extend(line.notes);
-        if line.result != Ok(0) {
-            return Some(line.result);
+        shell.deadline.at = shell.deadline.at.max(line.deadline);
+        let goes_on = shell.goes_on_after(&line.run.result);
+        runs.push(line.run);
+        if !goes_on {
+            break;
         }
     }
-    Some(Ok(0))
+    Some(runs)
 }
 
-impl Batch<'_> {
+impl Stretch<'_> {
     fn work<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
         loop {
-            let index = self.next.fetch_add(1, SeqCst);
-            if index >= self.lines.len() || index > self.first_failure.load(SeqCst) {
+            let position = self.taken.fetch_add(1, SeqCst);
+            let Some(control) = lock(&self.controls).get(position).cloned().flatten() else {
                 return;
-            }
+            };
             // Each new thread asks in its turn, so all the idle cores are soon at work.
-            if index + 1 < self.lines.len()
+            if position + 1 < self.count
                 && let Some(loan) = self.cores.lend()
             {
                 // Without the thread, the lines are merely run by fewer.
@@ -117,26 +131,41 @@ impl Batch<'_> {
                         drop(loan);
                     });
             }
-            self.run(index);
+            let goes_on = self.run(position, &control);
+            let mut controls = lock(&self.controls);
+            // A handle that has been waited on holds a pipe.
+            controls[position] = None;
+            if !goes_on {
+                return controls[position..]
+                    .iter()
+                    .flatten()
+                    .for_each(Control::cancel);
+            }
         }
     }
 
-    fn run(&self, index: usize) {
+    /// Says whether later lines are still wanted.
+    fn run(&self, position: usize, control: &Control) -> bool {
         let mut shell = Shell::new(self.shell.setting);
         shell.state = self.shell.state.clone();
-        shell.may_run_warm = self.shell.may_run_warm;
-        shell.watch.ahead = Some((index, &self.first_failure));
-        let (record, result) = shell.run_line(index, &self.lines[index]);
-        if result != Ok(0) {
-            self.first_failure.fetch_min(index, SeqCst);
-        }
-        let Shell { strays, notes, .. } = shell;
-        let mut done = self.done.lock().unwrap_or_else(PoisonError::into_inner);
-        done.push(Done {
-            record,
-            result,
+        shell.deadline = Deadline {
+            control,
+            ..self.shell.deadline
+        };
+        let run = shell.run_line(self.plan, self.first + position);
+        let goes_on = shell.goes_on_after(&run.result);
+        let Shell {
             strays,
             notes,
+            deadline,
+            ..
+        } = shell;
+        lock(&self.done).push(Done {
+            run,
+            strays,
+            notes,
+            deadline: deadline.at,
         });
+        goes_on
     }
 }

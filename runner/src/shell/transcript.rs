@@ -12,6 +12,9 @@ use crate::process::{Status, Usage};
 pub(crate) struct Transcript {
     /// One entry for each line that started, in script order.
     pub lines: Vec<LineRecord>,
+    /// The positions of the lines that failed. Only `all_lines` gives more than one, and the ending
+    /// is then the first's. A script that bash itself ran has none: its last line is the one.
+    pub failed_lines: Vec<usize>,
     pub ending: Ending,
     /// Things to tell the user whatever the verdict, such as a leaked child.
     pub notes: Vec<String>,
@@ -51,6 +54,8 @@ pub(crate) struct CommandRecord {
     pub timed_out: bool,
     /// It was forked from a warm server.
     pub warm: bool,
+    /// It did not run. Its output and status are those of the same command in the line of this index.
+    pub shared_with: Option<usize>,
     /// Output that no pipe or file took. A long one keeps its head and tail, and says what was cut.
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
@@ -72,6 +77,7 @@ impl CommandRecord {
             exit_code,
             timed_out: false,
             warm: false,
+            shared_with: None,
             stdout: Vec::new(),
             stderr: Vec::new(),
             redirected: Vec::new(),

@@ -1,52 +1,61 @@
-//! Refuses a rewrite that would destroy checks. The scripts go on with at most a warning, and leave
-//! a test whose verdict does not depend on what the compiler does.
+//! Refuses a rewrite that would harm a test. The scripts go on with at most a warning, and leave a
+//! test whose verdict does not depend on what the compiler does.
 
-use std::collections::{BTreeSet, HashMap};
+use super::job::Job;
+use super::plan::Group;
+use super::text::{Check, is_word};
+use crate::script::keyword_lines;
 
-use super::Job;
-use super::plan::{self, Run};
-use super::text::{Check, defined_function, is_name, is_word, split_name};
-
-/// A new test must have no checks under the prefixes that we are about to write.
-pub(super) fn no_handwritten_checks(lines: &[&str], runs: &[Run]) -> Result<(), String> {
-    let is_ours = |line: &&str| {
-        directive_names(line).any(|name| {
-            (runs.iter().flat_map(|run| &run.prefixes)).any(|prefix| is_directive_of(name, prefix))
-        })
+/// The number of the first line that has a check under one of the prefixes.
+pub(super) fn first_check(lines: &[&str], prefixes: &[String]) -> Option<usize> {
+    let is_check = |line: &&str| {
+        directive_names(line).any(|name| prefixes.iter().any(|it| is_directive_of(name, it)))
     };
-    match lines.iter().position(is_ours) {
-        Some(index) => Err(format!(
-            "line {} is a hand-written check; delete the hand-written checks to have them replaced",
-            index + 1
-        )),
-        None => Ok(()),
-    }
+    lines.iter().position(is_check).map(|index| index + 1)
 }
 
-/// What was checked before must be checked still, unless the tool no longer prints it.
-pub(super) fn nothing_lost(job: &Job<'_>, rewritten: &[String]) -> Result<(), String> {
-    let (before, after) = (labels(job.lines), labels(rewritten));
-    for (run, output) in job.runs.iter().zip(&job.outputs) {
-        require(run, output, checked_by(run, &before), &after)?;
-    }
-    for prefix in plan::all_prefixes(job.lines)
-        .iter()
-        .filter(|prefix| !job.writes(prefix))
-    {
-        if count_checks(rewritten, prefix) < count_checks(job.lines, prefix) {
-            return Err(format!(
-                "the {prefix} checks would be lost: they stand among generated checks, but their \
-                 RUN line is not one that {} handles",
-                job.options.format.script()
-            ));
+/// One set of checks cannot match two kinds of output.
+pub(super) fn no_shared_prefix(groups: &[Group<'_>]) -> Result<(), String> {
+    for (index, group) in groups.iter().enumerate() {
+        let earlier = || groups[..index].iter().flat_map(|group| &group.runs);
+        for run in &group.runs {
+            for prefix in &run.prefixes {
+                if let Some(other) = earlier().find(|other| other.enables(prefix)) {
+                    return Err(run.error(&format!(
+                        "it prints another kind of output than line {}, so the two cannot share \
+                         the prefix {prefix}",
+                        other.line
+                    )));
+                }
+            }
         }
     }
     Ok(())
 }
 
+/// The checks of RUN lines that the format does not cover must all be there still.
+pub(super) fn others_kept(job: &Job<'_>, rewritten: &[&str]) -> Result<(), String> {
+    let count = |lines: &[&str], prefix: &str| {
+        let others = lines
+            .iter()
+            .filter(|line| line.contains(prefix) && !job.owns(line));
+        let names = others.flat_map(|line| directive_names(line));
+        names.filter(|name| is_directive_of(name, prefix)).count()
+    };
+    let is_lost = |prefix: &&String| count(rewritten, prefix) < count(job.lines, prefix);
+    match job.other_prefixes.iter().find(is_lost) {
+        Some(prefix) => Err(format!(
+            "the {prefix} checks would be lost: they stand among generated checks, but their RUN \
+             line is not one that {} handles",
+            job.options.format.script()
+        )),
+        None => Ok(()),
+    }
+}
+
 /// MIR names metadata that has no number by its address, as in `<0x55d0c8a3f098>`.
-pub(super) fn no_addresses(job: &Job<'_>, rewritten: &[String]) -> Result<(), String> {
-    let has_address = |line: &&String| {
+pub(super) fn no_addresses(job: &Job<'_>, rewritten: &[&str]) -> Result<(), String> {
+    let has_address = |line: &&&str| {
         (line.split("<0x").skip(1))
             .filter_map(|rest| rest.split_once('>'))
             .any(|(digits, _)| u64::from_str_radix(digits, 16).is_ok())
@@ -60,101 +69,31 @@ pub(super) fn no_addresses(job: &Job<'_>, rewritten: &[String]) -> Result<(), St
     }
 }
 
-/// In a new test, each RUN line must check something, and every function that it prints.
-pub(super) fn everything_checked(job: &Job<'_>, rewritten: &[String]) -> Result<(), String> {
-    let after = labels(rewritten);
-    let defined = |line| defined_function(line).or_else(|| super::mir::function_name(line));
-    let functions: BTreeSet<&str> = job.lines.iter().copied().filter_map(defined).collect();
-    for (run, output) in job.runs.iter().zip(&job.outputs) {
-        require(run, output, functions.clone(), &after)?;
-        if checked_by(run, &after).is_empty() {
-            return Err(run.error("none of the functions in its output is defined in the test"));
-        }
-    }
-    Ok(())
-}
-
-/// The functions that have a label, by prefix.
-type Labels<'a> = HashMap<&'a str, Vec<&'a str>>;
-
-fn require(
-    run: &Run,
-    output: &str,
-    owed: BTreeSet<&str>,
-    after: &Labels<'_>,
-) -> Result<(), String> {
-    let checked = checked_by(run, after);
-    match owed
-        .difference(&checked)
-        .find(|name| is_printed(name, output))
-    {
-        Some(name) => Err(run.error(&format!(
-            "`{name}` would be left without checks. Usually the RUN lines that share {} print \
-             different code for it, and each needs a prefix of its own as well; or a function in \
-             the test does not end with `}}` on a line of its own",
-            run.prefixes.join(",")
-        ))),
+/// lit finds its keywords anywhere, so a tool's output could add a RUN line, or an XFAIL, to a test.
+pub(super) fn same_script(old: &[u8], new: &[u8]) -> Result<(), String> {
+    let keywords = |source| {
+        let mut found: Vec<_> = (keyword_lines(source))
+            .map(|found| (found.keyword, found.rest.trim_ascii()))
+            .collect();
+        found.sort();
+        found
+    };
+    let (before, after) = (keywords(old), keywords(new));
+    let uses = |all: &[_], line| all.iter().filter(|other| *other == line).count();
+    let mut all = before.iter().chain(&after);
+    match all.find(|&line| uses(&before, line) != uses(&after, line)) {
+        Some((keyword, rest)) => Err(format!(
+            "the new contents would add or remove a line of the test's script: {keyword} {}",
+            String::from_utf8_lossy(rest)
+        )),
         None => Ok(()),
     }
 }
 
-fn checked_by<'a>(run: &Run, labels: &Labels<'a>) -> BTreeSet<&'a str> {
-    let lists = run
-        .prefixes
-        .iter()
-        .filter_map(|prefix| labels.get(prefix.as_str()));
-    lists.flatten().copied().collect()
-}
-
-fn labels<S: AsRef<str>>(lines: &[S]) -> Labels<'_> {
-    let mut labels = Labels::new();
-    for check in lines.iter().filter_map(|line| Check::parse(line.as_ref())) {
-        if check.suffix == "-LABEL" {
-            labels
-                .entry(check.prefix)
-                .or_default()
-                .extend(labelled_function(check.pattern));
-        }
-    }
-    labels
-}
-
-/// The name in `f:`, `f(`, `name: f`, `define i32 @f(` or `define {{[^@]+}}@f`.
-fn labelled_function(pattern: &str) -> Option<&str> {
-    let pattern = pattern.split_once("[^@]").map_or(pattern, |(_, rest)| rest);
-    let start = (pattern.split_once('@').map(|(_, name)| name))
-        .or_else(|| pattern.strip_prefix("name: "))
-        .unwrap_or(pattern);
-    Some(split_name(start).0).filter(|name| !name.is_empty())
-}
-
-/// Whether the output defines the function, in any of the formats. This is looser than the
-/// formats' own parsers on purpose, so that it notices what they miss.
-fn is_printed(function: &str, output: &str) -> bool {
-    let names_it = |line: &str| line.split(|c| !is_name(c)).any(|word| word == function);
-    output
-        .lines()
-        .filter(|line| line.contains(function))
-        .any(|line| {
-            defined_function(line) == Some(function)
-                || super::mir::function_name(line) == Some(function)
-                || line
-                    .strip_prefix(function)
-                    .is_some_and(|rest| rest.starts_with(':'))
-                || (line.contains("-- Begin function") && names_it(line))
-        })
-}
-
-fn count_checks<S: AsRef<str>>(lines: &[S], prefix: &str) -> usize {
-    let names = lines.iter().flat_map(|line| directive_names(line.as_ref()));
-    names.filter(|name| is_directive_of(name, prefix)).count()
-}
-
 /// Each word before a colon, wherever it stands, since FileCheck finds directives anywhere.
 fn directive_names(line: &str) -> impl Iterator<Item = &str> {
-    let heads = line
-        .rsplit_once(':')
-        .filter(|_| plan::run_text(line).is_none());
+    let is_comment = Check::under(line, &["RUN", "COM"]).is_some();
+    let heads = line.rsplit_once(':').filter(|_| !is_comment);
     heads
         .into_iter()
         .flat_map(|(heads, _)| heads.split(':'))
@@ -165,10 +104,6 @@ fn directive_names(line: &str) -> impl Iterator<Item = &str> {
 }
 
 fn is_directive_of(name: &str, prefix: &str) -> bool {
-    name.strip_prefix(prefix).is_some_and(|suffix| {
-        matches!(
-            suffix,
-            "" | "-NEXT" | "-SAME" | "-EMPTY" | "-NOT" | "-DAG" | "-LABEL"
-        ) || suffix.starts_with("-COUNT-")
-    })
+    name.strip_prefix(prefix)
+        .is_some_and(|suffix| Check::SUFFIXES.contains(&suffix) || suffix.starts_with("-COUNT-"))
 }

@@ -1,9 +1,9 @@
-//! Splices assembly or IR checks into a file of IR: under each `define`, or all at the end.
+//! Splices checks into a test: under each `define`, or all at the end.
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::Job;
-use super::header::{ARGUMENTS, NOTE, Switch};
+use super::header::{NOTE, Switch};
+use super::job::{Job, Line};
 use super::merge::{Block, Body, Table, prefix_lists};
 use super::text::{Check, defined_function};
 
@@ -30,12 +30,6 @@ pub(super) trait Writer {
     fn after_functions(&mut self, _out: &mut Vec<String>) {}
 }
 
-/// A line of the test, and whether `UTC_ARGS: --disable` protects it.
-struct Line<'a> {
-    text: &'a str,
-    protected: bool,
-}
-
 enum Place<'a> {
     Outside,
     /// After a `define`, where comments may still come before the checks.
@@ -43,12 +37,13 @@ enum Place<'a> {
     Inside,
 }
 
-struct Splicer<'a, W: Writer> {
+pub(super) struct Splicer<'a, W: Writer> {
     job: &'a Job<'a>,
     table: &'a Table<'a, W::Body>,
-    writer: W,
-    out: Vec<String>,
+    pub writer: W,
+    pub out: Vec<String>,
     used: HashSet<&'a str>,
+    unused: UnusedPrefixes<'a>,
 }
 
 pub(super) fn splice<'a, W: Writer>(
@@ -56,34 +51,50 @@ pub(super) fn splice<'a, W: Writer>(
     table: &'a Table<'a, W::Body>,
     writer: W,
 ) -> Result<Vec<String>, String> {
-    let lines = lines_to_keep(job)?;
-    let mut splicer = Splicer {
-        job,
-        table,
-        writer,
-        out: vec![job.header()],
-        used: HashSet::new(),
-    };
+    let (mut splicer, lines) = Splicer::new(job, table, writer)?;
     match job.options.has(Switch::GeneratedFunctions) {
         true => splicer.at_end(&lines),
         false => splicer.in_place(&lines),
     }
-    splicer.writer.after_functions(&mut splicer.out);
-    if !job.options.has(Switch::NoUnusedPrefixes) {
-        splicer.list_unused_prefixes();
-    }
-    Ok(splicer.out)
+    Ok(splicer.finish())
 }
 
 impl<'a, W: Writer> Splicer<'a, W> {
+    /// Also gives the lines to splice the checks into.
+    pub fn new(
+        job: &'a Job<'a>,
+        table: &'a Table<'a, W::Body>,
+        writer: W,
+    ) -> Result<(Self, Vec<Line<'a>>), String> {
+        let (lines, unused) = UnusedPrefixes::split_off(job)?;
+        let splicer = Self {
+            job,
+            table,
+            writer,
+            out: vec![job.header()],
+            used: HashSet::new(),
+            unused,
+        };
+        Ok((splicer, lines))
+    }
+
+    pub fn finish(mut self) -> Vec<String> {
+        self.writer.after_functions(&mut self.out);
+        self.unused.write(self.job, &self.used, &mut self.out);
+        self.out
+    }
+
     fn in_place(&mut self, lines: &[Line<'a>]) {
-        let runs = prefix_lists(&self.job.runs);
+        let runs = prefix_lists(self.job.runs);
         let mut place = Place::Outside;
         let mut is_first = true;
-        for &Line { text, protected } in lines {
+        for &Line {
+            text, protection, ..
+        } in lines
+        {
             let is_remark = text.trim_start().starts_with(';') && !self.job.owns(text);
             match place {
-                _ if protected => {
+                _ if protection.is_some() => {
                     self.out.push(text.to_owned());
                     continue;
                 }
@@ -114,9 +125,12 @@ impl<'a, W: Writer> Splicer<'a, W> {
     }
 
     /// Passes may add and reorder functions, so the checks follow the output, prefix by prefix.
-    fn at_end(&mut self, lines: &[Line<'a>]) {
-        for &Line { text, protected } in lines {
-            if protected || !is_generated(self.job, text) {
+    pub fn at_end(&mut self, lines: &[Line<'_>]) {
+        for &Line {
+            text, protection, ..
+        } in lines
+        {
+            if protection.is_some() || !is_generated(self.job, text) {
                 self.out.push(text.to_owned());
             }
         }
@@ -137,70 +151,63 @@ impl<'a, W: Writer> Splicer<'a, W> {
         }
     }
 
-    fn write(&mut self, function: &str, runs: &[&'a [String]]) -> bool {
+    pub fn write(&mut self, function: &str, runs: &[&'a [String]]) -> bool {
         let blocks = self.table.blocks(function, runs);
         self.used.extend(blocks.iter().map(|block| block.prefix));
         self.writer.function(function, &blocks, &mut self.out);
         !blocks.is_empty()
     }
-
-    /// FileCheck rejects a prefix with no check, so each gets one that always matches.
-    fn list_unused_prefixes(&mut self) {
-        let all = self.job.runs.iter().flat_map(|run| &run.prefixes);
-        let unused: BTreeSet<_> = all
-            .filter(|prefix| !self.used.contains(prefix.as_str()))
-            .collect();
-        let comment = self.job.comment;
-        if !unused.is_empty() {
-            self.out.push(format!("{comment}{comment} {UNUSED}"));
-        }
-        (self.out).extend(
-            unused
-                .iter()
-                .map(|prefix| format!("{comment} {prefix}: {ANYTHING}")),
-        );
-    }
 }
 
 /// Whether the line is one of our checks, or a separator between them.
 pub(super) fn is_generated(job: &Job<'_>, line: &str) -> bool {
-    matches!(line.trim_start(), ";" | ";.") || job.owns(line)
+    let marker = if job.comment == "//" { "//" } else { ";" };
+    matches!(line.trim_start().strip_prefix(marker), Some("" | ".")) || job.owns(line)
 }
 
-/// The test without its header and its list of unused prefixes.
-fn lines_to_keep<'a>(job: &Job<'a>) -> Result<Vec<Line<'a>>, String> {
-    let header = format!("{} {NOTE}", job.comment);
-    let mut protected = job.options.has(Switch::Disabled);
-    let mut numbered = job.lines.iter().zip(1..);
-    let mut lines = Vec::new();
-    for (&text, number) in numbered.by_ref() {
-        if text.contains(UNUSED) {
-            break;
-        }
-        if text.starts_with(&header) {
-            continue;
-        }
-        match text
-            .rsplit_once(ARGUMENTS)
-            .map(|(_, arguments)| arguments.trim())
-        {
-            Some("--disable") => protected = true,
-            Some("--enable") => protected = false,
-            Some(other) if number > 1 => {
-                return Err(format!(
-                    "line {number}: `{ARGUMENTS} {other}` is supported only on the first line"
-                ));
+/// The list at the end of a test. FileCheck rejects a prefix with no check, so each gets one there
+/// that always matches.
+pub(super) struct UnusedPrefixes<'a> {
+    /// Those that the list had for RUN lines of other formats.
+    others: Vec<&'a str>,
+}
+
+impl<'a> UnusedPrefixes<'a> {
+    /// The test without its header and its list, and the list.
+    pub fn split_off(job: &Job<'a>) -> Result<(Vec<Line<'a>>, Self), String> {
+        let mut lines = job.body()?;
+        let start = lines.iter().position(|line| line.text.contains(UNUSED));
+        let list = lines.split_off(start.unwrap_or(lines.len()));
+        let mut others = Vec::new();
+        for &Line { text, number, .. } in list.iter().skip(1) {
+            match Check::parse(text).filter(|check| check.pattern == ANYTHING) {
+                Some(check) => others.extend(job.is_others(text).then_some(check.prefix)),
+                None if text.is_empty() || is_generated(job, text) => {}
+                None => {
+                    return Err(format!(
+                        "line {number} is below the list of unused prefixes and would be lost; \
+                         move it above"
+                    ));
+                }
             }
-            _ => {}
         }
-        lines.push(Line { text, protected });
+        let header = format!("{} {NOTE}", job.comment);
+        lines.retain(|line| line.protection.is_some() || !line.text.starts_with(&header));
+        Ok((lines, Self { others }))
     }
-    let is_listed = |line: &str| Check::parse(line).is_some_and(|check| check.pattern == ANYTHING);
-    let is_ours = |line: &str| line.is_empty() || is_listed(line) || is_generated(job, line);
-    match numbered.find(|(line, _)| !is_ours(line)) {
-        Some((_, number)) => Err(format!(
-            "line {number} is below the list of unused prefixes and would be lost; move it above"
-        )),
-        None => Ok(lines),
+
+    pub fn write(&self, job: &Job<'_>, used: &HashSet<&str>, out: &mut Vec<String>) {
+        let is_wanted = !job.options.has(Switch::NoUnusedPrefixes);
+        let own = job.prefixes.iter().map(String::as_str);
+        let unused: BTreeSet<&str> = (own.filter(|prefix| is_wanted && !used.contains(prefix)))
+            .chain(self.others.iter().copied())
+            .collect();
+        let comment = job.comment;
+        out.extend((!unused.is_empty()).then(|| format!("{comment}{comment} {UNUSED}")));
+        out.extend(
+            unused
+                .iter()
+                .map(|it| format!("{comment} {it}: {ANYTHING}")),
+        );
     }
 }

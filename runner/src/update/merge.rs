@@ -40,12 +40,13 @@ impl<'a, B: Body> Table<'a, B> {
         }
     }
 
-    pub fn add(&mut self, run: &'a Run, functions: &[(&str, B)]) {
+    pub fn add(&mut self, run: &'a Run<'_>, functions: &[(impl AsRef<str>, B)]) {
         for prefix in &run.prefixes {
             let is_first_user = !self.prefixes.contains_key(prefix.as_str());
             let known = self.prefixes.entry(prefix).or_default();
             for (name, body) in functions {
-                match known.get_mut(*name) {
+                let name = name.as_ref();
+                match known.get_mut(name) {
                     Some(slot) => _ = slot.take_if(|shared| !shared.absorb(body)),
                     None => _ = known.insert(name.to_string(), is_first_user.then(|| body.clone())),
                 }
@@ -92,7 +93,7 @@ impl<'a, B: Body> Table<'a, B> {
     }
 }
 
-pub(super) fn prefix_lists(runs: &[Run]) -> Vec<&[String]> {
+pub(super) fn prefix_lists<'a>(runs: &'a [Run<'_>]) -> Vec<&'a [String]> {
     runs.iter().map(|run| run.prefixes.as_slice()).collect()
 }
 

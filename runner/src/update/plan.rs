@@ -1,38 +1,59 @@
-//! Finds the RUN lines that a format writes checks for: a tool piped straight into FileCheck.
+//! Finds the RUN lines that checks can be written for, and the format that suits each.
 
-use super::header::{Format, Options};
-use super::text::Check;
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
 
-/// A RUN line that ends in FileCheck.
-pub(super) struct Run {
-    /// Counted from 1.
+use super::checks::Subject;
+use super::format::Format;
+use super::header::Options;
+use super::shape;
+use super::text::is_word;
+use crate::commands::{Call, Input, Output, Pipeline, unversioned_name};
+
+/// FileCheck's flags that generated checks take no account of, and that may make them fail.
+const STRICTER_FLAGS: [&str; 4] = [
+    "strict-whitespace",
+    "match-full-lines",
+    "implicit-check-not",
+    "comment-prefixes",
+];
+
+/// A pipeline that ends in a FileCheck whose checks are in the test.
+#[derive(Clone)]
+pub(super) struct Run<'a> {
+    /// The RUN line's place in the expanded script.
+    pub index: usize,
+    /// Its line in the file, from 1.
     pub line: usize,
-    /// Everything before the last pipe.
-    pub pipeline: String,
-    /// The program that feeds FileCheck.
-    pub tool: String,
+    pub pipeline: &'a Pipeline,
     pub prefixes: Vec<String>,
+    /// FileCheck forgets variables at each label, unless their names start with `$`.
+    pub scopes_variables: bool,
 }
 
-impl Run {
-    fn parse(line: usize, command: &str) -> Option<Self> {
-        let (pipeline, checker) = command.rsplit_once('|')?;
-        // A conditional has no output to rely on, and cutting it would leave its braces open.
-        if !is_program(first_word(checker), "FileCheck") || command.starts_with("%if") {
-            return None;
-        }
-        Some(Self {
-            line,
-            pipeline: pipeline.trim().to_owned(),
-            tool: first_word(last_stage(pipeline)).to_owned(),
-            prefixes: prefixes_in(checker),
-        })
+impl<'a> Run<'a> {
+    /// The commands before FileCheck; at least one.
+    pub fn stages(&self) -> &'a [Call] {
+        &self.pipeline.calls[..self.pipeline.calls.len() - 1]
     }
 
-    /// The value of one of the tool's options, named without dashes.
-    pub fn option(&self, name: &str) -> Option<&str> {
-        let value = option_values(last_stage(&self.pipeline), &[name]).next()?;
-        Some(value.trim_matches(['"', '\'']))
+    pub fn checker(&self) -> &'a Call {
+        &self.pipeline.calls[self.stages().len()]
+    }
+
+    /// The command that feeds FileCheck.
+    pub fn feeder(&self) -> &'a Call {
+        &self.pipeline.calls[self.stages().len() - 1]
+    }
+
+    /// The command whose output the format describes. Others may come before llc and opt, and
+    /// after clang and llvm-mc.
+    pub fn tool(&self, format: Format) -> &'a Call {
+        match format {
+            Format::Clang | Format::Assembler => &self.pipeline.calls[0],
+            _ => self.feeder(),
+        }
     }
 
     pub fn enables(&self, prefix: &str) -> bool {
@@ -47,148 +68,160 @@ impl Run {
         self.error("found no function in its output")
     }
 
-    fn natural_format(&self) -> Option<Format> {
-        let stops_early = ["run-pass", "stop-after", "stop-before", "passes"]
-            .iter()
-            .any(|name| self.option(name).is_some());
-        let format = if stops_early {
-            Format::Mir
-        } else {
-            Format::Assembly
-        };
-        [format, Format::Ir]
-            .into_iter()
-            .find(|format| is_program(&self.tool, format.tool()))
+    pub fn stricter_flags(&self) -> impl Iterator<Item = &'static str> {
+        (STRICTER_FLAGS.into_iter()).filter(|flag| self.checker().has_flag(flag))
     }
 
-    fn is_covered_by(&self, options: &Options) -> bool {
-        let is_usual = is_program(&self.tool, options.format.tool());
-        let is_custom = options.tool.as_ref().map(|tool| *tool == self.tool);
-        match options.format {
-            Format::Assembly => is_usual || is_custom == Some(true),
-            Format::Mir => is_usual && !self.pipeline.contains('|'),
-            Format::Ir => is_custom.unwrap_or(is_usual),
+    /// The format for what the line prints. `options` may name one more tool for its own format.
+    pub fn format(&self, options: Option<&Options>) -> Option<Format> {
+        let custom = options.and_then(|it| Some((it.tool.as_deref()?, it.format.tool())));
+        let name = |call: &'a Call| match custom {
+            Some((tool, usual)) if unversioned_name(tool) == call.name() => usual,
+            // For IR, the tool takes the place of opt.
+            Some((_, "opt")) if call.name() == "opt" => "",
+            _ => call.name(),
+        };
+        let (first, feeder) = (&self.pipeline.calls[0], self.feeder());
+        if name(first) == "llvm-mc" {
+            let pipes_object = first.option("filetype") == Some("obj") && self.stages().len() > 1;
+            return (!pipes_object && !first.expects_crash()).then_some(Format::Assembler);
+        }
+        if self.stages().iter().any(Call::is_negated) {
+            return None;
+        }
+        let is_printer = |arg: &String| arg.contains("print<") || arg.contains("-debug-only");
+        let prints = feeder.errors == Output::Pipe && feeder.args.iter().any(is_printer);
+        let stops_early = ["run-pass", "stop-after", "stop-before", "passes"];
+        match (name(first), name(feeder)) {
+            ("clang" | "clang++", _) => first.has_flag("emit-llvm").then_some(Format::Clang),
+            (_, "opt") if prints => Some(Format::Analysis),
+            (_, "opt") => Some(Format::Ir),
+            (_, "llc") if prints && feeder.has_flag("passes") => Some(Format::Analysis),
+            (_, "llc") if stops_early.iter().any(|it| feeder.has_flag(it)) => Some(Format::Mir),
+            (_, "llc") => Some(Format::Assembly),
+            _ => None,
         }
     }
 }
 
-/// The RUN lines to write checks for; at least one.
-pub(super) fn runs(lines: &[&str], options: &Options) -> Result<Vec<Run>, String> {
-    let mut runs: Vec<Run> = piped(lines)
-        .filter(|run| run.is_covered_by(options))
-        .collect();
-    if runs.is_empty() {
-        let tool = options.tool.as_deref().unwrap_or(options.format.tool());
-        return Err(format!(
-            "no RUN line has the form `{tool} … | FileCheck %s`"
-        ));
+/// The RUN lines that one format writes checks for.
+pub(super) struct Group<'a> {
+    pub format: Format,
+    pub runs: Vec<Run<'a>>,
+}
+
+impl Group<'_> {
+    pub fn prefixes(&self) -> Vec<String> {
+        (self.runs.iter().flat_map(|run| run.prefixes.clone())).collect()
     }
-    if options.format == Format::Mir {
+}
+
+/// Each pipeline that feeds a FileCheck of the test's own checks.
+pub(super) fn runs<'a>(subject: &Subject<'a>) -> Vec<Run<'a>> {
+    let real = |path: &Path| fs::canonicalize(path).ok();
+    let test = real(subject.path);
+    let mut runs = Vec::new();
+    for (index, model) in subject.model.lines.iter().enumerate() {
+        let Some(line) = subject.expansion.numbers[index] else {
+            continue;
+        };
+        for pipeline in &model.pipelines {
+            let [_, .., checker] = &pipeline.calls[..] else {
+                continue;
+            };
+            let Some(usage) = checker.filecheck_usage(subject.filecheck_options) else {
+                continue;
+            };
+            let check_file = usage.check_file.map(|file| checker.folder.join(file));
+            let reads_pipe = checker.input == Input::Pipe
+                && checker.option("input-file").is_none_or(|file| file == "-");
+            if reads_pipe && !checker.is_negated() && check_file.and_then(|it| real(&it)) == test {
+                let inherited = (checker.variable("FILECHECK_OPTS")).or(subject.filecheck_options);
+                runs.push(Run {
+                    index,
+                    line,
+                    pipeline,
+                    prefixes: usage.check_prefixes,
+                    scopes_variables: checker.has_flag("enable-var-scope")
+                        || inherited.is_some_and(|flags| flags.contains("-enable-var-scope")),
+                });
+            }
+        }
+    }
+    runs
+}
+
+/// Sorts RUN lines by format, in order of appearance.
+pub(super) fn groups<'a>(runs: impl IntoIterator<Item = (Format, Run<'a>)>) -> Vec<Group<'a>> {
+    let mut groups: Vec<Group<'a>> = Vec::new();
+    for (format, run) in runs {
+        match groups.iter_mut().find(|group| group.format == format) {
+            Some(group) => group.runs.push(run),
+            None => groups.push(Group {
+                format,
+                runs: vec![run],
+            }),
+        }
+    }
+    for group in groups.iter_mut().filter(|it| it.format == Format::Mir) {
         // Here the most widely shared prefix is preferred; elsewhere, the one that is named first.
-        let all: Vec<String> = runs.iter().flat_map(|run| run.prefixes.clone()).collect();
+        let all = group.prefixes();
         let users = |prefix: &String| all.iter().filter(|other| *other == prefix).count();
-        for run in &mut runs {
+        for run in &mut group.runs {
             run.prefixes
                 .sort_by_cached_key(|prefix| std::cmp::Reverse(users(prefix)));
         }
     }
-    Ok(runs)
+    groups
 }
 
-/// The format that suits a new test.
-pub(super) fn format_for(lines: &[&str]) -> Result<Format, String> {
-    let mut formats = piped(lines).filter_map(|run| Some((run.natural_format()?, run)));
-    let (format, first) = formats
-        .next()
-        .ok_or("no RUN line pipes llc or opt into FileCheck")?;
-    match formats.find(|(other, _)| *other != format) {
-        None => Ok(format),
-        Some((_, run)) => Err(run.error(&format!(
-            "it prints another kind of output than line {}; a test can hold generated checks \
-             for only one of assembly, MIR and IR",
-            first.line
-        ))),
-    }
-}
-
-/// The prefixes of every FileCheck call, however it is made.
-pub(super) fn all_prefixes(lines: &[&str]) -> Vec<String> {
-    let commands = commands(lines);
-    let calls = commands
-        .iter()
-        .flat_map(|(_, command)| command.split("FileCheck").skip(1));
-    calls.flat_map(prefixes_in).collect()
-}
-
-fn piped(lines: &[&str]) -> impl Iterator<Item = Run> {
-    (commands(lines).into_iter()).filter_map(|(line, command)| Run::parse(line, &command))
-}
-
-/// Each RUN line with its continuations, and where it starts.
-fn commands(lines: &[&str]) -> Vec<(usize, String)> {
-    let mut commands: Vec<(usize, String)> = Vec::new();
-    for (index, line) in lines.iter().enumerate() {
-        let Some(text) = run_text(line) else { continue };
-        match commands.last_mut() {
-            Some((_, command)) if command.ends_with('\\') => {
-                command.pop();
-                command.extend([" ", text]);
-            }
-            _ => commands.push((index + 1, text.to_owned())),
+/// The format of a RUN line in an autogenerated test. Flags cannot always tell whether a tool prints
+/// an analysis, so there the header decides, unless the line's checks say otherwise.
+pub(super) fn format_under(options: &Options, run: &Run<'_>, lines: &[&str]) -> Option<Format> {
+    let own = run.format(Some(options))?;
+    let is_doubtful = match options.format {
+        Format::Analysis => own == Format::Ir,
+        Format::Ir | Format::Mir => {
+            own == Format::Analysis
+                && (run.feeder().name() == "llc") == (options.format == Format::Mir)
         }
-    }
-    commands
-}
-
-pub(super) fn run_text(line: &str) -> Option<&str> {
-    let check = Check::parse(line)?;
-    (check.prefix == "RUN" && check.suffix.is_empty()).then_some(check.pattern)
-}
-
-fn prefixes_in(checker: &str) -> Vec<String> {
-    let named: Vec<String> = option_values(checker, &["check-prefix", "check-prefixes"])
-        .flat_map(|list| list.trim_matches(['"', '\'']).split(','))
-        .map(str::to_owned)
-        .collect();
-    if named.is_empty() {
-        vec!["CHECK".to_owned()]
-    } else {
-        named
+        _ => false,
+    };
+    match is_doubtful && !shape::is_generated(lines, own, &run.prefixes) {
+        true => Some(options.format),
+        false => Some(own),
     }
 }
 
-/// The values given as `-name=value` or `-name value`, with one dash or two.
-fn option_values<'a>(command: &'a str, names: &[&str]) -> impl Iterator<Item = &'a str> {
-    let mut words = command.split_whitespace();
-    std::iter::from_fn(move || {
-        loop {
-            let Some(option) = words.next()?.strip_prefix('-') else {
-                continue;
-            };
-            let option = option.trim_start_matches('-');
-            match option.split_once('=') {
-                Some((name, value)) if names.contains(&name) => return Some(value),
-                None if names.contains(&option) => return words.next(),
-                _ => {}
-            }
-        }
-    })
+/// Whatever some FileCheck of the test may take as a prefix, even in a `%if` that does not hold.
+pub(super) fn all_prefixes(subject: &Subject<'_>) -> Vec<String> {
+    let calls = subject.model.calls().filter_map(Call::inner_filecheck);
+    let usages = calls.filter_map(|call| call.filecheck_usage(subject.filecheck_options));
+    let mut prefixes: BTreeSet<String> = usages.flat_map(|usage| usage.check_prefixes).collect();
+    if !skipped_checks(subject).is_empty() {
+        let steps = subject.script.steps.iter();
+        let words = steps.flat_map(|step| step.text.split(|c| !is_word(c) && c != '-'));
+        let names = words.filter(|word| word.starts_with(|c: char| c.is_ascii_uppercase()));
+        prefixes.extend(names.chain(["CHECK"]).map(str::to_owned));
+    }
+    prefixes.into_iter().collect()
 }
 
-fn last_stage(pipeline: &str) -> &str {
-    pipeline.rsplit_once('|').map_or(pipeline, |(_, last)| last)
-}
-
-fn first_word(command: &str) -> &str {
-    command.split_whitespace().next().unwrap_or_default()
-}
-
-/// Whether `word` is the program, perhaps with a version as in `llc-19`.
-fn is_program(word: &str, program: &str) -> bool {
-    word.strip_prefix(program).is_some_and(|rest| {
-        rest.is_empty()
-            || rest
-                .strip_prefix('-')
-                .is_some_and(|n| n.parse::<u32>().is_ok())
-    })
+/// The RUN lines that lost a FileCheck to a `%if`, each with the condition that does not hold.
+pub(super) fn skipped_checks<'a>(subject: &Subject<'a>) -> Vec<(usize, &'a str)> {
+    let expansion = subject.expansion;
+    let has_lost_one = |line: usize| {
+        let step = subject
+            .script
+            .run_lines()
+            .find(|it| *it.lines.start() == line);
+        let index = expansion.numbers.iter().position(|it| *it == Some(line));
+        step.zip(index).is_some_and(|(step, index)| {
+            step.text.contains("FileCheck") && !expansion.lines[index].text.contains("FileCheck")
+        })
+    };
+    let branches = expansion.skipped_branches.iter();
+    branches
+        .filter_map(|(line, why)| Some((line.filter(|&line| has_lost_one(line))?, why.as_str())))
+        .collect()
 }

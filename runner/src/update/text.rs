@@ -1,5 +1,9 @@
 //! A test's text: its encoding, and the few kinds of line that every format must recognise.
 
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
 const BOM: &str = "\u{feff}";
 
 /// A test as lines, and what is needed to save it as it was saved before.
@@ -17,11 +21,10 @@ impl<'a> Source<'a> {
             format!("line {line} is not UTF-8; save the file as UTF-8")
         })?;
         let bom = if text.starts_with(BOM) { BOM } else { "" };
-        let mostly_crlf = 2 * text.matches("\r\n").count() > text.matches('\n').count();
         Ok(Self {
             lines: text[bom.len()..].lines().map(str::trim_end).collect(),
             bom,
-            line_ending: if mostly_crlf { "\r\n" } else { "\n" },
+            line_ending: if is_mostly_crlf(bytes) { "\r\n" } else { "\n" },
         })
     }
 
@@ -36,25 +39,46 @@ impl<'a> Source<'a> {
     }
 }
 
+pub(super) fn is_mostly_crlf(text: &[u8]) -> bool {
+    2 * memchr::memmem::find_iter(text, "\r\n").count() > memchr::memchr_iter(b'\n', text).count()
+}
+
 /// A comment line of the shape `; PREFIX-SUFFIX: pattern`.
+#[derive(Clone, Copy)]
 pub(super) struct Check<'a> {
     pub prefix: &'a str,
     /// Empty, or such as `-NEXT`.
     pub suffix: &'static str,
+    /// The number of blanks before the pattern.
+    pub padding: usize,
     pub pattern: &'a str,
 }
 
 impl<'a> Check<'a> {
+    pub const SUFFIXES: [&'static str; 7] =
+        ["-NEXT", "-LABEL", "-SAME", "-EMPTY", "-NOT", "-DAG", ""];
+
+    /// Reads any comment that has a colon.
     pub fn parse(line: &'a str) -> Option<Self> {
+        Self::parse_if(line, |_| true)
+    }
+
+    /// Reads a check under one of the prefixes, which may themselves end in `-DAG` or the like.
+    pub fn under(line: &'a str, prefixes: &[impl AsRef<str>]) -> Option<Self> {
+        Self::parse_if(line, |name| prefixes.iter().any(|it| it.as_ref() == name))
+    }
+
+    fn parse_if(line: &'a str, is_prefix: impl Fn(&str) -> bool) -> Option<Self> {
         let line = line.trim_start();
         let comment = (line.strip_prefix([';', '#'])).or_else(|| line.strip_prefix("//"))?;
         let (name, pattern) = comment.trim_start().split_once(':')?;
-        let (prefix, suffix) = ["-NEXT", "-LABEL", "-SAME", "-EMPTY", "-NOT", "-DAG", ""]
-            .into_iter()
-            .find_map(|suffix| Some((name.strip_suffix(suffix)?, suffix)))?;
+        let (prefix, suffix) = (Self::SUFFIXES.into_iter())
+            .filter_map(|suffix| Some((name.strip_suffix(suffix)?, suffix)))
+            .find(|(prefix, _)| is_prefix(prefix))?;
         Some(Self {
             prefix,
             suffix,
+            padding: pattern.len() - pattern.trim_start().len(),
             pattern: pattern.trim(),
         })
     }
@@ -66,10 +90,12 @@ pub(super) fn defined_function(line: &str) -> Option<&str> {
     called_name(rest.split_once('@')?.1)
 }
 
-/// The name in `name(` or `"name"(`.
+/// The name in `name(` or `"any name"(`.
 pub(super) fn called_name(text: &str) -> Option<&str> {
-    let (name, rest) = split_name(text.strip_prefix('"').unwrap_or(text));
-    let rest = rest.strip_prefix('"').unwrap_or(rest);
+    let (name, rest) = match text.strip_prefix('"') {
+        Some(quoted) => quoted.split_once('"')?,
+        None => split_name(text),
+    };
     (!name.is_empty() && rest.trim_start().starts_with('(')).then_some(name)
 }
 
@@ -113,6 +139,36 @@ pub(super) fn push_words(line: &mut String, text: &str) {
         }
         line.push_str(word);
     }
+}
+
+/// A line of IR or of an analysis, with one space between words and tab stops two apart. As in the
+/// scripts, a first word of one character takes away the indentation, or on a function's first line
+/// all but its start.
+pub(super) fn tidy(line: &str, is_first: bool) -> String {
+    let (mut indentation, text) = split_while(line, is_blank);
+    if text.chars().nth(1).is_some_and(is_blank) {
+        indentation = &indentation[..indentation.len().min(usize::from(is_first))];
+    }
+    let advance = |width: usize, c| width + if c == '\t' { 2 - width % 2 } else { 1 };
+    let width = if text.is_empty() {
+        0
+    } else {
+        indentation.chars().fold(0, advance)
+    };
+    let mut tidied = " ".repeat(width);
+    push_words(&mut tidied, text);
+    tidied
+}
+
+/// Makes FileCheck take `{{` and `[[` literally. `}}` needs no help, but some scripts give it.
+pub(super) fn escape(text: &str, closing_braces: bool) -> String {
+    static SPECIAL: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\{\{+|\[\[+|\}\}+").expect("valid"));
+    let escaped = |found: &Captures<'_>| match found[0].starts_with('}') && !closing_braces {
+        true => found[0].to_owned(),
+        false => ["{{", &regex::escape(&found[0]), "}}"].concat(),
+    };
+    SPECIAL.replace_all(text, escaped).into_owned()
 }
 
 /// Applies `change` to each line, and keeps a final line break.

@@ -1,124 +1,169 @@
-//! Waits for files to change, and then for whoever is writing them to finish.
+//! Gathers changes and keys, and waits for whoever is writing a file to finish.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
-use notify::event::{AccessKind, AccessMode, ModifyKind};
-use notify::{Event, EventKind, RecommendedWatcher, RecursiveMode, Watcher};
+use anyhow::Result;
+use notify::event::ModifyKind;
+use notify::{Event, EventKind};
 
 use super::dependencies::Dependencies;
-use crate::process;
+use super::follower::Follower;
+use super::keys::Rerun;
+use super::own_writes::{Effect, OwnWrites};
+use crate::process::Control;
 
 /// An editor's save is several events close together.
 const QUIET: Duration = Duration::from_millis(30);
-
+/// How often a cancellation is looked for when nothing is happening.
+const IDLE: Duration = Duration::from_millis(100);
 /// How long a file that is still open, or a tool that is missing, may stay silent before we go on.
 const PATIENCE: Duration = Duration::from_secs(10);
 
+pub(super) enum Signal {
+    File(Event),
+    Key(Rerun),
+    /// Only ends a sleep.
+    Wake,
+}
+
+/// Why tests are to run again.
+#[derive(Default)]
+pub(super) struct Reasons {
+    pub changed: BTreeSet<PathBuf>,
+    pub asked: Option<Rerun>,
+}
+
 pub(super) struct Changes {
-    watcher: RecommendedWatcher,
-    events: Receiver<Event>,
-    /// Each folder that is followed, and whether its subfolders are.
-    followed: HashMap<PathBuf, bool>,
+    pub sender: Sender<Signal>,
+    signals: Receiver<Signal>,
+    pub follower: Follower,
+    pub dependencies: Dependencies,
+    pub own_writes: OwnWrites,
+    /// Changes that were taken for the tests' own, but may not be.
+    pub doubted: Vec<PathBuf>,
+    reasons: Reasons,
+    /// Some reason cannot wait for the run to end.
+    is_urgent: bool,
+    /// Changes that may not be whole yet.
+    pending: BTreeSet<PathBuf>,
+    being_written: HashSet<PathBuf>,
+    has_folder_moved: bool,
+    last_event: Instant,
 }
 
 impl Changes {
-    pub fn new() -> Result<Self> {
-        let (sender, events) = mpsc::channel();
-        let forward = move |event: notify::Result<Event>| {
-            // Tests open files all the time.
-            let is_reading = |event: &Event| event.kind.is_access() && !is_end_of_writing(event);
-            if let Some(event) = event.ok().filter(|event| !is_reading(event)) {
-                let _ = sender.send(event);
-            }
-        };
+    /// `roots` are the real names of the paths on the command line.
+    pub fn new(roots: Vec<PathBuf>) -> Result<Self> {
+        let (sender, signals) = mpsc::channel();
+        let mut follower = Follower::new(sender.clone())?;
+        follower.follow(roots.iter().cloned())?;
         Ok(Self {
-            watcher: notify::recommended_watcher(forward).context("cannot watch for changes")?,
-            events,
-            followed: HashMap::new(),
+            sender,
+            signals,
+            follower,
+            dependencies: Dependencies::new(roots),
+            own_writes: OwnWrites::default(),
+            doubted: Vec::new(),
+            reasons: Reasons::default(),
+            is_urgent: false,
+            pending: BTreeSet::new(),
+            being_written: HashSet::new(),
+            has_folder_moved: false,
+            last_event: Instant::now(),
         })
     }
 
-    /// Follows a folder with all that is in it, or a file through its folder, which survives a save by rename.
-    pub fn follow(&mut self, path: &Path) -> Result<()> {
-        let deep = path.is_dir();
-        let folder = if deep {
-            path
-        } else {
-            path.parent().unwrap_or(path)
-        };
-        // One folder under two names would be reported under only one of them.
-        let Ok(folder) = folder.canonicalize() else {
+    /// Listens during a run. Returns true once it is out of date, or false when it is cancelled.
+    pub fn outdates(&mut self, run: &Control) -> Result<bool> {
+        while !run.is_cancelled() && !self.is_urgent {
+            self.listen()?;
+        }
+        Ok(self.is_urgent)
+    }
+
+    /// Waits for reasons to run, and until every file is whole. `None` on cancellation.
+    pub fn wait(&mut self, control: &Control) -> Result<Option<Reasons>> {
+        while !control.is_cancelled() {
+            let has_changes = !self.reasons.changed.is_empty() && self.pending.is_empty();
+            if has_changes || self.reasons.asked.is_some() {
+                self.is_urgent = false;
+                self.reasons.changed.append(&mut self.pending);
+                self.being_written.clear();
+                return Ok(Some(std::mem::take(&mut self.reasons)));
+            }
+            self.listen()?;
+        }
+        Ok(None)
+    }
+
+    /// Takes in one signal, or a short silence.
+    fn listen(&mut self) -> Result<()> {
+        let timeout = if self.pending.is_empty() { IDLE } else { QUIET };
+        match self.signals.recv_timeout(timeout) {
+            Ok(Signal::File(event)) => self.note(&event),
+            Ok(Signal::Key(asked)) => {
+                self.reasons.asked = self.reasons.asked.max(Some(asked));
+                self.is_urgent = true;
+            }
+            Ok(Signal::Wake) | Err(_) => {}
+        }
+        if self.pending.is_empty() || self.last_event.elapsed() < QUIET {
             return Ok(());
-        };
-        let covers = |each: &Path| {
-            self.followed
-                .get(each)
-                .is_some_and(|is_deep| *is_deep || (!deep && each == folder))
-        };
-        if !folder.ancestors().any(covers) {
-            let mode = if deep {
-                RecursiveMode::Recursive
-            } else {
-                RecursiveMode::NonRecursive
-            };
-            self.watcher
-                .watch(&folder, mode)
-                .with_context(|| format!("cannot watch {}", folder.display()))?;
-            self.followed.insert(folder, deep);
+        }
+        if std::mem::take(&mut self.has_folder_moved) {
+            self.follower.renew()?;
+            // What is being written in the new folders shows only from now on.
+            self.last_event = Instant::now();
+        } else if self.is_whole() || self.last_event.elapsed() >= PATIENCE {
+            self.being_written.clear();
+            for path in std::mem::take(&mut self.pending) {
+                let effect = self.own_writes.effect_of(&path, &self.dependencies);
+                self.is_urgent |= effect == Effect::Now;
+                match effect {
+                    Effect::Nothing => {}
+                    Effect::Doubt => self.doubted.push(path),
+                    Effect::Later | Effect::Now => _ = self.reasons.changed.insert(path),
+                }
+            }
         }
         Ok(())
     }
 
-    /// The paths that changed, once they are whole. `None` on Ctrl-C.
-    pub fn wait(&self, dependencies: &Dependencies) -> Option<BTreeSet<PathBuf>> {
-        let mut changed = BTreeSet::new();
-        let mut being_written = HashSet::new();
-        let mut last_event = Instant::now();
-        while process::interrupted().is_none() {
-            if let Ok(event) = self.events.recv_timeout(QUIET) {
-                // Events were lost, so anything may have changed.
-                if event.need_rescan() {
-                    changed.insert(PathBuf::from("litrun.toml"));
-                }
-                for path in event
-                    .paths
-                    .iter()
-                    .filter(|path| dependencies.concerns(path))
-                {
-                    match event.kind {
-                        EventKind::Modify(ModifyKind::Data(_)) => {
-                            being_written.insert(path.clone())
-                        }
-                        EventKind::Create(_) if is_empty_file(path) => {
-                            being_written.insert(path.clone())
-                        }
-                        EventKind::Modify(ModifyKind::Metadata(_)) | EventKind::Create(_) => false,
-                        _ => being_written.remove(path),
-                    };
-                    changed.insert(path.clone());
-                    last_event = Instant::now();
-                }
-            }
-            let is_unusable =
-                |path: &PathBuf| dependencies.is_tool(path) && which::which(path).is_err();
-            let is_whole = || being_written.is_empty() && !changed.iter().any(is_unusable);
-            if !changed.is_empty()
-                && last_event.elapsed() >= QUIET
-                && (is_whole() || last_event.elapsed() >= PATIENCE)
+    fn note(&mut self, event: &Event) {
+        // Events were lost, so anything may have changed.
+        let everything = event.need_rescan().then(|| PathBuf::from("/"));
+        for path in event.paths.iter().chain(&everything) {
+            let is_metadata = matches!(event.kind, EventKind::Modify(ModifyKind::Metadata(_)));
+            if !self.dependencies.concerns(path)
+                || (is_metadata && path.is_dir())
+                || self.own_writes.is_own(path)
             {
-                return Some(changed);
+                continue;
             }
+            match event.kind {
+                EventKind::Modify(ModifyKind::Data(_)) => self.being_written.insert(path.clone()),
+                EventKind::Create(_) if is_empty_file(path) => {
+                    self.being_written.insert(path.clone())
+                }
+                EventKind::Modify(ModifyKind::Metadata(_)) | EventKind::Create(_) => false,
+                _ => self.being_written.remove(path),
+            };
+            let is_plain_file = path.symlink_metadata().is_ok_and(|found| found.is_file());
+            self.has_folder_moved |= !is_plain_file;
+            // No test can use a tool that is being linked.
+            self.is_urgent |= self.dependencies.tools_in(path).next().is_some();
+            self.pending.insert(path.clone());
+            self.last_event = Instant::now();
         }
-        None
     }
-}
 
-fn is_end_of_writing(event: &Event) -> bool {
-    event.kind == EventKind::Access(AccessKind::Close(AccessMode::Write))
+    fn is_whole(&self) -> bool {
+        let mut tools = (self.pending.iter()).flat_map(|path| self.dependencies.tools_in(path));
+        self.being_written.is_empty() && tools.all(|tool| which::which(tool).is_ok())
+    }
 }
 
 fn is_empty_file(path: &Path) -> bool {

@@ -54,6 +54,40 @@ fn google_test_reports_each_case() {
         r#"CHECK: <testcase name="Adds" {{[^>]*}}classname="G.bin/MathTests/Math"/>"#,
     );
 
+    // Single cases go by the names that the summary prints.
+    let wrong = "'G :: bin/MathTests/Math/Wrong'";
+    let counts = |flags: &str, status, counts: &str| {
+        let ran = suite.run(&format!("{flags} ."));
+        ran.exits(status)
+            .prints(&format!("CHECK: Total Discovered Tests: {counts}"));
+    };
+    counts("--filter 'Math/(Adds|Ends)'", 0, "2\nCHECK-NEXT: Passed: 2");
+    counts(
+        "--no-gtest-sharding --filter Math/Adds",
+        0,
+        "1\nCHECK-NEXT: Passed: 1",
+    );
+    counts("--filter-out Math/Wrong", 0, "3");
+    counts(
+        &format!("--xfail {wrong}"),
+        0,
+        "4\nCHECK: Expectedly Failed: 1",
+    );
+    counts(
+        "--xfail bin/MathTests/Math/Adds --filter Adds",
+        1,
+        "1\nCHECK: Unexpectedly Passed: 1",
+    );
+    suite.write("list", wrong.trim_matches('\''));
+    counts("--quarantine list", 0, "4\nCHECK: Quarantined: 1");
+    // The program's own failure is not excused with its case's.
+    let leaks = "--no-gtest-sharding -DLEAK=1 --xfail Math/Wrong";
+    counts(
+        leaks,
+        1,
+        "5\nCHECK: Expectedly Failed: 1\nCHECK: Failed : 1",
+    );
+
     // A program that dies, or fails after its cases have passed, fails in its own name.
     for (fault, evidence) in [
         ("CRASH", "shard JSON output does not exist"),

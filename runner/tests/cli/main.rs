@@ -1,9 +1,14 @@
 //! Tests that drive the real `litrun` program.
 
+mod bug_reports;
 mod desk;
 mod discovery;
+mod failures;
+mod flags;
 mod formats;
 mod hard_cases;
+mod isolation;
+mod layers;
 mod llvm;
 mod reports;
 mod sandbox;

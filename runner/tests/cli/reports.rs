@@ -139,3 +139,21 @@ fn github_gets_the_failing_check_and_only_text() {
         "CHECK: | Failed | 2 |\nCHECK: <summary>FAIL: S :: d.x/a&lt;&amp;{{.*}}&lt;/pre&gt;&#10;",
     );
 }
+
+#[test]
+fn the_progress_bar_names_a_test_that_hangs() {
+    let hangs = "RUN: sh -c 'until [ -e %S/go ]; do sleep 0.05; done'";
+    let suite = Sandbox::suite(&[("hangs.test", hangs), ("quick.test", "RUN: true")]);
+    let command = format!("stty cols 100; {} -j2 .", env!("CARGO_BIN_EXE_litrun"));
+    let mut terminal = suite.on_terminal(&command);
+    let screen = std::fs::File::create(suite.path("screen")).unwrap();
+    let mut running = terminal
+        .env("TERM", "xterm")
+        .stdout(screen)
+        .spawn()
+        .unwrap();
+    let bar = regex::Regex::new(r"1/2 .* hangs.test \([1-9]\d*s\)").unwrap();
+    crate::sandbox::wait_until(|| bar.is_match(&suite.read("screen")));
+    suite.write("go", "");
+    running.wait().unwrap();
+}

@@ -76,6 +76,24 @@ impl Sandbox {
         command
     }
 
+    /// A shell command on a terminal of its own, with the settings of [`Self::command`]. Its
+    /// standard input is the keyboard.
+    pub fn on_terminal(&self, command: &str) -> Command {
+        let mut terminal = Command::new("script");
+        for (name, value) in self.command("").get_envs() {
+            match value {
+                Some(value) => terminal.env(name, value),
+                None => terminal.env_remove(name),
+            };
+        }
+        (terminal
+            .args(["-qc", command, "/dev/null"])
+            .env("TERM", "dumb"))
+        .current_dir(self.path(""))
+        .stdin(Stdio::piped());
+        terminal
+    }
+
     pub fn run(&self, arguments: &str) -> Ran {
         Ran::of(&mut self.command(arguments))
     }
@@ -145,4 +163,14 @@ pub fn check(text: &str, directives: &str) {
 /// A path in this package's sources.
 pub fn source(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// Waits for something that another process is about to do.
+#[track_caller]
+pub fn wait_until(is_done: impl Fn() -> bool) {
+    let started = std::time::Instant::now();
+    while !is_done() {
+        assert!(started.elapsed().as_secs() < 120, "it never happened");
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
 }

@@ -3,18 +3,21 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bstr::ByteSlice;
 use litrun_config::{Suite, SuiteConfig, TestFormat};
 
-use super::command_for;
-use crate::cli::Args;
+use super::{case_path, command_for};
+use crate::commands::Line;
 use crate::console::Diagnostics;
-use crate::format::log;
+use crate::format::program;
+use crate::process::Control;
 use crate::quote;
-use crate::shell::{self, Ending, Line, Setting};
-use crate::test::{Kind, Test};
+use crate::result::describe_ending;
+use crate::settings::{Settings, cores};
+use crate::shell::{self, Ending, Setting};
+use crate::test::{Case, Kind, Test};
 
 const LARGEST_SHARD: usize = 512;
 
@@ -27,17 +30,19 @@ pub(crate) struct Lister {
     /// How many shards a program is split into at least; `None` keeps it whole.
     fewest_shards: Option<usize>,
     seen: HashSet<PathBuf>,
+    control: Control,
 }
 
 impl Lister {
-    pub fn new(args: &Args) -> Self {
-        let fewest = match args.selection.num_shards {
+    pub fn new(settings: &Settings, control: Control) -> Self {
+        let fewest = match settings.selecting.sharding {
             Some(_) => CORES_WHEN_SHARING,
-            None => crate::cli::cores(),
+            None => cores(),
         };
         Self {
-            fewest_shards: (!args.execution.no_gtest_sharding).then_some(fewest),
+            fewest_shards: settings.selecting.split_programs.then_some(fewest),
             seen: HashSet::new(),
+            control,
         }
     }
 
@@ -79,11 +84,29 @@ impl Lister {
             return Vec::new();
         }
         let test = |path, kind| Test::new(suite, config, path, kind);
-        let kind = |shard| Kind::GoogleTest {
-            program: program.clone(),
-            shard,
+        // GoogleTest deals its cases to shards in turn, in the order that it lists them.
+        let part = |path: PathBuf, shard: Option<(usize, usize)>, all: &[(String, String)]| {
+            let (index, count) = shard.unwrap_or((0, 1));
+            let case = |(group, name): &(String, String)| Case {
+                own_name: format!("{group}.{name}"),
+                name: format!(
+                    "{} :: {}",
+                    suite.name,
+                    case_path(&path, group, name).display()
+                ),
+            };
+            let kind = Kind::GoogleTest {
+                program: program.clone(),
+                shard,
+                cases: all.iter().skip(index).step_by(count).map(case).collect(),
+                by_name: false,
+            };
+            test(path, kind)
         };
-        match (count_cases(config, &program), self.fewest_shards) {
+        match (
+            list_cases(config, &program, &self.control),
+            self.fewest_shards,
+        ) {
             (Err(why), _) => {
                 let why = format!(
                     "unable to discover google-tests in '{}': {why}",
@@ -95,8 +118,9 @@ impl Lister {
                     Kind::Unlistable(why),
                 )]
             }
-            (Ok(_), None) => vec![test(path.to_owned(), kind(None))],
-            (Ok(cases), Some(fewest)) => {
+            (Ok(all), None) => vec![part(path.to_owned(), None, &all)],
+            (Ok(all), Some(fewest)) => {
+                let cases = all.len();
                 let sizes = std::iter::successors(Some(LARGEST_SHARD), |size| {
                     (*size > 1).then_some(size / 2)
                 });
@@ -105,9 +129,10 @@ impl Lister {
                     .find(|count| *count >= fewest)
                     .unwrap_or(cases);
                 let shard = |index| {
-                    test(
+                    part(
                         path.join(format!("{index}/{count}")),
-                        kind(Some((index, count))),
+                        Some((index, count)),
+                        &all,
                     )
                 };
                 (0..count).map(shard).collect()
@@ -126,36 +151,41 @@ fn is_program(config: &SuiteConfig, path: &Path) -> bool {
         && (name.ends_with(suffix) || name.ends_with(&format!("{suffix}.py")))
 }
 
-fn count_cases(config: &SuiteConfig, program: &Path) -> Result<usize, String> {
+/// Each case's group and name.
+fn list_cases(
+    config: &SuiteConfig,
+    program: &Path,
+    control: &Control,
+) -> Result<Vec<(String, String)>, String> {
     let mut command = command_for(config, program);
     command.extend(["--gtest_list_tests", "--gtest_filter=-*DISABLED_*"].map(String::from));
     let line = Line {
         label: "command line".into(),
         text: quote::command(&command),
     };
+    let here = std::env::current_dir().map_err(|error| error.to_string())?;
     let setting = Setting {
-        working_dir: &std::env::current_dir().map_err(|error| error.to_string())?,
-        environment: &config.environment,
-        temp_base: program,
-        pipefail: true,
-        external_shell: false,
-        deadline: Some(Instant::now() + LISTING_TIME_LIMIT),
+        time_limit: Some(LISTING_TIME_LIMIT),
         real_tools: &config.real_tools,
-        wrapper: &[],
-        warm_tools: false,
-        idle_cores: None,
+        ..Setting::new(control, &here, &config.environment, program)
     };
     let (transcript, listing) = shell::capture(&line, setting).map_err(|error| error.message)?;
     if transcript.ending != Ending::Exited(0) {
-        let ending = log::ending(&transcript.ending, Some(LISTING_TIME_LIMIT));
+        let ending = describe_ending(&transcript.ending, Some(LISTING_TIME_LIMIT));
         return Err(format!(
             "{ending}{}{}",
             listing.as_bstr(),
-            log::printed(&transcript)
+            program::printed(&transcript)
         ));
     }
-    Ok(listing
-        .lines()
-        .filter(|line| line.starts_with(b"  "))
-        .count())
+    let (mut group, mut cases) = (String::new(), Vec::new());
+    for line in listing.to_str_lossy().lines() {
+        // A comment may follow, with the type or the value that the case is for.
+        let word = line.split_whitespace().next().unwrap_or_default();
+        match line.starts_with("  ") {
+            true => cases.push((group.clone(), word.to_owned())),
+            false => group = word.trim_end_matches('.').to_owned(),
+        }
+    }
+    Ok(cases)
 }

@@ -8,12 +8,16 @@ use std::time::{Duration, SystemTime};
 use litrun_config::{SuiteConfig, TestFormat};
 use serde::Deserialize;
 
-use super::{Context, log, verdict_of};
-use crate::cli::Order;
+use super::{Executor, program, verdict_of};
 use crate::quote;
-use crate::test::{Kind, Outcome, Test, TestResult, Timing, Verdict};
+use crate::result::{Outcome, TestResult, Timing, Verdict, describe_ending};
+use crate::shell::Ending;
+use crate::test::{self, Kind, Test};
 
 pub(crate) use list::Lister;
+
+/// A longer list of cases is passed in a file, since Linux limits one argument to 128 KiB.
+const MAX_FILTER_BYTES: usize = 100_000;
 
 /// GoogleTest's JSON report.
 #[derive(Deserialize)]
@@ -25,11 +29,11 @@ struct Report {
 #[derive(Deserialize)]
 struct CaseGroup {
     name: String,
-    testsuite: Vec<Case>,
+    testsuite: Vec<CaseReport>,
 }
 
 #[derive(Deserialize)]
-struct Case {
+struct CaseReport {
     name: String,
     #[serde(default)]
     result: String,
@@ -45,45 +49,57 @@ struct CaseFailure {
     failure: String,
 }
 
-pub(super) fn execute(context: &Context<'_>, test: &Test) -> Option<TestResult> {
+pub(super) fn execute(executor: &Executor<'_>, test: &Test) -> Option<TestResult> {
+    let unresolved = |error| {
+        Some(TestResult::unresolved(
+            None,
+            format!("cannot write a temporary file: {error}"),
+        ))
+    };
     let folder = match tempfile::tempdir() {
         Ok(folder) => folder,
-        Err(error) => {
-            return Some(TestResult::new(
-                Verdict::Unresolved,
-                format!("cannot make a temporary folder: {error}"),
-            ));
-        }
+        Err(error) => return unresolved(error),
     };
     let report_file = folder.path().join("report.json");
-    let shuffle = context.args.selection.order() == Order::Random;
+    let shuffle = executor.settings.execution.shuffle_cases;
     let mut variables = vec![
         ("GTEST_OUTPUT", format!("json:{}", report_file.display())),
         ("GTEST_SHUFFLE", u8::from(shuffle).to_string()),
     ];
-    if let Kind::GoogleTest {
-        shard: Some((index, count)),
-        ..
-    } = test.kind
-    {
-        for (name, value) in [("GTEST_TOTAL_SHARDS", count), ("GTEST_SHARD_INDEX", index)] {
-            variables.push((
-                name,
-                std::env::var(name).unwrap_or_else(|_| value.to_string()),
-            ));
-        }
-    }
     let command = command_for(&test.config, &test.file());
-    let transcript = context.run_program(test, &command, |environment| {
-        environment.extend(
-            variables
-                .iter()
-                .map(|(name, value)| (name.to_string(), value.clone())),
-        );
-    });
+    let mut shard_command = command.clone();
+    match &test.kind {
+        Kind::GoogleTest {
+            cases,
+            by_name: true,
+            ..
+        } => match filter_flag(cases, folder.path()) {
+            Ok(flag) => shard_command.push(flag),
+            Err(error) => return unresolved(error),
+        },
+        Kind::GoogleTest {
+            shard: Some((index, count)),
+            ..
+        } => {
+            for (name, value) in [("GTEST_TOTAL_SHARDS", count), ("GTEST_SHARD_INDEX", index)] {
+                variables.push((
+                    name,
+                    std::env::var(name).unwrap_or_else(|_| value.to_string()),
+                ));
+            }
+        }
+        _ => {}
+    }
+    let mut environment = executor.environment(test);
+    environment.extend(
+        variables
+            .iter()
+            .map(|(name, value)| (name.to_string(), value.clone())),
+    );
+    let transcript = program::run(executor, test, &shard_command, &environment);
     let mut verdict = verdict_of(&transcript.ending)?;
 
-    let printed = log::printed(&transcript);
+    let printed = program::printed(&transcript);
     let mut details = String::new();
     let mut cases = Vec::new();
     match read_report(&report_file) {
@@ -110,23 +126,74 @@ pub(super) fn execute(context: &Context<'_>, test: &Test) -> Option<TestResult> 
         log = format!(
             "Script(shard):\n--\n{}{}\n--\n\n",
             String::from_iter(settings),
-            quote::command(&command)
+            quote::command(&shard_command)
         );
-        let failures: String = cases.iter().map(|case| case.result.log.as_str()).collect();
+        let attempts = cases.iter().flat_map(|case| &case.result.attempts);
+        let failures: String = attempts.map(|attempt| attempt.report.as_str()).collect();
         log += &match failures.is_empty() {
             // A crash, or a sanitizer's complaint after every case had passed.
             true => format!(
                 "{printed}\n--\n{}--\n{details}",
-                log::ending(&transcript.ending, test.config.timeout)
+                describe_ending(&transcript.ending, test.config.timeout)
             ),
             false => failures,
         };
     }
-    Some(TestResult {
+    let mut result = TestResult {
         cases,
         notes: transcript.notes,
-        ..TestResult::new(verdict, log)
-    })
+        ..TestResult::of_text(verdict, log)
+    };
+    let has_expectations = expect_failures(executor, &mut result);
+    // GoogleTest exits with 1 when a case fails. Any other end is a failure of the program's own,
+    // which must not be excused with the cases.
+    let has_failed_case = result
+        .cases
+        .iter()
+        .any(|case| case.result.cause().is_some());
+    if has_failed_case
+        && !matches!(transcript.ending, Ending::Exited(0 | 1))
+        && (has_expectations || executor.settings.expectations.quarantine.is_some())
+    {
+        let report = printed + &describe_ending(&transcript.ending, test.config.timeout);
+        result.verdict = verdict;
+        result.cases.push(Outcome {
+            test: test.clone(),
+            result: TestResult::of_text(verdict, report),
+        });
+    }
+    Some(result)
+}
+
+/// The flag that runs just these cases.
+fn filter_flag(cases: &[test::Case], folder: &Path) -> std::io::Result<String> {
+    let names = Vec::from_iter(cases.iter().map(|case| case.own_name.as_str()));
+    let flag = format!("--gtest_filter={}", names.join(":"));
+    if flag.len() <= MAX_FILTER_BYTES {
+        return Ok(flag);
+    }
+    let file = folder.join("flags");
+    std::fs::write(&file, flag)?;
+    Ok(format!("--gtest_flagfile={}", file.display()))
+}
+
+/// Applies `--xfail` to single cases, and so to their program. Says whether it named any.
+fn expect_failures(executor: &Executor<'_>, result: &mut TestResult) -> bool {
+    let expectations = &executor.settings.expectations;
+    let mut is_any_named = false;
+    for case in &mut result.cases {
+        if expectations.expects_failure(&case.test, false) {
+            case.result.expect_failure();
+            is_any_named = true;
+        }
+    }
+    let worst = result.cases.iter().map(|case| case.result.verdict).max();
+    if let (true, Verdict::Pass | Verdict::Fail, Some(Verdict::XFail | Verdict::XPass)) =
+        (is_any_named, result.verdict, worst)
+    {
+        result.verdict = worst.unwrap_or(result.verdict);
+    }
+    is_any_named
 }
 
 /// Puts each program's cases in its place. A program stays when its cases do not explain its failure.
@@ -137,7 +204,7 @@ pub(crate) fn unfold(outcomes: Vec<Outcome>, executed: bool) -> Vec<Outcome> {
         let verdict = outcome.result.verdict;
         let explained =
             !verdict.is_failure() || cases.iter().any(|case| case.result.verdict.is_failure());
-        let is_program = matches!(outcome.test.kind, Kind::GoogleTest { .. });
+        let is_program = matches!(outcome.test.kind, Kind::GoogleTest { .. }) || !cases.is_empty();
         let ran_none = verdict == Verdict::Excluded || (verdict == Verdict::Pass && executed);
         let is_replaced = is_program
             && if cases.is_empty() {
@@ -175,17 +242,20 @@ fn read_report(file: &Path) -> Result<Report, String> {
         .map_err(|error| format!("shard JSON output is malformed: {error}"))
 }
 
+/// A case's path in its suite. As lit does, this drops the shard's index and count, or else the
+/// program's folder and name.
+fn case_path(shard: &Path, group: &str, name: &str) -> PathBuf {
+    let shard = shard.to_string_lossy();
+    let base = shard.rsplitn(3, '/').nth(2).map(|base| format!("{base}/"));
+    format!("{}{group}/{name}", base.unwrap_or_default()).into()
+}
+
 fn outcomes(shard: &Test, command: &[String], report: Report, printed: &str) -> Vec<Outcome> {
-    // As lit does, drop the shard's index and count, or else the program's folder and name.
-    let base = shard
-        .name_in_suite()
-        .rsplitn(3, '/')
-        .nth(2)
-        .map(|base| format!("{base}/"))
-        .unwrap_or_default();
     let kind = Kind::GoogleTest {
         program: shard.file(),
         shard: None,
+        cases: Vec::new(),
+        by_name: false,
     };
     let mut outcomes = Vec::new();
     for group in report.testsuites {
@@ -209,14 +279,16 @@ fn outcomes(shard: &Test, command: &[String], report: Report, printed: &str) -> 
                         .iter()
                         .flat_map(|each| [&each.failure, "\n"])
                         .collect();
-                    TestResult::new(
+                    TestResult::of_text(
                         Verdict::Fail,
                         format!("{}{}{failures}\n", header(), output_of(printed, &name)),
                     )
                 }
-                "SKIPPED" => TestResult::new(Verdict::Skipped, ""),
-                "COMPLETED" => TestResult::new(Verdict::Pass, ""),
-                _ => TestResult::new(Verdict::Unresolved, header() + "unresolved test result\n"),
+                "SKIPPED" => TestResult::bare(Verdict::Skipped),
+                "COMPLETED" => TestResult::bare(Verdict::Pass),
+                _ => {
+                    TestResult::of_text(Verdict::Unresolved, header() + "unresolved test result\n")
+                }
             };
             let seconds = case.time.trim_end_matches('s').parse().unwrap_or(0.0);
             result.timing = Some(Timing {
@@ -226,8 +298,10 @@ fn outcomes(shard: &Test, command: &[String], report: Report, printed: &str) -> 
                     .min(Duration::from_secs(u32::MAX.into())),
                 worker: 0,
             });
-            let path = PathBuf::from(format!("{base}{}/{}", group.name, case.name));
-            let test = Test::new(&shard.suite, &shard.config, path, kind.clone());
+            let test = shard.part(
+                case_path(&shard.path, &group.name, &case.name),
+                kind.clone(),
+            );
             outcomes.push(Outcome { test, result });
         }
     }

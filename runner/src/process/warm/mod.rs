@@ -13,11 +13,24 @@ use std::os::fd::BorrowedFd;
 use std::path::Path;
 
 #[cfg(fork_server)]
-pub(super) use linux::{WarmChild, shut_down, spawn};
+use linux as platform;
 #[cfg(not(fork_server))]
-pub(super) use unsupported::{WarmChild, shut_down, spawn};
+use unsupported as platform;
+
+pub(super) use platform::{WarmChild, spawn, spawn_known};
+pub(crate) use platform::{identify, shut_down};
+
+/// A program whose behaviour litrun knows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(not(fork_server), allow(dead_code))]
+pub(crate) enum Known {
+    /// One of LLVM's own tools.
+    Llvm,
+    Ptxas,
+}
 
 /// A command to start. Commands with their own umask or limits are always started cold.
+#[cfg_attr(not(fork_server), expect(dead_code))]
 pub(super) struct Request<'a> {
     /// The absolute path of the program.
     pub program: &'a Path,

@@ -3,8 +3,9 @@
 use std::convert::Infallible;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
+use std::path::Path;
 
-use super::Request;
+use super::{Known, Request};
 use crate::process::{Status, Usage};
 
 /// Cannot exist on this platform.
@@ -30,4 +31,12 @@ pub(in crate::process) fn spawn(_request: &Request<'_>) -> Option<WarmChild> {
     None
 }
 
-pub(in crate::process) fn shut_down() {}
+pub(in crate::process) fn spawn_known(_request: &Request<'_>) -> Option<WarmChild> {
+    None
+}
+
+pub(crate) fn identify(_program: &Path) -> Option<Known> {
+    None
+}
+
+pub(crate) fn shut_down() {}

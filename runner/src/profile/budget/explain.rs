@@ -6,14 +6,14 @@ use std::fmt::Write;
 use super::Finding;
 use super::meter::{Figures, Stop};
 use super::parse::{Budget, Metric};
-use crate::format::sh_test::Replay;
+use crate::format::Job;
 use crate::profile::units::Quantity::{Seconds, Share};
 use crate::script::ScriptError;
 
 const PASSES_SHOWN: usize = 5;
 
 pub(super) fn findings(
-    replay: &Replay<'_>,
+    job: &Job<'_>,
     figures: &Figures,
     findings: &[Finding<'_>],
     rounds: usize,
@@ -23,7 +23,7 @@ pub(super) fn findings(
     for finding in broken.iter().chain(&kept) {
         let Finding { budget, used, .. } = finding;
         log += &match finding.is_broken() {
-            true => headline(replay, budget),
+            true => headline(job, budget),
             false => format!("Budget kept at line {}: {}\n", budget.line, budget.text),
         };
         let relation = figures.of(&budget.subject).map_or("<=", |_| "=");
@@ -32,30 +32,30 @@ pub(super) fn findings(
     if !broken.is_empty() {
         let plural = if rounds == 1 { "" } else { "s" };
         let _ = writeln!(log, "Each figure is the lowest of {rounds} run{plural}.");
-        log += &lines(replay, figures, broken.iter().map(|it| it.budget));
+        log += &lines(job, figures, broken.iter().map(|it| it.budget));
     }
     log
 }
 
-pub(super) fn stopped(replay: &Replay<'_>, figures: &Figures, stops: &[Stop<'_>]) -> String {
+pub(super) fn stopped(job: &Job<'_>, figures: &Figures, stops: &[Stop<'_>]) -> String {
     let Some(&Stop {
         budget, reached, ..
     }) = stops.last()
     else {
         return String::new();
     };
-    let mut log = headline(replay, budget) + &comparison(figures, budget, ">", reached);
+    let mut log = headline(job, budget) + &comparison(figures, budget, ">", reached);
     for (number, stop) in (1..).zip(stops) {
         let pass = stop.pass.as_ref().map(|pass| format!(", in pass {pass}"));
         let (name, pass) = (&stop.budget.subject.name, pass.unwrap_or_default());
         let _ = writeln!(log, "Run {number} of '{name}' was stopped early{pass}");
     }
-    log + &lines(replay, figures, std::iter::once(budget))
+    log + &lines(job, figures, std::iter::once(budget))
 }
 
-fn headline(replay: &Replay<'_>, budget: &Budget) -> String {
+fn headline(job: &Job<'_>, budget: &Budget) -> String {
     let error = ScriptError::at(budget.line, format!("over budget: {}\n", budget.text));
-    error.located(&replay.test.file())
+    error.located(&job.test.file())
 }
 
 fn comparison(figures: &Figures, budget: &Budget, relation: &str, used: f64) -> String {
@@ -76,11 +76,11 @@ fn comparison(figures: &Figures, budget: &Budget, relation: &str, used: f64) -> 
 
 /// Each line that the budgets name, with all that is known of it.
 fn lines<'a>(
-    replay: &Replay<'_>,
+    job: &Job<'_>,
     figures: &Figures,
     budgets: impl Iterator<Item = &'a Budget>,
 ) -> String {
-    let expansion = &replay.ready.expansion;
+    let expansion = &job.ready.expansion;
     let terms = budgets.flat_map(Budget::terms);
     let names: BTreeMap<_, _> = terms.map(|term| (term.run_line, &term.name)).collect();
     let mut log = String::new();

@@ -11,11 +11,11 @@ use std::collections::BTreeMap;
 use super::instrument;
 use super::timers::PassTimes;
 use super::units::Quantity;
-use crate::format::sh_test::{Ready, Replay};
+use crate::format::{Job, Ready};
 use crate::process;
+use crate::result::{Attempt, Cause, Place, Verdict};
 use crate::script::ScriptError;
 use crate::shell::{Ending, SyntaxError, Transcript};
-use crate::test::{TestResult, Verdict};
 use meter::{Figures, Meter, Stop};
 pub(crate) use parse::{Budget, parse};
 use parse::{Metric, Term};
@@ -30,40 +30,80 @@ const WORST_NOISE: f64 = 2.0;
 /// What the budgets make of a script that did not fail by itself.
 pub(crate) struct Ruling {
     verdict: Verdict,
-    line: Option<usize>,
+    cause: Option<Cause>,
     report: String,
     notes: Vec<String>,
 }
 
 impl Ruling {
-    pub fn apply(self, result: &mut TestResult) {
-        if self.verdict == Verdict::Pass {
-            result.log += &self.report;
-        } else {
-            result.log = self.report;
+    fn new(job: &Job<'_>, broken: Option<&Budget>, report: String) -> Self {
+        let cause = broken.map(|budget| {
+            let place = Place {
+                file: job.test.file(),
+                line: Some(budget.line),
+            };
+            let subject = budget.subject.to_string();
+            Cause::budget(
+                place,
+                &budget.text,
+                subject.split('(').next().unwrap_or_default(),
+            )
+        });
+        Self {
+            verdict: broken.map_or(Verdict::Pass, |_| Verdict::Fail),
+            cause,
+            report,
+            notes: Vec::new(),
         }
-        (result.verdict, result.line, result.failed_line) = (self.verdict, self.line, None);
-        result.notes.extend(self.notes);
+    }
+
+    fn unresolved(job: &Job<'_>, error: ScriptError) -> Self {
+        let place = Place {
+            file: job.test.file(),
+            line: error.line,
+        };
+        let cause = Cause::other(Some(place), error.message);
+        Self {
+            verdict: Verdict::Unresolved,
+            report: cause.located(),
+            cause: Some(cause),
+            notes: Vec::new(),
+        }
+    }
+
+    /// Takes over the attempt's verdict, and gives the notes for the user.
+    pub fn apply(self, attempt: &mut Attempt) -> Vec<String> {
+        (attempt.verdict, attempt.cause, attempt.report) = (self.verdict, self.cause, self.report);
+        if let Some(script) = &mut attempt.script {
+            script
+                .steps
+                .iter_mut()
+                .for_each(|step| step.has_failed = false);
+            script.enough_lines = None;
+        }
+        self.notes
     }
 }
 
 /// Runs a script as often as its budgets need. The transcript is of the first run that was not
 /// stopped early, if there was one.
-pub(crate) fn enforce(replay: &Replay<'_>) -> Result<(Transcript, Option<Ruling>), SyntaxError> {
-    let ready = replay.ready;
+pub(crate) fn enforce(
+    job: &Job<'_>,
+    budgets: &[Budget],
+) -> Result<(Transcript, Option<Ruling>), SyntaxError> {
     let mut notes = Vec::new();
     let mut skip = |budget: &Budget, why: &str| {
         let line = budget.line;
         notes.push(format!("the budget at line {line} was not checked: {why}"));
     };
-    let mut budgets = Vec::from_iter(&ready.budgets);
+    let mut budgets = Vec::from_iter(budgets);
     budgets.retain(|budget| {
-        let why = why_unchecked(budget, replay);
+        let why = why_unchecked(budget, job);
         why.inspect(|why| skip(budget, why)).is_none()
     });
 
     let mut trial = Trial {
-        replay,
+        job,
         budgets: &budgets,
         figures: Figures::default(),
         stops: Vec::new(),
@@ -74,25 +114,16 @@ pub(crate) fn enforce(replay: &Replay<'_>) -> Result<(Transcript, Option<Ruling>
         (transcript.lines.last_mut().into_iter())
             .flat_map(|line| &mut line.commands)
             .for_each(|command| command.timed_out = true);
-        Ruling {
-            verdict: Verdict::Fail,
-            line: trial.stops.last().map(|stop| stop.budget.line),
-            report: explain::stopped(replay, &trial.figures, &trial.stops),
-            notes: Vec::new(),
-        }
+        let report = explain::stopped(job, &trial.figures, &trial.stops);
+        Ruling::new(job, trial.stops.last().map(|stop| stop.budget), report)
     } else if transcript.ending == Ending::Exited(0) {
         trial
             .rule(&transcript, by_bash, &mut skip)
-            .unwrap_or_else(|error| Ruling {
-                verdict: Verdict::Unresolved,
-                line: error.line,
-                report: error.located(&replay.test.file()),
-                notes: Vec::new(),
-            })
+            .unwrap_or_else(|error| Ruling::unresolved(job, error))
     } else {
         return Ok((transcript, None));
     };
-    if process::stopped() {
+    if job.executor.control.is_cancelled() {
         transcript.ending = Ending::Stopped;
     }
     ruling.notes = notes;
@@ -100,12 +131,12 @@ pub(crate) fn enforce(replay: &Replay<'_>) -> Result<(Transcript, Option<Ruling>
 }
 
 /// Why this run, rather than the test, keeps a budget from being checked.
-fn why_unchecked(budget: &Budget, replay: &Replay<'_>) -> Option<String> {
-    let numbers = &replay.ready.expansion.numbers;
+fn why_unchecked(budget: &Budget, job: &Job<'_>) -> Option<String> {
+    let numbers = &job.ready.expansion.numbers;
     let is_counted = |term: &Term| term.metric == Metric::Instructions;
     if let Some(term) = (budget.terms()).find(|term| !numbers.contains(&Some(term.run_line))) {
         Some(format!("the RUN line '{}' was not selected", term.name))
-    } else if replay.context.args.execution.vg {
+    } else if job.executor.settings.config.valgrind {
         Some("commands run under valgrind".into())
     } else if budget.terms().any(is_counted) && process::Counter::of_instructions().is_none() {
         Some("this machine gives no access to instruction counters".into())
@@ -116,7 +147,7 @@ fn why_unchecked(budget: &Budget, replay: &Replay<'_>) -> Option<String> {
 
 /// The measurements of one attempt at a test.
 struct Trial<'a> {
-    replay: &'a Replay<'a>,
+    job: &'a Job<'a>,
     budgets: &'a [&'a Budget],
     figures: Figures,
     stops: Vec<Stop<'a>>,
@@ -129,8 +160,8 @@ impl<'a> Trial<'a> {
     fn run_to_the_end(&mut self) -> Result<(Transcript, bool), SyntaxError> {
         loop {
             let figures = std::mem::take(&mut self.figures);
-            let meter = Meter::new(self.budgets, &self.replay.ready.expansion.numbers, figures);
-            let transcript = self.replay.run(&meter)?;
+            let meter = Meter::new(self.budgets, &self.job.ready.expansion.numbers, figures);
+            let transcript = self.job.run_probed(&meter)?;
             let reading = meter.finish(&transcript);
             self.figures = reading.figures;
             let was_stopped = reading.stop.is_some();
@@ -142,11 +173,11 @@ impl<'a> Trial<'a> {
     }
 
     fn time_passes(&mut self) -> Result<(), ScriptError> {
-        let timed = instrument::time_passes(self.replay)
+        let timed = instrument::time_passes(self.job)
             .map_err(|error| ScriptError::in_file(format!("cannot time the passes: {error}")))?;
         let mut by_line = BTreeMap::<usize, PassTimes>::new();
-        for (slot, timed) in timed {
-            by_line.entry(slot.line).or_default().add(&timed.passes);
+        for (position, timed) in timed {
+            by_line.entry(position.line).or_default().add(&timed.passes);
         }
         for (line, passes) in by_line {
             self.figures.add_passes(line, passes);
@@ -163,14 +194,17 @@ impl<'a> Trial<'a> {
     ) -> Result<Ruling, ScriptError> {
         let mut budgets = Vec::new();
         for &budget in self.budgets {
-            match skipped_term(budget, self.replay.ready, transcript, by_bash)? {
+            match skipped_term(budget, &self.job.ready, transcript, by_bash)? {
                 Some(term) => skip(budget, &format!("%if skipped the RUN line '{}'", term.name)),
                 None => budgets.push(budget),
             }
         }
         let is_of_pass = |term: &Term| term.metric.pass().is_some();
         let mut in_doubt = budgets.clone();
-        while !in_doubt.is_empty() && self.rounds < MAX_ROUNDS && !process::stopped() {
+        while !in_doubt.is_empty()
+            && self.rounds < MAX_ROUNDS
+            && !self.job.executor.control.is_cancelled()
+        {
             let terms = || in_doubt.iter().flat_map(|budget| budget.terms());
             if self.rounds > 0 && !terms().all(is_of_pass) {
                 let again = self.run_to_the_end();
@@ -194,12 +228,8 @@ impl<'a> Trial<'a> {
         if broken.is_some() && self.figures.passes.is_empty() && !by_bash {
             self.time_passes()?;
         }
-        Ok(Ruling {
-            verdict: broken.map_or(Verdict::Pass, |_| Verdict::Fail),
-            line: broken.map(|finding| finding.budget.line),
-            report: explain::findings(self.replay, &self.figures, &findings, self.rounds),
-            notes: Vec::new(),
-        })
+        let report = explain::findings(self.job, &self.figures, &findings, self.rounds);
+        Ok(Ruling::new(self.job, broken.map(|it| it.budget), report))
     }
 
     fn is_in_doubt(&self, budget: &'a Budget) -> Result<bool, ScriptError> {

@@ -63,7 +63,18 @@ pub(super) fn explain(view: &mut String, mismatch: &Mismatch, command: &[String]
             let _ = writeln!(view, "    {}", printable(note.as_bytes()));
         }
         view.push('\n');
-        align::draw(view, &scene.rows(failure));
+        match failure.cut_by_label(scene.input) {
+            Some(label) => {
+                let _ = writeln!(
+                    view,
+                    "    The text is there, but the CHECK-LABEL at line {label} matched first and ended \
+                     the search.\n    Make that label more exact, as with `define {{{{.*}}}}@name(`.\n"
+                );
+                let lines = scene.lines(failure.searched.end, CONTEXT_LINES - 1, 0);
+                align::draw(view, &Vec::from_iter(lines.into_iter().map(Row::context)));
+            }
+            None => align::draw(view, &scene.rows(failure)),
+        }
     }
     if let Some(more @ 1..) = mismatch.failures.len().checked_sub(MAX_FAILURES_SHOWN) {
         let _ = writeln!(view, "\n  {DIM}and {more} more; -v shows them all{DIM:#}");

@@ -5,11 +5,11 @@ use std::fs;
 use std::io::ErrorKind;
 
 use super::options::{Options, file_error};
+use crate::commands::syntax::Word;
 use crate::shell::glob;
 use crate::shell::halt::Halt;
 use crate::shell::interpreter::State;
 use crate::shell::prepare::Reply;
-use crate::shell::syntax::Word;
 
 fn parse<'a>(name: &str, args: &'a [OsString], flags: &str) -> Result<Options<'a>, Halt> {
     match Options::parse(args, flags, None) {

@@ -2,7 +2,7 @@
 //!
 //! As in lit, the ones listed by [`of_lit`] ignore their redirects.
 
-pub(super) mod echo;
+pub(crate) mod echo;
 mod files;
 pub(super) mod options;
 
@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use super::halt::Halt;
 use super::interpreter::State;
 use super::prepare::Reply;
-use super::syntax::Word;
+use crate::commands::syntax::Word;
 use crate::process::Resource;
 
 /// Takes the command's words, its name first.
@@ -73,15 +73,24 @@ fn cd(state: &mut State<'_>, words: &[Word]) -> Result<Reply, Halt> {
     Ok(Reply::default())
 }
 
+/// Bash stays in the folder that it entered, while `PWD` keeps the name that led there.
 fn cd_as_bash(state: &mut State<'_>, words: &[Word]) -> Result<Reply, Halt> {
     let name = only_operand(words)?;
-    let folder: PathBuf = state.working_dir.join(name).components().collect();
+    let left = (state.environment.get("PWD")).map_or(state.working_dir.to_path_buf(), Into::into);
+    let named: PathBuf = left.join(name).components().collect();
     // Looking up `.` needs the same permission as entering.
-    if let Err(error) = folder.join(".").metadata() {
-        let cause = super::halt::describe(&error);
-        return Ok(Reply::failure(1, format!("bash: cd: {name}: {cause}\n")));
-    }
-    for (variable, path) in [("OLDPWD", &*state.working_dir), ("PWD", &folder)] {
+    let folder = match named
+        .join(".")
+        .metadata()
+        .and_then(|_| named.canonicalize())
+    {
+        Ok(folder) => folder,
+        Err(error) => {
+            let cause = super::halt::describe(&error);
+            return Ok(Reply::failure(1, format!("bash: cd: {name}: {cause}\n")));
+        }
+    };
+    for (variable, path) in [("OLDPWD", left), ("PWD", named)] {
         let value = path.to_string_lossy().into_owned();
         state.environment.to_mut().insert(variable.into(), value);
     }

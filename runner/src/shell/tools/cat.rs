@@ -4,10 +4,10 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
-use super::Call;
+use super::ToolCall;
 use crate::shell::builtins::options::{Options, file_error};
 
-pub(super) fn run(call: &mut Call<'_>) -> io::Result<i32> {
+pub(super) fn run(call: &mut ToolCall<'_>) -> io::Result<i32> {
     let options = match Options::parse(&call.args[1..], "v", Some("show-nonprinting")) {
         Ok(options) => options,
         Err(cause) => return call.fail(1, format!("Unsupported: 'cat':  {cause}")),

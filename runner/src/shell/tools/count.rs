@@ -2,9 +2,9 @@
 
 use std::io::{self, BufRead, BufReader};
 
-use super::Call;
+use super::ToolCall;
 
-pub(super) fn run(call: &mut Call<'_>) -> io::Result<i32> {
+pub(super) fn run(call: &mut ToolCall<'_>) -> io::Result<i32> {
     let program = call.args[0].display();
     let [_, argument] = call.args else {
         return call.fail(2, format!("usage: {program} <expected line count>"));

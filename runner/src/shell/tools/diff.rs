@@ -9,9 +9,9 @@ use std::path::Path;
 use bstr::ByteSlice;
 
 use super::diff_format::{self, Style};
-use super::{Call, read_whole};
+use super::{ToolCall, read_whole};
+use crate::commands::syntax::lit::is_space;
 use crate::shell::builtins::options::{Options, file_error, resolve};
-use crate::shell::syntax::lit::is_space;
 
 struct Comparison {
     style: Style,
@@ -21,7 +21,7 @@ struct Comparison {
     ignored_lines: Option<fancy_regex::Regex>,
 }
 
-pub(super) fn run(call: &mut Call<'_>) -> io::Result<i32> {
+pub(super) fn run(call: &mut ToolCall<'_>) -> io::Result<i32> {
     let options = match Options::parse(&call.args[1..], "wbuI:U:r", Some("strip-trailing-cr")) {
         Ok(options) => options,
         Err(cause) => return call.fail(1, format!("Unsupported: 'diff': {cause}")),
@@ -46,7 +46,7 @@ pub(super) fn run(call: &mut Call<'_>) -> io::Result<i32> {
     comparison.folders(call, [&left, &right])
 }
 
-fn cannot_read(call: &mut Call<'_>, error: &io::Error, path: &Path) -> io::Result<i32> {
+fn cannot_read(call: &mut ToolCall<'_>, error: &io::Error, path: &Path) -> io::Result<i32> {
     call.fail(
         1,
         format!("Error: 'diff' command failed, {}", file_error(error, path)),
@@ -73,7 +73,7 @@ impl Comparison {
         })
     }
 
-    fn files(&self, call: &mut Call<'_>, paths: [&Path; 2]) -> io::Result<i32> {
+    fn files(&self, call: &mut ToolCall<'_>, paths: [&Path; 2]) -> io::Result<i32> {
         let mut contents = [Vec::new(), Vec::new()];
         for (path, bytes) in paths.iter().zip(&mut contents) {
             match read_whole(call, path)? {
@@ -132,7 +132,7 @@ impl Comparison {
         Ok(lines)
     }
 
-    fn folders(&self, call: &mut Call<'_>, folders: [&Path; 2]) -> io::Result<i32> {
+    fn folders(&self, call: &mut ToolCall<'_>, folders: [&Path; 2]) -> io::Result<i32> {
         let mut names = [BTreeSet::<OsString>::new(), BTreeSet::new()];
         for (folder, names) in folders.iter().zip(&mut names) {
             let entries = folder.read_dir();

@@ -14,6 +14,8 @@ use std::path::Path;
 use litrun_filecheck::cli::{self, Invocation, Mismatch};
 
 use super::log::{MEMORY_LIMIT, over_limit};
+use crate::commands::unversioned_name;
+pub(super) use ToolCall as Call;
 pub(crate) use standalone::act_as_tool;
 pub(super) use standalone::{ask_for_refusals, take_refusal};
 
@@ -28,7 +30,7 @@ pub(super) enum Tool {
 }
 
 /// What a process would get from its parent.
-pub(super) struct Call<'a> {
+pub(super) struct ToolCall<'a> {
     /// The command line, program name first.
     pub args: &'a [OsString],
     pub filecheck_options: Option<&'a str>,
@@ -42,20 +44,11 @@ pub(super) struct Call<'a> {
     pub mismatch: &'a mut Option<Box<Mismatch>>,
 }
 
-impl Call<'_> {
+impl ToolCall<'_> {
     /// Prints a message, and returns the status to exit with.
     fn fail(&mut self, code: i32, message: impl AsRef<str>) -> io::Result<i32> {
         (self.stderr).write_all(format!("{}\n", message.as_ref()).as_bytes())?;
         Ok(code)
-    }
-}
-
-/// A program's file name without a suffix such as `-19`.
-pub(crate) fn unversioned_name(program: &str) -> &str {
-    let name = program.rsplit('/').next().unwrap_or(program);
-    match name.rsplit_once('-') {
-        Some((stem, version)) if version.parse::<u16>().is_ok() => stem,
-        _ => name,
     }
 }
 
@@ -105,7 +98,7 @@ impl Tool {
     }
 
     /// Returns the exit status, or why there is no verdict.
-    pub fn run(self, mut call: Call<'_>) -> Result<i32, String> {
+    pub fn run(self, mut call: ToolCall<'_>) -> Result<i32, String> {
         let result = match self {
             Self::FileCheck => return file_check(call),
             Self::Not => Err(io::Error::other(
@@ -120,7 +113,7 @@ impl Tool {
     }
 }
 
-fn file_check(call: Call<'_>) -> Result<i32, String> {
+fn file_check(call: ToolCall<'_>) -> Result<i32, String> {
     let mut stdin = Bounded(call.stdin.take(MEMORY_LIMIT as u64 + 1));
     let mut message = Vec::new();
     let outcome = cli::run(Invocation {
@@ -183,7 +176,7 @@ impl Write for FirstLine<'_> {
 
 /// Reads a file that a tool needs whole, or standard input for `-`.
 /// The inner error is the tool's to report; the outer one leaves no verdict.
-fn read_whole(call: &mut Call<'_>, name: &Path) -> io::Result<io::Result<Vec<u8>>> {
+fn read_whole(call: &mut ToolCall<'_>, name: &Path) -> io::Result<io::Result<Vec<u8>>> {
     let (mut bytes, limit) = (Vec::new(), MEMORY_LIMIT as u64 + 1);
     let read = match name.as_os_str() == "-" {
         true => call.stdin.take(limit).read_to_end(&mut bytes),

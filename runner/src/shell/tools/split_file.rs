@@ -2,15 +2,19 @@
 
 use std::collections::HashSet;
 use std::fs;
-use std::io;
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
 use bstr::ByteSlice;
 
-use super::{Call, read_whole};
+use super::{ToolCall, read_whole};
 use crate::shell::halt::describe;
 
 const USAGE: &str = "USAGE: split-file [--leading-lines | --no-leading-lines] filename directory";
+
+/// LLVM makes folders that others may not enter.
+const FOLDER_MODE: u32 = 0o770;
 
 struct Part<'a> {
     name: &'a [u8],
@@ -19,7 +23,7 @@ struct Part<'a> {
     text: &'a [u8],
 }
 
-pub(super) fn run(call: &mut Call<'_>) -> io::Result<i32> {
+pub(super) fn run(call: &mut ToolCall<'_>) -> io::Result<i32> {
     let (mut keeps_line_numbers, mut operands, mut flags_ended) = (false, Vec::new(), false);
     for arg in &call.args[1..] {
         match arg
@@ -56,7 +60,7 @@ pub(super) fn run(call: &mut Call<'_>) -> io::Result<i32> {
 }
 
 fn split(
-    call: &mut Call<'_>,
+    call: &mut ToolCall<'_>,
     input: &Path,
     folder: &Path,
     keeps_line_numbers: bool,
@@ -68,13 +72,8 @@ fn split(
         Err(error) => return call.fail(1, about(input, &describe(&error))),
     };
     let root = call.working_dir.join(folder);
-    // A file that is in the folder's way is removed.
-    match root.metadata() {
-        Ok(metadata) if metadata.is_file() => fs::remove_file(&root)?,
-        Ok(metadata) if !metadata.is_dir() => {
-            return call.fail(1, about(folder, "output cannot be a special file"));
-        }
-        _ => {}
+    if let Err(cause) = clear(&root) {
+        return call.fail(1, about(folder, &cause));
     }
     let (parts, errors) = find_parts(&text);
     for (line, error) in &errors {
@@ -94,15 +93,37 @@ fn split(
         let path = root.join(part.name.trim_start_with(|it| it == '/').to_path_lossy());
         let mut contents = newline.repeat(if keeps_line_numbers { part.line } else { 0 });
         contents.extend_from_slice(part.text);
-        let written = fs::create_dir_all(path.parent().unwrap_or(&root))
-            .and_then(|()| fs::write(&path, contents));
+        let written = (fs::DirBuilder::new().recursive(true).mode(FOLDER_MODE))
+            .create(path.parent().unwrap_or(&root))
+            .and_then(|()| fs::write(&path, &contents));
         match written {
             Err(error) if crate::process::is_shortage(&error) => return Err(error),
+            // LLVM's program notices a file that it could not open only when it writes to it.
+            Err(_) if contents.is_empty() && path.parent().is_some_and(Path::is_dir) => {}
             Err(error) => return call.fail(1, about(&path, &describe(&error))),
             Ok(()) => {}
         }
     }
     Ok(0)
+}
+
+/// Removes a file, a link or an empty folder that has the output's name, as LLVM's program does.
+/// The system refuses that for a name that ends in `.`, and so the program refuses such a name.
+fn clear(root: &Path) -> Result<(), String> {
+    if root
+        .metadata()
+        .is_ok_and(|it| !it.is_file() && !it.is_dir())
+    {
+        return Err("output cannot be a special file".into());
+    }
+    let removed = root.symlink_metadata().and_then(|it| match it.is_dir() {
+        true => fs::remove_dir(root),
+        false => fs::remove_file(root),
+    });
+    removed.or_else(|error| match error.kind() {
+        ErrorKind::NotFound | ErrorKind::DirectoryNotEmpty | ErrorKind::AlreadyExists => Ok(()),
+        _ => Err(describe(&error)),
+    })
 }
 
 /// The parts, and what is wrong with each bad separator, by its line.

@@ -6,10 +6,10 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use super::{Call, Tool};
+use super::{Tool, ToolCall};
 use crate::process::{self, Launch, Status};
 use crate::shell::halt::describe;
-use crate::shell::lookup::{self, Rules};
+use crate::shell::lookup::{self, Search};
 use crate::shell::negation::Not;
 
 /// Names the file in which a tool says that it has no verdict. An exit status cannot say so,
@@ -68,7 +68,7 @@ fn run(tool: Tool, args: &[OsString]) -> Result<i32, String> {
     }
     process::end_on_closed_pipe();
     let mut stdout = io::stdout().lock();
-    let code = tool.run(Call {
+    let code = tool.run(ToolCall {
         args,
         filecheck_options: std::env::var("FILECHECK_OPTS").ok().as_deref(),
         working_dir: &working_dir,
@@ -91,7 +91,7 @@ fn not(args: &[OsString], working_dir: &Path) -> Result<i32, String> {
         return Ok(1);
     };
     let path = std::env::var("PATH").unwrap_or(lookup::DEFAULT_PATH.into());
-    let Some(found) = lookup::find(name, &path, working_dir, Rules::Posix) else {
+    let Some(found) = lookup::find(name, &path, working_dir, Search::Posix) else {
         complain(&Not::cannot_find(&name.to_string_lossy()));
         return Ok(1);
     };

@@ -8,18 +8,31 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::Job;
+use super::coverage;
+use super::job::Job;
 use super::layout::{self, Writer};
 use super::merge::{self, Block, Body, Table};
+use super::text::escape;
 use targets::Target;
 
 pub(super) fn rewrite(job: &Job<'_>) -> Result<Vec<String>, String> {
     let mut table = Table::new();
-    for (run, output) in job.runs.iter().zip(&job.outputs) {
+    let checked = coverage::checked(job);
+    for (run, output) in job.runs.iter().zip(job.outputs) {
         let target = Target::of(run, job)?;
+        let labels = output
+            .lines()
+            .filter_map(|line| line.strip_prefix(".L")?.split(':').next());
+        let private: HashSet<&str> = labels.collect();
         let mut functions = Vec::new();
         for (name, body) in target.functions(output, job.release) {
-            let body = scrub::tidy(&job.options.filter(body)?);
+            // The scripts see a private function only in AMDGPU's assembly. Elsewhere it gets no
+            // checks from us either, unless it is owed some.
+            let is_unseen = target != Target::Amdgpu && private.contains(name);
+            if is_unseen && !job.is_new && !checked.contains(name) {
+                continue;
+            }
+            let body = scrub::tidy(&job.options.filter(escape(&body, false))?);
             let (exact, loose) = match target {
                 Target::X86 => scrub::x86(&body, job.options),
                 _ => (body.clone(), body),
@@ -38,7 +51,7 @@ pub(super) fn rewrite(job: &Job<'_>) -> Result<Vec<String>, String> {
     }
     let writer = AssemblyWriter {
         job,
-        enumerators: Enumerators::default(),
+        enumerators: Enumerators::new(job),
     };
     layout::splice(job, &table, writer)
 }
@@ -92,7 +105,10 @@ impl Writer for AssemblyWriter<'_> {
             let suffix = if has_gaps { "" } else { "-NEXT" };
             out.extend(lines.map(|line| match line {
                 "" => format!("{start}-EMPTY:"),
-                _ => format!("{start}{suffix}:  {}", self.enumerators.hide(line, block)),
+                _ => format!(
+                    "{start}{suffix}:  {}",
+                    self.enumerators.hide(line, block.scope)
+                ),
             }));
         }
     }
@@ -104,15 +120,24 @@ impl Writer for AssemblyWriter<'_> {
 
 /// `-asm-show-inst` prints the numbers of opcodes and registers, which any change to a target
 /// shifts. They become numeric variables, counted in order of appearance.
-#[derive(Default)]
-struct Enumerators {
+pub(super) struct Enumerators {
+    global_mark: &'static str,
     counts: HashMap<&'static str, HashMap<String, usize>>,
     /// Prefix and variable.
     defined: HashSet<(String, String)>,
 }
 
 impl Enumerators {
-    fn hide(&mut self, line: &str, block: &Block<'_, Assembly>) -> String {
+    pub fn new(job: &Job<'_>) -> Self {
+        Self {
+            global_mark: job.global_mark(),
+            counts: HashMap::new(),
+            defined: HashSet::new(),
+        }
+    }
+
+    /// The line is checked under the last prefix of `scope`, and may use the variables of all.
+    pub fn hide(&mut self, line: &str, scope: &[String]) -> String {
         static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"((?:#|//) *<MC(?:Inst #|Operand Reg:))([0-9]+)\b").expect("valid")
         });
@@ -128,14 +153,16 @@ impl Enumerators {
             let counts = self.counts.entry(stem).or_default();
             let next = counts.len() + 1;
             let name = format!(
-                "{stem}{}",
+                "{}{stem}{}",
+                self.global_mark,
                 counts.entry(found[2].to_owned()).or_insert(next)
             );
             let defines = |prefix: &String| self.defined.contains(&(prefix.clone(), name.clone()));
-            if block.scope.iter().any(defines) {
+            if scope.iter().any(defines) {
                 return format!("{}[[#{name}]]", &found[1]);
             }
-            self.defined.insert((block.prefix.to_owned(), name.clone()));
+            self.defined
+                .extend(scope.last().map(|prefix| (prefix.clone(), name.clone())));
             format!("{}[[#{name}:]]", &found[1])
         };
         NUMBER.replace_all(line, replace).into_owned()

@@ -1,8 +1,9 @@
 //! Where a function's checked lines start and end in each target's assembly.
 
+use crate::update::job::Job;
 use crate::update::plan::Run;
 use crate::update::text::{after_word, is_blank, split_digits};
-use crate::update::{Job, Release};
+use crate::update::tools::Release;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Target {
@@ -17,6 +18,7 @@ pub(super) enum Target {
 const TARGETS: &[(&str, Target)] = &[
     ("nvptx", Target::Nvptx),
     ("amdgcn", Target::Amdgpu),
+    ("amdgpu", Target::Amdgpu),
     ("r600", Target::Amdgpu),
     ("x86", Target::X86),
     ("i386", Target::X86),
@@ -32,10 +34,10 @@ const TARGETS: &[(&str, Target)] = &[
 type Cut<'a, 'l> = (&'a str, &'l [&'a str], &'l [&'a str]);
 
 impl Target {
-    pub fn of(run: &Run, job: &Job<'_>) -> Result<Self, String> {
-        let triple = (run.option("mtriple"))
+    pub fn of(run: &Run<'_>, job: &Job<'_>) -> Result<Self, String> {
+        let triple = (run.feeder().options(&["mtriple", "triple"]).last())
             .or_else(|| job.lines.iter().find_map(|line| module_triple(line)))
-            .or_else(|| run.option("march"))
+            .or_else(|| run.feeder().option("march"))
             .or(job.options.default_march.as_deref())
             .unwrap_or(std::env::consts::ARCH);
         let known = TARGETS.iter().find(|(start, _)| triple.starts_with(start));
@@ -103,12 +105,12 @@ fn nvptx<'a, 'l>(lines: &'l [&'a str]) -> Option<Cut<'a, 'l>> {
 }
 
 fn amdgpu<'a, 'l>(lines: &'l [&'a str], release: Release) -> Option<Cut<'a, 'l>> {
-    let name = after_word(lines[0].trim_start(), ".type")?.strip_suffix(",@function")?;
+    let symbol = after_word(lines[0].trim_start(), ".type")?.strip_suffix(",@function")?;
     // LLVM 19's script does not see a Mesa kernel, which has this before its label.
     let is_mesa = release >= Release(20) && starts(&lines[1..], ".amdgpu_hsa_kernel");
     let (label, body) = lines[1 + usize::from(is_mesa)..].split_first()?;
-    label.strip_prefix(name)?.strip_prefix(':')?;
-    until(name, body, |rest| {
+    label.strip_prefix(symbol)?.strip_prefix(':')?;
+    until(symbol.strip_prefix(".L").unwrap_or(symbol), body, |rest| {
         is_end_label(rest[0]) || starts(rest, ".section")
     })
 }
@@ -165,7 +167,8 @@ fn riscv<'a, 'l>(lines: &'l [&'a str]) -> Option<Cut<'a, 'l>> {
     until(name, body, |rest| is_end_label(rest[0]))
 }
 
-/// The function in `name: # @name`. Some systems put `_` before the symbol.
+/// The function in `name: # @name`. Some systems put `_` before the symbol, and a private function
+/// has `.L`.
 fn entry_label(line: &str, marker: char) -> Option<&str> {
     let (symbol, comment) = line.split_once(':')?;
     let comment = comment.trim_start().strip_prefix(marker)?;
@@ -176,7 +179,8 @@ fn entry_label(line: &str, marker: char) -> Option<&str> {
     let named = named
         .trim_end_matches(" Function")
         .trim_end_matches(" Tail Call");
-    [symbol.strip_prefix('_').unwrap_or(symbol), symbol]
+    let bare = symbol.strip_prefix('_').or(symbol.strip_prefix(".L"));
+    [bare.unwrap_or(symbol), symbol]
         .into_iter()
         .find(|name| [named, named.trim_matches('"')].contains(name))
 }

@@ -7,14 +7,17 @@ use regex::Regex;
 
 use super::scan::{self, Piece, Sigil};
 use crate::update::header::{Globals, Options, Switch};
+use crate::update::job::Job;
 use crate::update::merge::{Body, checked_part};
-use crate::update::text::{after_word, is_blank, map_lines, push_words, split_name, split_while};
-use crate::update::{Job, Release};
+use crate::update::text::{self, after_word, called_name, escape, map_lines};
+use crate::update::tools::Release;
 
 /// The parts that the options leave unchecked are empty.
 #[derive(Clone)]
-pub(super) struct Function {
+pub(in crate::update) struct Function {
     pub attributes: String,
+    /// As the label spells it, perhaps in quotes.
+    pub name: String,
     /// What stands between `define` and the name.
     pub result: String,
     /// From the opening parenthesis on.
@@ -24,10 +27,7 @@ pub(super) struct Function {
     version: u32,
 }
 
-pub(super) fn all_in<'a>(
-    output: &'a str,
-    options: &Options,
-) -> Result<Vec<(&'a str, Function)>, String> {
+pub(super) fn all_in(output: &str, options: &Options) -> Result<Vec<(String, Function)>, String> {
     let mut functions = Vec::new();
     let mut lines = output.lines();
     let mut previous = "";
@@ -38,47 +38,52 @@ pub(super) fn all_in<'a>(
         };
         let body = lines.by_ref().take_while(|line| *line != "}");
         let body = options.filter(body.flat_map(|line| [line, "\n"]).collect())?;
-        let whole = map_lines(&body, |line| tidy(line, options));
+        let mut is_first = true;
+        let whole = map_lines(&escape(&body, false), |line| {
+            tidy(line, std::mem::take(&mut is_first), options)
+        });
+        let mut checked = checked_part(name, &whole);
+        for pattern in &options.value_patterns {
+            checked = pattern.generalise(&checked)?;
+        }
+        let name = options.generalise(name)?;
+        let signature = if options.has(Switch::Signature) {
+            signature
+        } else {
+            "("
+        };
         let attributes = comment.strip_prefix("; Function Attrs: ");
         let with = |switch, text: &str| if options.has(switch) { text } else { "" }.to_owned();
         let function = Function {
             attributes: with(Switch::CheckAttributes, attributes.unwrap_or_default()),
             result: with(Switch::Signature, result),
-            signature: tidy(
-                if options.has(Switch::Signature) {
-                    signature
-                } else {
-                    "("
-                },
-                options,
-            ),
-            checked: checked_part(name, &whole),
+            name: name.clone(),
+            signature: tidy(&escape(signature, false), true, options),
+            checked,
             whole,
             version: options.version,
         };
-        functions.push((name, function));
+        functions.push((name.trim_matches('"').to_owned(), function));
     }
     Ok(functions)
 }
 
 fn split_header(line: &str) -> Option<(&str, &str, &str)> {
     let (result, rest) = after_word(line, "define")?.split_once('@')?;
-    let (name, signature) = split_name(rest);
-    let is_header = !name.is_empty() && signature.starts_with('(') && signature.ends_with('{');
+    let quotes = if rest.starts_with('"') { 2 } else { 0 };
+    let (name, signature) = rest.split_at(called_name(rest)?.len() + quotes);
+    let is_header = signature.starts_with('(') && signature.ends_with('{');
     is_header.then_some((result, name, signature))
 }
 
-fn tidy(line: &str, options: &Options) -> String {
-    let (indentation, mut text) = split_while(line, is_blank);
+fn tidy(mut line: &str, is_first: bool, options: &Options) -> String {
     while options.has(Switch::ScrubAttributes)
-        && let Some((rest, group)) = text.trim_end().rsplit_once('#')
+        && let Some((rest, group)) = line.trim_end().rsplit_once('#')
         && group.parse::<u32>().is_ok()
     {
-        text = rest;
+        line = rest;
     }
-    let mut tidied = if text.is_empty() { "" } else { indentation }.to_owned();
-    push_words(&mut tidied, text);
-    tidied
+    text::tidy(line, is_first)
 }
 
 impl Function {

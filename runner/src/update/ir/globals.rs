@@ -8,10 +8,11 @@ use regex::Regex;
 use super::scan::{self, Sigil};
 use super::variables::{GlobalVariables, Namer};
 use crate::update::header::{Globals, Options, Switch};
+use crate::update::job::Job;
+use crate::update::pattern::Pattern;
 use crate::update::plan::Run;
-use crate::update::{Job, Release};
-
-const SEPARATOR: &str = ";.";
+use crate::update::text::escape;
+use crate::update::tools::Release;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Kind {
@@ -33,6 +34,8 @@ struct Definition<'a> {
     offset: usize,
     /// Whether `--global-value-regex` lets it through.
     is_wanted: bool,
+    /// Whether `--global-hex-value-regex` names it.
+    is_hex: bool,
 }
 
 /// The definitions of each kind under each prefix; none where its RUN lines disagree.
@@ -40,7 +43,12 @@ struct Definition<'a> {
 pub(super) struct Definitions<'a>(HashMap<(&'a str, Kind), Option<Vec<Definition<'a>>>>);
 
 impl<'a> Definitions<'a> {
-    pub fn add(&mut self, run: &'a Run, output: &'a str, options: &Options) -> Result<(), String> {
+    pub fn add(
+        &mut self,
+        run: &'a Run<'_>,
+        output: &'a str,
+        options: &Options,
+    ) -> Result<(), String> {
         if options.globals() == Globals::None {
             return Ok(());
         }
@@ -75,6 +83,7 @@ impl<'a> Definitions<'a> {
         variables: &mut GlobalVariables,
         out: &mut Vec<String>,
     ) {
+        let separator = format!("{}.", super::marker(job));
         let mut sections: HashMap<&str, Vec<(usize, String)>> = HashMap::new();
         for kind in kinds {
             let mut done = HashSet::new();
@@ -90,7 +99,7 @@ impl<'a> Definitions<'a> {
                     let section = sections.entry(prefix).or_default();
                     // Named and numbered variables are printed among each other.
                     if kind != Kind::NamedVariable {
-                        close(section, out);
+                        close(section, &separator, out);
                     }
                     section.extend(checks);
                     done.insert(prefix);
@@ -98,16 +107,16 @@ impl<'a> Definitions<'a> {
                 }
             }
         }
-        for run in &job.runs {
+        for run in job.runs {
             let first = run
                 .prefixes
                 .iter()
                 .find(|prefix| sections.contains_key(prefix.as_str()));
             if let Some(section) = first.and_then(|prefix| sections.get_mut(prefix.as_str())) {
-                close(section, out);
+                close(section, &separator, out);
             }
         }
-        out.extend((!sections.is_empty()).then(|| SEPARATOR.to_owned()));
+        out.extend((!sections.is_empty()).then_some(separator));
     }
 
     /// The checks under the last prefix of `scope`, with their offsets.
@@ -141,8 +150,11 @@ impl<'a> Definitions<'a> {
                     .is_none_or(|names| names.contains(found.name))
             })
             .map(|found| {
-                let pattern = hide_build_details(&namer.definition(found.line), job.release);
-                (found.offset, format!("; {prefix}: {pattern}"))
+                let pattern = hide_build_details(&namer.definition(&found.text()), job.release);
+                (
+                    found.offset,
+                    format!("{} {prefix}: {pattern}", super::marker(job)),
+                )
             })
             .collect();
         let defined = namer.into_new_globals();
@@ -151,8 +163,8 @@ impl<'a> Definitions<'a> {
     }
 }
 
-fn close(section: &mut Vec<(usize, String)>, out: &mut Vec<String>) {
-    out.extend((!section.is_empty()).then(|| SEPARATOR.to_owned()));
+fn close(section: &mut Vec<(usize, String)>, separator: &str, out: &mut Vec<String>) {
+    out.extend((!section.is_empty()).then(|| separator.to_owned()));
     section.sort();
     out.extend(section.drain(..).map(|(_, check)| check));
 }
@@ -162,16 +174,14 @@ fn definitions_in<'a>(output: &'a str, options: &Options) -> Result<Vec<Definiti
     let mut offset = 0;
     for line in output.lines() {
         if let Some((kind, name)) = classify(line) {
-            let mut is_wanted = options.global_patterns.is_empty();
-            for pattern in &options.global_patterns {
-                is_wanted |= pattern.matches(line)?;
-            }
+            let wanted = &options.global_patterns;
             definitions.push(Definition {
                 kind,
                 name,
                 line,
                 offset,
-                is_wanted,
+                is_wanted: wanted.is_empty() || Pattern::any_matches(wanted, line)?,
+                is_hex: Pattern::any_matches(&options.hex_patterns, line)?,
             });
         }
         // These two depend on whether the RUN line says `%s` or `< %s`.
@@ -197,6 +207,19 @@ fn classify(line: &str) -> Option<(Kind, &str)> {
 }
 
 impl<'a> Definition<'a> {
+    /// The line as a pattern, but for its variables.
+    fn text(&self) -> String {
+        static INTEGER: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"\b(i[0-9]+) ([0-9]+)").expect("valid"));
+        let in_hex = |found: &regex::Captures<'_>| match found[2].parse::<u128>() {
+            Ok(number) if self.is_hex => format!("{} [[#{number:#x}]]", &found[1]),
+            _ => found[0].to_owned(),
+        };
+        INTEGER
+            .replace_all(&escape(self.line, false), in_hex)
+            .into_owned()
+    }
+
     /// Whatever in the definition looks like a name of its own kind.
     fn references(&self) -> Vec<&'a str> {
         let (_, content) = self.line.split_once(" = ").unwrap_or_default();

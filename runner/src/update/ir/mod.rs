@@ -5,31 +5,41 @@ mod function;
 mod globals;
 mod scan;
 mod stable;
+mod tbaa;
 mod variables;
 
 use std::collections::HashMap;
 
+use super::format::Format;
 use super::header::{Globals, Switch};
+use super::job::Job;
 use super::layout::{self, Writer};
 use super::merge::{Block, Body, Table};
-use super::text::{Check, called_name, defined_function};
-use super::{Job, Release};
+use super::text::{Check, called_name, defined_function, split_digits};
+use super::tools::Release;
 use function::Function;
 use globals::Definitions;
 use variables::{GlobalVariables, Namer};
 
 pub(super) fn rewrite(job: &Job<'_>) -> Result<Vec<String>, String> {
+    let (table, writer) = read(job)?;
+    layout::splice(job, &table, writer)
+}
+
+/// The functions in the outputs, and what writes their checks.
+pub(super) fn read<'a>(job: &'a Job<'a>) -> Result<(Table<'a, Function>, IrWriter<'a>), String> {
     let options = job.options;
+    let mut globals = GlobalVariables::default();
     let mut table = Table::new();
     let mut definitions = Definitions::default();
-    for (run, output) in job.runs.iter().zip(&job.outputs) {
+    for (run, output) in job.runs.iter().zip(job.outputs) {
         let functions = function::all_in(output, options)?;
         let is_module = output.starts_with("; ModuleID");
         if functions.is_empty() && !(is_module && options.globals() == Globals::All) {
             return Err(run.no_function());
         }
-        if options.version >= 6 && output.contains("!tbaa !") {
-            return Err(run.error("TBAA tags are not supported in `--version 6`"));
+        for prefix in run.prefixes.iter().filter(|_| options.version >= 6) {
+            (globals.type_names.entry(prefix.clone())).or_insert_with(|| tbaa::type_names(output));
         }
         table.add(run, &functions);
         definitions.add(run, output, options)?;
@@ -37,11 +47,20 @@ pub(super) fn rewrite(job: &Job<'_>) -> Result<Vec<String>, String> {
     let writer = IrWriter {
         job,
         definitions,
-        globals: GlobalVariables::default(),
+        globals,
         old_checks: old_checks(job),
         dropped_last: false,
     };
-    layout::splice(job, &table, writer)
+    Ok((table, writer))
+}
+
+/// What starts each line of checks.
+fn marker(job: &Job<'_>) -> &'static str {
+    if job.options.format == Format::Clang {
+        "//"
+    } else {
+        ";"
+    }
 }
 
 /// The patterns under each label, by function and prefix.
@@ -49,10 +68,11 @@ type OldChecks<'a> = HashMap<(&'a str, &'a str), Vec<&'a str>>;
 
 fn old_checks<'a>(job: &Job<'a>) -> OldChecks<'a> {
     let mut found = OldChecks::new();
-    if job.options.has(Switch::ResetNames) {
+    if job.options.has(Switch::ResetNames) || job.options.format == Format::Clang {
         return found;
     }
-    let checks: Vec<Option<Check<'a>>> = job.lines.iter().map(|line| Check::parse(line)).collect();
+    let parse = |line: &&'a str| Check::under(line, &job.prefixes);
+    let checks: Vec<Option<Check<'a>>> = job.lines.iter().map(parse).collect();
     let blocks = checks.chunk_by(|this, next| match (this, next) {
         (Some(this), Some(next)) => this.prefix == next.prefix && next.suffix != "-LABEL",
         _ => false,
@@ -64,7 +84,7 @@ fn old_checks<'a>(job: &Job<'a>) -> OldChecks<'a> {
         let short = label
             .pattern
             .strip_prefix('@')
-            .filter(|_| job.release >= Release(22));
+            .filter(|_| job.release >= Release(21));
         let name = defined_function(label.pattern).or_else(|| called_name(short?));
         if let Some(name) = name.filter(|_| label.suffix == "-LABEL") {
             let body = rest
@@ -80,7 +100,7 @@ fn old_checks<'a>(job: &Job<'a>) -> OldChecks<'a> {
     found
 }
 
-struct IrWriter<'a> {
+pub(super) struct IrWriter<'a> {
     job: &'a Job<'a>,
     definitions: Definitions<'a>,
     globals: GlobalVariables,
@@ -91,7 +111,10 @@ struct IrWriter<'a> {
 impl IrWriter<'_> {
     fn block(&mut self, name: &str, block: &Block<'_, Function>, out: &mut Vec<String>) {
         let (options, function) = (self.job.options, block.body);
-        let start = format!("; {}", block.prefix);
+        let (start, spelled) = (
+            format!("{} {}", self.marker(), block.prefix),
+            &function.name,
+        );
         // The script forgets `-p` when it writes the checks at the end.
         let literal =
             options.has(Switch::PreserveNames) && !options.has(Switch::GeneratedFunctions);
@@ -103,11 +126,11 @@ impl IrWriter<'_> {
         let signature = function.checked_signature(self.job);
         let signature = namer.code(&[&signature], &[]).concat();
         let label = match options.version {
-            2.. => format!("{start}-LABEL: define {}@{name}", function.result),
+            2.. => format!("{start}-LABEL: define {}@{spelled}", function.result),
             _ if options.has(Switch::Signature) => {
-                format!("{start}-LABEL: define {{{{[^@]+}}}}@{name}")
+                format!("{start}-LABEL: define {{{{[^@]+}}}}@{spelled}")
             }
-            _ => format!("{start}-LABEL: @{name}"),
+            _ => format!("{start}-LABEL: @{spelled}"),
         };
         if signature.contains("[[") {
             // A label cannot hold variables.
@@ -127,7 +150,11 @@ impl IrWriter<'_> {
             .map_or(&[][..], Vec::as_slice);
         let suffix = if options.leaves_gaps() { "" } else { "-NEXT" };
         let mut after_blank = false;
-        for line in namer.code(&body, old) {
+        for (line, printed) in namer.code(&body, old).into_iter().zip(&body) {
+            if printed.is_empty() && options.version >= 7 {
+                out.push(format!("{start}-EMPTY:"));
+                continue;
+            }
             match (line.is_empty(), after_blank) {
                 (true, _) => {}
                 (false, true) => out.push(format!("{start}:       {line}")),
@@ -135,7 +162,7 @@ impl IrWriter<'_> {
             }
             after_blank = line.is_empty();
         }
-        out.push(";".to_owned());
+        out.push(self.marker().to_owned());
         let defined = namer.into_new_globals();
         self.globals.record(block.prefix, defined);
     }
@@ -143,6 +170,10 @@ impl IrWriter<'_> {
 
 impl Writer for IrWriter<'_> {
     type Body = Function;
+
+    fn marker(&self) -> &'static str {
+        marker(self.job)
+    }
 
     fn function(&mut self, name: &str, blocks: &[Block<'_, Function>], out: &mut Vec<String>) {
         for block in blocks {
@@ -161,6 +192,7 @@ impl Writer for IrWriter<'_> {
         let text = line.trim_start();
         let indent = match text.len() < line.len() {
             true if text.starts_with("#dbg_") && self.job.release >= Release(21) => "    ",
+            true if is_switch_case(text) && self.job.options.version >= 7 => "    ",
             true => "  ",
             false => "",
         };
@@ -174,4 +206,14 @@ impl Writer for IrWriter<'_> {
     fn after_functions(&mut self, out: &mut Vec<String>) {
         (self.definitions).write(globals::AFTER_FUNCTIONS, self.job, &mut self.globals, out);
     }
+}
+
+/// Such as `i8 3, label %three`.
+fn is_switch_case(text: &str) -> bool {
+    let value = || {
+        let (width, rest) = split_digits(text.strip_prefix('i')?);
+        let (value, rest) = split_digits(rest.strip_prefix(' ')?);
+        Some(!width.is_empty() && !value.is_empty() && rest.starts_with(", label %"))
+    };
+    value().unwrap_or(false)
 }

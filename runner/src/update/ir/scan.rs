@@ -46,6 +46,12 @@ pub(super) fn without_comment(line: &str) -> &str {
         .map_or(line, |(code, _)| code.trim_end())
 }
 
+/// Without the comment that lists a block's predecessors.
+pub(super) fn without_predecessors(line: &str) -> &str {
+    line.split_once("; preds = ")
+        .map_or(line, |(code, _)| code.trim_end())
+}
+
 /// Splits a line of a function.
 pub(super) fn code(line: &str, version: u32) -> Vec<Piece<'_>> {
     split(line, |text, is_fresh| {

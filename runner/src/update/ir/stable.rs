@@ -9,8 +9,8 @@ use std::ops::Range;
 use indexmap::IndexMap;
 
 use super::align::{Pair, align};
-use crate::update::Release;
 use crate::update::text::split_while;
+use crate::update::tools::Release;
 
 /// A line's text with a hole for each variable, and the names in the holes.
 #[derive(Default)]
@@ -52,7 +52,7 @@ impl<'a> Shape<'a> {
 /// Splits after `NAME]]` or `NAME:regex]]`, where the regex has no bracket.
 fn split_variable(text: &str) -> Option<(&str, &str)> {
     let (name, rest) = split_while(text, |c| {
-        c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_'
+        c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_' || c == '$'
     });
     let (regex, rest) = rest.split_once(']')?;
     let is_variable = !name.is_empty() && (regex.is_empty() || regex.starts_with(':'));

@@ -4,7 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use super::scan::{self, Piece, Sigil, Value};
 use super::stable::{self, Shape};
-use crate::update::Job;
+use super::tbaa::TypeNames;
+use crate::update::header::Switch;
+use crate::update::job::Job;
 
 /// What the scripts write to match the name of a global.
 const GLOBAL_NAME: &str = r#"[a-zA-Z0-9_$\"\\.-]*[a-zA-Z_$\"\\.-][a-zA-Z0-9_$\"\\.-]*"#;
@@ -24,11 +26,18 @@ pub(super) struct Variable {
 
 /// The variables for globals, attribute groups and metadata that each prefix has defined so far.
 #[derive(Default)]
-pub(super) struct GlobalVariables(HashMap<String, Variables>);
+pub(super) struct GlobalVariables {
+    defined: HashMap<String, Variables>,
+    /// For each prefix, those of its first RUN line.
+    pub type_names: HashMap<String, TypeNames>,
+}
 
 impl GlobalVariables {
     pub fn record(&mut self, prefix: &str, defined: Variables) {
-        self.0.entry(prefix.to_owned()).or_default().extend(defined);
+        self.defined
+            .entry(prefix.to_owned())
+            .or_default()
+            .extend(defined);
     }
 }
 
@@ -38,6 +47,7 @@ pub(super) struct Namer<'a> {
     /// From the prefixes in scope. The last one to define a value wins.
     inherited: Vec<&'a Variables>,
     own: Variables,
+    type_names: Option<&'a TypeNames>,
     /// Leave names as they are.
     literal: bool,
 }
@@ -54,9 +64,10 @@ impl<'a> Namer<'a> {
             inherited: scope
                 .iter()
                 .rev()
-                .filter_map(|prefix| globals.0.get(prefix))
+                .filter_map(|prefix| globals.defined.get(prefix))
                 .collect(),
             own: Variables::new(),
+            type_names: scope.last().and_then(|it| globals.type_names.get(it)),
             literal,
         }
     }
@@ -76,7 +87,11 @@ impl<'a> Namer<'a> {
 
     /// Lines of a function as patterns, with the names of the `old` patterns where they fit.
     pub fn code(&mut self, lines: &[&str], old: &[&str]) -> Vec<String> {
-        let lines: Vec<String> = lines.iter().map(|line| prepare(line)).collect();
+        let code = match self.job.options.has(Switch::Comments) {
+            true => scan::without_predecessors,
+            false => scan::without_comment,
+        };
+        let lines: Vec<String> = lines.iter().map(|line| self.prepare(code(line))).collect();
         if self.literal {
             return lines;
         }
@@ -96,13 +111,21 @@ impl<'a> Namer<'a> {
 
     /// The definition of a global as a pattern.
     pub fn definition(&mut self, line: &str) -> String {
-        let line = prepare(line);
+        let line = self.prepare(scan::without_comment(line));
         if self.literal {
             return line;
         }
         let pieces = scan::definition(&line);
         self.observe(&pieces);
         self.render(&pieces, &HashMap::new())
+    }
+
+    /// A variable's name cannot start with a dot.
+    fn prepare(&self, line: &str) -> String {
+        match self.literal {
+            true => line.to_owned(),
+            false => line.replace("%.", "%dot"),
+        }
     }
 
     fn variable(&self, key: &Key) -> Option<&Variable> {
@@ -120,7 +143,7 @@ impl<'a> Namer<'a> {
                     variable.trail.clear();
                 }
             } else if self.variable(&key).is_none() {
-                let variable = Variable::new(value, self.job.options.clash_prefix.as_deref());
+                let variable = Variable::new(value, self.job);
                 self.own.insert(key, variable);
             }
         }
@@ -161,10 +184,10 @@ impl<'a> Namer<'a> {
                 Piece::Text(text) => line.push_str(text),
                 Piece::Value(value) => {
                     let key = key(value);
-                    line.extend(
-                        self.variable(&key)
-                            .map(|variable| variable.mention(value, renamed)),
-                    );
+                    if let Some(variable) = self.variable(&key) {
+                        let name = renamed.get(&variable.name).unwrap_or(&variable.name);
+                        line += &variable.mention(value, &self.with_type(name, value));
+                    }
                     self.own
                         .entry(key)
                         .and_modify(|variable| variable.is_defined = true);
@@ -173,17 +196,28 @@ impl<'a> Namer<'a> {
         }
         line
     }
+
+    /// The name, with the accessed type before it if it is a TBAA tag's.
+    fn with_type(&self, name: &str, value: &Value<'_>) -> String {
+        let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
+        match self.type_names.and_then(|names| names.get(value.name)) {
+            Some(accessed) if stem.trim_start_matches('$') == "TBAA" => {
+                name.replace("TBAA", &format!("{accessed}TBAA"))
+            }
+            _ => name.to_owned(),
+        }
+    }
 }
 
 impl Variable {
-    fn new(value: &Value<'_>, clash_prefix: Option<&str>) -> Self {
+    fn new(value: &Value<'_>, job: &Job<'_>) -> Self {
         let is_number = |text: &str| !text.is_empty() && text.bytes().all(|c| c.is_ascii_digit());
         let bare = value.name.trim_start_matches('!');
         let looks_numbered = bare
             .to_uppercase()
             .strip_prefix(value.stem)
             .is_some_and(is_number);
-        let start = match clash_prefix {
+        let start = match job.options.clash_prefix.as_deref() {
             _ if is_number(bare) => value.stem,
             Some(prefix) if looks_numbered => prefix,
             _ => "",
@@ -196,8 +230,13 @@ impl Variable {
             }
             .to_owned()
         };
+        let mark = if value.sigil == Sigil::Local {
+            ""
+        } else {
+            job.global_mark()
+        };
         Self {
-            name: format!("{start}{bare}")
+            name: format!("{mark}{start}{bare}")
                 .replace(['.', '-'], "_")
                 .to_uppercase(),
             pattern: match value.sigil {
@@ -212,8 +251,7 @@ impl Variable {
         }
     }
 
-    fn mention(&self, value: &Value<'_>, renamed: &HashMap<String, String>) -> String {
-        let name = renamed.get(&self.name).unwrap_or(&self.name);
+    fn mention(&self, value: &Value<'_>, name: &str) -> String {
         let before = if self.lead.is_empty() { value.lead } else { "" };
         let after = if self.trail.is_empty() {
             value.trail
@@ -231,11 +269,6 @@ impl Variable {
             false => format!("{before}[[{name}:{lead}{pattern}{trail}]]{after}"),
         }
     }
-}
-
-/// A variable's name cannot start with a dot.
-fn prepare(line: &str) -> String {
-    scan::without_comment(line).replace("%.", "%dot")
 }
 
 fn key(value: &Value<'_>) -> Key {

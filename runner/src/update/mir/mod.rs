@@ -3,53 +3,67 @@
 mod placement;
 mod registers;
 
-use super::header::Switch;
+use super::format::Format;
+use super::header::{Options, Switch};
+use super::job::{Job, Protection};
 use super::merge::{Body, Table, prefix_lists};
 use super::text::{is_word, split_while};
-use super::{Job, Release};
+use super::tools::Release;
 use placement::{Role, Site};
 
 pub(super) fn rewrite(job: &Job<'_>) -> Result<Vec<String>, String> {
     let mut table = Table::new();
-    for (run, output) in job.runs.iter().zip(&job.outputs) {
-        let functions = functions(output, job.release);
+    for (run, output) in job.runs.iter().zip(job.outputs) {
+        let mut functions = functions(output, job.release);
         if functions.is_empty() {
             return Err(run.no_function());
         }
+        for (_, function) in &mut functions {
+            function.filter(job.options)?;
+        }
         table.add(run, &functions);
     }
-    let runs = prefix_lists(&job.runs);
-    let header = job.header();
-    let lines: Vec<&str> = job
-        .lines
-        .iter()
-        .copied()
-        .filter(|line| *line != header)
-        .collect();
-    let mut out = vec![header];
-    for (line, Role { in_function, site }) in lines.iter().zip(placement::roles(&lines)) {
-        if let Some(site) = site {
-            for (index, block) in table.blocks(site.function, &runs).iter().enumerate() {
-                if index > 0 {
-                    let indent = indentation(out.last().map_or("", String::as_str));
-                    out.push(format!("{indent};"));
-                }
-                block.body.write(job, block.prefix, &site, &mut out);
+    let runs = prefix_lists(job.runs);
+    splice(job, |site, out| {
+        for (index, block) in table.blocks(site.function, &runs).iter().enumerate() {
+            if index > 0 {
+                let indent = indentation(out.last().map_or("", String::as_str));
+                out.push(format!("{indent};"));
             }
+            block.body.write(job, block.prefix, site, out);
         }
-        if !(in_function && is_stale(job, line)) {
-            out.push((*line).to_owned());
+    })
+}
+
+/// The test without its old checks, and with what `write` adds at each function.
+pub(super) fn splice<'a>(
+    job: &Job<'a>,
+    mut write: impl FnMut(&Site<'a>, &mut Vec<String>),
+) -> Result<Vec<String>, String> {
+    let lines = job.body()?;
+    let texts: Vec<&str> = lines.iter().map(|line| line.text).collect();
+    let mut out = vec![job.header()];
+    for (line, Role { in_function, site }) in lines.iter().zip(placement::roles(&texts)) {
+        let is_enabled = line.protection != Some(Protection::Disabled);
+        if let Some(site) = site.filter(|it| is_enabled && job.options.selects(it.function)) {
+            write(&site, &mut out);
+        }
+        if !in_function || line.protection.is_some() || !is_stale(job, line.text) {
+            out.push(line.text.to_owned());
         }
     }
     Ok(out)
 }
 
 fn is_stale(job: &Job<'_>, line: &str) -> bool {
+    // Before LLVM 21, the script removes every comment, and even the checks of other RUN lines.
+    let drops_comments = job.release < Release(21) && job.options.format == Format::Mir;
     job.owns(line)
         || match line.trim_start() {
             ";" => true,
-            // Before LLVM 21, the script removes every comment.
-            text => text.starts_with(';') && job.release < Release(21),
+            text => {
+                text.starts_with(';') && drops_comments && !job.is_mixed && !job.is_others(line)
+            }
         }
 }
 
@@ -82,6 +96,8 @@ fn indentation(line: &str) -> &str {
 struct MachineFunction<'a> {
     fixed_stack: Vec<&'a str>,
     body: Vec<String>,
+    /// The positions in `body` before which a filter has left out lines.
+    gaps: Vec<usize>,
 }
 
 impl Body for MachineFunction<'_> {
@@ -110,17 +126,46 @@ impl<'a> MachineFunction<'a> {
             .take_while(|line| line.starts_with(' '))
             .collect();
         let body = registers::name_all(body, release);
-        Some((name, Self { fixed_stack, body }))
+        let gaps = Vec::new();
+        Some((
+            name,
+            Self {
+                fixed_stack,
+                body,
+                gaps,
+            },
+        ))
+    }
+
+    /// The labels of blocks always stay.
+    fn filter(&mut self, options: &Options) -> Result<(), String> {
+        for (line, is_kept) in options.judge(std::mem::take(&mut self.body))? {
+            if is_kept || placement::is_block_label(&line) {
+                self.body.push(line);
+            } else if self.gaps.last() != Some(&self.body.len()) {
+                self.gaps.push(self.body.len());
+            }
+        }
+        if !self.gaps.is_empty() {
+            registers::define_at_first_mention(&mut self.body);
+        }
+        Ok(())
     }
 
     fn write(&self, job: &Job<'_>, prefix: &str, site: &Site<'_>, out: &mut Vec<String>) {
-        let body = self
-            .body
-            .get(usize::from(site.in_only_block)..)
-            .unwrap_or_default();
-        let Some(first) = body.first() else { return };
-        let indent = indentation(first);
-        let start = format!("{indent}; {prefix}");
+        let skipped = usize::from(site.in_only_block);
+        let body = self.body.get(skipped..).unwrap_or_default();
+        let indent = body
+            .first()
+            .map_or(site.indentation, |line| indentation(line));
+        if body.is_empty() && self.gaps.is_empty() {
+            return;
+        }
+        // Beside checks of assembly, those of MIR start in the same column.
+        let start = match job.host == Some(Format::Assembly) && job.comment == ";" {
+            true => format!("; {prefix}"),
+            false => format!("{indent}; {prefix}"),
+        };
         out.push(format!("{start}-LABEL: name: {}", site.function));
         if job.options.has(Switch::FixedStack) {
             out.push(format!("{start}: fixedStack:"));
@@ -131,8 +176,14 @@ impl<'a> MachineFunction<'a> {
             );
         }
         let mut suffix = "";
-        for line in body {
+        for (line, position) in body.iter().zip(skipped..) {
+            if self.gaps.binary_search(&position).is_ok() {
+                suffix = "";
+            }
             if line.trim().is_empty() {
+                if suffix.is_empty() && !self.gaps.is_empty() {
+                    continue;
+                }
                 // Blank lines are indented, so -EMPTY would not match them.
                 out.push([&start, "-NEXT: {{", line, "$}}"].concat());
                 continue;

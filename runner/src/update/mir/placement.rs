@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{function_name, starts_body};
+use super::{function_name, indentation, starts_body};
 use crate::update::text::{defined_function, is_word, split_while};
 
 /// What a line of the test is to the checks.
@@ -15,8 +15,10 @@ pub(super) struct Role<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Site<'a> {
+pub(in crate::update) struct Site<'a> {
     pub function: &'a str,
+    /// That of the code which follows. A comment with less would end the function's block of YAML.
+    pub indentation: &'a str,
     /// The checks of a function with one block stand inside it, and leave out its label.
     pub in_only_block: bool,
 }
@@ -51,9 +53,11 @@ pub(super) fn roles<'a>(lines: &[&'a str]) -> Vec<Role<'a>> {
         } else {
             continue;
         }
+        let code = lines.get(find(at, &|line| !is_comment_or_blank(line)));
         if let Some(role) = roles.get_mut(at) {
             role.site = function.map(|function| Site {
                 function,
+                indentation: code.map_or("", |line| indentation(line)),
                 in_only_block,
             });
         }
@@ -77,7 +81,7 @@ fn single_block_functions<'a>(lines: &[&'a str]) -> HashSet<&'a str> {
         .collect()
 }
 
-fn is_block_label(line: &str) -> bool {
+pub(super) fn is_block_label(line: &str) -> bool {
     let number = line.trim_start_matches(' ').strip_prefix("bb.");
     number.is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()) && rest.ends_with(':'))
 }

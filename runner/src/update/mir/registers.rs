@@ -1,13 +1,13 @@
 //! Turns virtual registers into FileCheck variables, named after the opcode that defines them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use crate::update::Release;
 use crate::update::text::{is_word, split_digits, split_while};
+use crate::update::tools::Release;
 
 /// The flags that may stand before an opcode, by the release whose script first knew them. A
 /// register keeps its number if its definition has any other.
-const FLAGS: [(Release, &str); 2] = [
+const FLAGS: [(Release, &str); 3] = [
     (
         Release(0),
         "afn arcp contract exact frame-destroy frame-setup ninf nnan nofpexcept nomerge nsw nsz \
@@ -17,14 +17,18 @@ const FLAGS: [(Release, &str); 2] = [
         Release(20),
         "disjoint inbounds nneg noconvergent nusw samesign unpredictable",
     ),
+    (Release(23), "lr-split nonnull"),
 ];
+
+/// What follows a variable's name where it is defined.
+const NUMBER: &str = ":%[0-9]+";
 
 pub(super) fn name_all(body: &[&str], release: Release) -> Vec<String> {
     let mut names = Names::default();
     let name_line = |line: &&str| {
         let (results, opcode) = definition(line, release).unwrap_or_default();
         let mut named = substitute(results, |number| {
-            Some(format!("[[{}:%[0-9]+]]", names.define(number, opcode)))
+            Some(format!("[[{}{NUMBER}]]", names.define(number, opcode)))
         });
         named += &substitute(&line[results.len()..], |number| {
             Some(format!("[[{}]]", names.by_number.get(number)?))
@@ -32,6 +36,21 @@ pub(super) fn name_all(body: &[&str], release: Release) -> Vec<String> {
         named
     };
     body.iter().map(name_line).collect()
+}
+
+/// Gives a new definition to each variable whose own was filtered out.
+pub(super) fn define_at_first_mention(body: &mut [String]) {
+    let mut defined = HashSet::new();
+    for line in body {
+        let mut pieces = line.split("[[");
+        let mut text = pieces.next().unwrap_or_default().to_owned();
+        for piece in pieces {
+            let (name, rest) = split_while(piece, is_word);
+            let is_first_use = defined.insert(name.to_owned()) && rest.starts_with("]]");
+            text.extend(["[[", name, if is_first_use { NUMBER } else { "" }, rest]);
+        }
+        *line = text;
+    }
 }
 
 /// Replaces each `%N` for which `variable` has something.

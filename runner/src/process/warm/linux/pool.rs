@@ -1,146 +1,151 @@
-//! Finds or starts the server for a command, and keeps the number of servers small.
+//! Decides whether a command gets a server, and keeps the servers few.
 
-use std::collections::{BTreeMap, HashMap};
-use std::ffi::OsString;
-use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use super::server::{Refusal, Server, WarmChild};
+use litrun_config::Stamp;
+
+use super::process::Key;
+use super::server::WarmChild;
+use super::team::{Budget, Team};
 use super::tool::{self, Moment, Tool};
-use crate::process::warm::Request;
+use crate::process::tap::{self, AUDIT_VARIABLE, Tap};
+use crate::process::warm::{Known, Request};
 
-/// Set afresh for each test, and of no interest to a constructor.
-const PER_TEST_VARIABLE: &str = "LIT_CURRENT_TESTCASE";
+/// By default, a tool starts cold this many times. A server would not pay for fewer commands.
+const COMMANDS_BEFORE_A_SERVER: u32 = 3;
 
 /// Past this many tools and environments, the one unused for longest loses its servers.
-const MAX_KEYS: usize = 16;
+const MAX_TEAMS: usize = 16;
 
-/// A server forks one child at a time, so it can keep only so many cores busy.
-const CORES_PER_SERVER: usize = 8;
+/// A tool loses its servers when other tools have had this many commands since its last.
+const IDLE_COMMANDS: u64 = 2000;
 
-/// All that a tool can have seen before `main`. Commands that agree on it may share a server.
-#[derive(Clone, PartialEq, Eq)]
-pub(super) struct Key {
-    pub program: PathBuf,
-    /// The first argument, which glibc keeps as `program_invocation_name`.
-    pub name: OsString,
-    pub environment: BTreeMap<String, String>,
+/// The most entries in a table that would otherwise grow with the number of tests.
+const MAX_REMEMBERED: usize = 1024;
+
+/// Which commands get a server.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reach {
+    /// Those of a known tool, once it has had a few.
+    Known,
+    /// Those of any program that is built on LLVM, from the first.
+    Wide,
 }
 
 #[derive(Default)]
-pub(super) struct Pool(Mutex<State>);
+pub(super) struct Pool {
+    state: Mutex<State>,
+    budget: Arc<Budget>,
+}
+
+/// Filled in by the first worker that needs it, while others wait for this program only.
+type Examination = Arc<OnceLock<Option<Arc<Tool>>>>;
 
 #[derive(Default)]
 struct State {
     /// When the first command was asked for. A file newer than this may be a test's own work.
     began: Option<Moment>,
-    tools: HashMap<PathBuf, Option<Arc<Tool>>>,
-    /// The most recently used is last.
-    teams: Vec<Arc<Team>>,
-}
-
-/// The servers for one key.
-struct Team {
-    key: Key,
-    tool: Arc<Tool>,
-    cutoff: Moment,
-    /// `None` once a server has refused to start or been lost: commands then stay cold.
-    servers: Mutex<Option<Vec<Arc<Server>>>>,
+    tools: HashMap<PathBuf, (Stamp, Examination)>,
+    /// How many commands have asked for a server.
+    commands: u64,
+    /// Each with the number of its last command. The most recently used is last.
+    teams: Vec<(Arc<Team>, u64)>,
+    /// How often each key without a team has started cold, by its hash.
+    cold_starts: HashMap<u64, u32>,
+    hasher: RandomState,
 }
 
 impl Pool {
-    pub fn spawn(&self, request: &Request<'_>) -> Option<WarmChild> {
-        let team = self.team(request)?;
-        match team.least_busy(request)?.fork(request) {
-            Ok(child) => Some(child),
-            Err(Refusal::ThisCommand) => None,
-            Err(Refusal::ServerLost) => {
-                lock(&team.servers).take();
-                None
-            }
+    pub fn spawn(&self, request: &Request<'_>, reach: Reach) -> Option<WarmChild> {
+        let may_be_known = tool::claimed_by_name(request.program).is_some()
+            && tool::keeps_to_itself(request.program, request.args);
+        let mut variables = request
+            .environment
+            .keys()
+            .filter(|it| *it != AUDIT_VARIABLE);
+        if (reach == Reach::Known && !may_be_known)
+            || variables.any(|it| needs_own_process(it))
+            // The variable is in the key, so tapped commands and others never share a server.
+            || request.environment.contains_key(AUDIT_VARIABLE) != Tap::current().is_some()
+        {
+            return None;
         }
+        let cutoff = *lock(&self.state).began.get_or_insert_with(tool::now);
+        let stamp = Stamp::of(request.program).filter(|stamp| stamp.changed < cutoff)?;
+        let key = Key::of(request, may_be_known)?;
+        if reach == Reach::Known && !lock(&self.state).has_earned_a_server(&key) {
+            return None;
+        }
+        let tool = self.tool(request.program, stamp)?;
+        if reach == Reach::Known && tool.known.is_none() {
+            return None;
+        }
+        self.team(key, tool, cutoff).spawn(request)
+    }
+
+    pub fn identify(&self, program: &Path) -> Option<Known> {
+        tool::claimed_by_name(program)?;
+        self.tool(program, Stamp::of(program)?)?.known
     }
 
     pub fn shut_down(&self) {
-        *lock(&self.0) = State::default();
+        *lock(&self.state) = State::default();
     }
 
-    fn team(&self, request: &Request<'_>) -> Option<Arc<Team>> {
-        let mut state = lock(&self.0);
-        let cutoff = *state.began.get_or_insert_with(tool::now);
-        let tool = match state.tools.get(request.program) {
-            Some(known) => known.clone()?,
-            // Not remembered, since every test may build a program of its own.
-            None if tool::stamp(request.program)?.changed >= cutoff => return None,
-            None => {
-                let tool = Tool::examine(request.program).map(Arc::new);
-                state.tools.insert(request.program.into(), tool.clone());
-                tool?
+    fn tool(&self, program: &Path, stamp: Stamp) -> Option<Arc<Tool>> {
+        let mut state = lock(&self.state);
+        let examination = match state.tools.get(program) {
+            Some((seen, examination)) if *seen == stamp => Arc::clone(examination),
+            _ => {
+                if state.tools.len() == MAX_REMEMBERED {
+                    state.tools.clear();
+                }
+                let new = Examination::default();
+                state.tools.insert(program.into(), (stamp, new.clone()));
+                new
             }
         };
-        if request
-            .environment
-            .keys()
-            .any(|name| needs_own_process(name))
-        {
-            return None;
-        }
+        drop(state);
+        let tool =
+            examination.get_or_init(|| tap::unobserved(|| Tool::examine(program).map(Arc::new)));
+        tool.clone()
+    }
 
-        let name = request.args.first()?;
-        let shared = || (request.environment.iter()).filter(|(name, _)| *name != PER_TEST_VARIABLE);
-        let found = state.teams.iter().rposition(|team| {
-            let key = &team.key;
-            key.program == request.program && key.name == *name && shared().eq(&key.environment)
-        });
-        let team = match found {
-            Some(index) => state.teams.remove(index),
-            None => Arc::new(Team {
-                key: Key {
-                    program: request.program.into(),
-                    name: name.clone(),
-                    environment: shared()
-                        .map(|(name, value)| (name.clone(), value.clone()))
-                        .collect(),
-                },
-                tool,
-                cutoff,
-                servers: Mutex::new(Some(Vec::new())),
-            }),
+    fn team(&self, key: Key, tool: Arc<Tool>, cutoff: Moment) -> Arc<Team> {
+        let mut state = lock(&self.state);
+        state.commands += 1;
+        let now = state.commands;
+        let team = match state.teams.iter().rposition(|(team, _)| team.key == key) {
+            Some(index) => state.teams.remove(index).0,
+            None => Arc::new(Team::new(key, tool, cutoff, Arc::clone(&self.budget))),
         };
-        state.teams.push(Arc::clone(&team));
-        let evicted = (state.teams.len() > MAX_KEYS).then(|| state.teams.remove(0));
+        state.teams.push((Arc::clone(&team), now));
+        let (_, last_used) = state.teams[0];
+        let must_evict = state.teams.len() > MAX_TEAMS || now - last_used > IDLE_COMMANDS;
+        let evicted = must_evict.then(|| state.teams.remove(0));
         // Ending a server takes a moment, for which other workers need not wait.
         drop(state);
         drop(evicted);
-        Some(team)
+        team
     }
 }
 
-impl Team {
-    /// Workers that ask while a server starts wait for it, which is quicker than starting cold.
-    fn least_busy(&self, request: &Request<'_>) -> Option<Arc<Server>> {
-        let mut guard = lock(&self.servers);
-        let servers = guard.as_mut()?;
-        // Each running command holds its server.
-        if let Some(server) = servers
-            .iter()
-            .min_by_key(|server| Arc::strong_count(server))
-            && (Arc::strong_count(server) <= CORES_PER_SERVER || servers.len() >= max_servers())
-        {
-            return Some(Arc::clone(server));
+impl State {
+    /// Counts one more command. A key that has lost its servers starts again from nothing.
+    fn has_earned_a_server(&mut self, key: &Key) -> bool {
+        if self.teams.iter().rev().any(|(team, _)| team.key == *key) {
+            return true;
         }
-        let started = Server::start(&self.key, &self.tool, request.working_dir, self.cutoff);
-        let Some(server) = started.map(Arc::new) else {
-            *guard = None;
-            return None;
-        };
-        servers.push(Arc::clone(&server));
-        Some(server)
+        if self.cold_starts.len() == MAX_REMEMBERED {
+            self.cold_starts.clear();
+        }
+        let count = (self.cold_starts.entry(self.hasher.hash_one(key))).or_default();
+        *count = (*count + 1) % (COMMANDS_BEFORE_A_SERVER + 1);
+        *count == 0
     }
-}
-
-fn max_servers() -> usize {
-    std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(CORES_PER_SERVER))
 }
 
 /// Whether a variable steers what a server settles for all its children: the loader, the allocator,
@@ -153,6 +158,6 @@ fn needs_own_process(variable: &str) -> bool {
 }
 
 /// The state stays whole if a test's thread panics.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,56 +1,51 @@
 //! litrun's end of one fork server, and of each command forked from it.
 
 use std::ffi::OsStr;
-use std::fs::File;
-use std::io::{self, IoSlice, Write};
-use std::mem::MaybeUninit;
+use std::io::{self, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::fs::{MemfdFlags, Mode, OFlags, SealFlags};
-use rustix::io::retry_on_intr;
-use rustix::net::{
-    self, AddressFamily, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
-    SocketFlags, SocketType,
-};
-use rustix::process::{Pid, WaitOptions, waitpid};
+use rustix::fs::{Mode, OFlags};
+use rustix::io::Errno;
+use rustix::net;
 
-use super::inspect;
-use super::pool::Key;
-use super::protocol::{Ending, Header, MAX_REQUEST, MAX_STRINGS, READY, REQUEST_DESCRIPTORS};
-use super::tool::{self, Moment, Stamp, Tool};
+use super::process::{Key, LIBRARY_PATH, Process, Startup};
+use super::protocol::{Ending, Header, Kind, MAX_REQUEST, MAX_STRINGS, READY};
+use super::socket::{self, receive};
+use crate::process::tap::Tap;
 use crate::process::warm::Request;
-use crate::process::{Status, Usage, family, orphans};
+use crate::process::{Status, Usage};
 
-const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
-
-/// The server gets the library as its standard input.
-const LIBRARY_PATH: &str = "/proc/self/fd/0";
-
-/// How long a server may take to start, or to fork, before commands go cold without it.
-const PATIENCE: Timespec = Timespec {
-    tv_sec: 5,
-    tv_nsec: 0,
-};
-
-/// A tool that waits just before `main`. It ends when its control socket closes, so it cannot
-/// outlive litrun, and it takes its children with it.
+/// A tool that waits for commands. It is either the root, which litrun started, or a helper that the
+/// root has forked.
 pub(super) struct Server {
-    process: Process,
-    startup: inspect::Startup,
-    /// Each file that the loader used, and each place where a new file would be used instead.
-    files: Vec<(PathBuf, Option<Stamp>)>,
+    /// Dropped before the root, so that the root has no helper left to wait for.
+    helper: Option<Helper>,
+    root: Arc<(Process, Startup)>,
 }
 
-struct Process {
-    pid: i32,
+struct Helper {
     control: OwnedFd,
+    /// The root reaps the helper once this is closed.
+    _replies: OwnedFd,
+}
+
+/// A copy of code that a server is making.
+pub(super) struct Copying(OwnedFd);
+
+impl Copying {
+    /// How many bytes it copied, once it is done.
+    pub fn result(&self) -> Option<u64> {
+        let mut answer = [0; size_of::<u64>()];
+        socket::is_readable_now(&self.0).then(|| {
+            // Only a server that has died gives no answer, and then it holds no memory.
+            let _ = receive(&self.0, &mut answer);
+            u64::from_ne_bytes(answer)
+        })
+    }
 }
 
 /// Why a command was not forked.
@@ -60,50 +55,50 @@ pub(super) enum Refusal {
 }
 
 impl Server {
-    /// Starts a server, unless the tool cannot have one or has a file that changed after `cutoff`.
-    pub fn start(key: &Key, tool: &Tool, working_dir: &Path, cutoff: Moment) -> Option<Self> {
-        let process = Process::start(key, working_dir).ok()?;
-        let libraries = process.await_ready()?;
-        let startup = inspect::startup_if_forkable(process.pid, working_dir)?;
+    /// Starts a root, and gives the libraries that it has loaded. `None` if the tool cannot have one.
+    pub fn start(key: &Key, is_known: bool, working_dir: &Path) -> Option<(Self, Vec<PathBuf>)> {
+        let start = || Process::start(key, is_known, working_dir);
+        let process = Tap::current()
+            .map_or_else(start, |tap| tap.start_server(start))
+            .ok()?;
+        let libraries = await_ready(&process.control)?;
+        let startup = process.startup()?;
+        let root = Arc::new((process, startup));
+        Some((Self { helper: None, root }, libraries))
+    }
 
-        let search_path = key.environment.get("LD_LIBRARY_PATH");
-        let dirs: Vec<_> = (search_path.iter().flat_map(|list| list.split([':', ';'])))
-            .map(Path::new)
-            .chain(tool.library_dirs.iter().map(PathBuf::as_path))
-            .collect();
-        let mut paths = vec![key.program.clone()];
-        for library in libraries {
-            let name = library.file_name()?;
-            paths.extend(dirs.iter().map(|dir| dir.join(name)));
-            paths.push(library);
-        }
-        paths.sort();
-        paths.dedup();
-        let stamped = |path: PathBuf| {
-            let stamp = tool::stamp(&working_dir.join(&path));
-            (path, stamp)
+    /// Forks a server that is primed for this many arguments, or else is like this one.
+    pub fn fork_helper(&self, arguments: Option<usize>) -> Option<Self> {
+        let header = match arguments {
+            Some(count) if count < MAX_STRINGS => self.header(Kind::Primed, count as u64, 0),
+            Some(_) => return None,
+            None => self.header(Kind::Twin, 0, 0),
         };
-        let files: Vec<_> = paths.into_iter().map(stamped).collect();
-        // The stamps are taken after loading, so only old ones surely describe what was loaded.
-        let mut stamps = files.iter().filter_map(|(_, stamp)| *stamp);
-        stamps.all(|stamp| stamp.changed < cutoff).then_some(Self {
-            process,
-            startup,
-            files,
+        let (control, far_end) = socket::pair().ok()?;
+        let replies = self.send(&header, [far_end.as_fd(); 3], Path::new("/"));
+        drop(far_end);
+        let _replies = replies.ok()?;
+        await_ready(&control)?;
+        Some(Self {
+            helper: Some(Helper { control, _replies }),
+            root: Arc::clone(&self.root),
         })
     }
 
+    /// Has the server copy up to `limit` bytes of its code onto huge pages. It forks nothing until
+    /// it is done.
+    pub fn copy_code(&self, limit: u64) -> Option<Copying> {
+        let header = self.header(Kind::CopyCode, limit, 0);
+        let (_, unused) = socket::pair().ok()?;
+        let replies = self.send(&header, [unused.as_fd(); 3], Path::new("/"));
+        replies.ok().map(Copying)
+    }
+
     pub fn fork(self: Arc<Self>, request: &Request<'_>) -> Result<WarmChild, Refusal> {
-        // A relative search path makes the answer depend on the command's directory.
-        let is_current =
-            |(path, stamp): &(PathBuf, _)| tool::stamp(&request.working_dir.join(path)) == *stamp;
-        if !self.files.iter().all(is_current) {
-            return Err(Refusal::ThisCommand);
-        }
         let message = self.encode(request).ok_or(Refusal::ThisCommand)?;
-        let replies = self.send(&message, request)?;
+        let replies = self.send(&message, request.stdio, request.working_dir)?;
         let mut pid = [0; size_of::<i32>()];
-        if !is_readable_soon(&replies) {
+        if !socket::is_readable_soon(&replies) {
             // From here on a late child cannot announce itself, and so does not run.
             let _ = net::shutdown(&replies, net::Shutdown::Read);
             return match receive(&replies, &mut pid) {
@@ -128,12 +123,8 @@ impl Server {
     }
 
     fn encode(&self, request: &Request<'_>) -> Option<Vec<u8>> {
-        let header = Header {
-            arguments: request.args.len() as u64,
-            layout: self.startup.layout,
-        };
-        // SAFETY: a header is integers with no padding.
-        let header: [u8; size_of::<Header>()] = unsafe { std::mem::transmute(header) };
+        let tap = Tap::current().map_or(0, |tap| tap.number());
+        let header = self.header(Kind::Command, request.args.len() as u64, tap);
         let mut text = Vec::new();
         for argument in request.args {
             text.extend_from_slice(argument.as_bytes());
@@ -148,90 +139,52 @@ impl Server {
         (has_no_nul && fits).then(|| [&header[..], &text].concat())
     }
 
+    fn header(&self, kind: Kind, count: u64, tap: u64) -> [u8; size_of::<Header>()] {
+        let (_, startup) = &*self.root;
+        let header = Header {
+            count,
+            layout: startup.layout,
+            tap,
+            kind,
+        };
+        // SAFETY: a header is integers with no padding.
+        unsafe { std::mem::transmute(header) }
+    }
+
     /// Sends a request, and returns the socket on which its replies come.
-    fn send(&self, message: &[u8], request: &Request<'_>) -> Result<OwnedFd, Refusal> {
+    fn send(
+        &self,
+        message: &[u8],
+        [input, output, errors]: [BorrowedFd<'_>; 3],
+        working_dir: &Path,
+    ) -> Result<OwnedFd, Refusal> {
         let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
-        let directory = rustix::fs::open(request.working_dir, flags, Mode::empty())
+        let directory = rustix::fs::open(working_dir, flags, Mode::empty())
             .map_err(|_| Refusal::ThisCommand)?;
-        let (replies, far_end) = socket_pair().map_err(|_| Refusal::ThisCommand)?;
-        let [input, output, errors] = request.stdio;
-        let descriptors: [_; REQUEST_DESCRIPTORS] =
-            [input, output, errors, directory.as_fd(), far_end.as_fd()];
-        let mut space =
-            [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(REQUEST_DESCRIPTORS))];
-        let mut attached = SendAncillaryBuffer::new(&mut space);
-        attached.push(SendAncillaryMessage::ScmRights(&descriptors));
-        let flags = SendFlags::NOSIGNAL | SendFlags::DONTWAIT;
-        match net::sendmsg(
-            &self.process.control,
-            &[IoSlice::new(message)],
-            &mut attached,
-            flags,
-        ) {
-            Ok(_) => Ok(replies),
-            Err(rustix::io::Errno::PIPE | rustix::io::Errno::CONNRESET) => Err(Refusal::ServerLost),
+        let (replies, far_end) = socket::pair().map_err(|_| Refusal::ThisCommand)?;
+        let descriptors = [input, output, errors, directory.as_fd(), far_end.as_fd()];
+        let control = match &self.helper {
+            Some(helper) => &helper.control,
+            None => &self.root.0.control,
+        };
+        match socket::send(control, message, descriptors) {
+            Ok(()) => Ok(replies),
+            Err(Errno::PIPE | Errno::CONNRESET) => Err(Refusal::ServerLost),
             Err(_) => Err(Refusal::ThisCommand),
         }
     }
 }
 
-impl Process {
-    fn start(key: &Key, working_dir: &Path) -> io::Result<Self> {
-        let (control, far_end) = socket_pair()?;
-        let mut command = Command::new(&key.program);
-        command
-            .arg0(&key.name)
-            // Harmless, should the loader ignore the library and let the tool run.
-            .arg("--version")
-            .env_clear()
-            .envs(&key.environment)
-            .env("LD_PRELOAD", LIBRARY_PATH)
-            .current_dir(working_dir)
-            // Ctrl-C is for litrun to act on.
-            .process_group(0)
-            // A child replaces all three, so it holds no trace of the library or the socket.
-            .stdin(sealed_library()?)
-            .stdout(far_end.try_clone()?)
-            .stderr(far_end);
-        // Or it would be taken for a process that some test left behind.
-        let pid = orphans::start_awaited(|| Ok(command.spawn()?.id() as i32))?;
-        Ok(Self { pid, control })
-    }
-
-    /// The paths of the libraries that the tool has loaded.
-    fn await_ready(&self) -> Option<Vec<PathBuf>> {
-        let next = || {
-            let mut message = vec![0; libc::PATH_MAX as usize];
-            is_readable_soon(&self.control).then_some(())?;
-            let length = receive(&self.control, &mut message).ok()?;
-            message.truncate(length);
-            (length > 0).then_some(message)
-        };
-        (next()? == READY).then_some(())?;
-        let mut libraries = Vec::new();
-        loop {
-            match &next()?[..] {
-                READY => return Some(libraries),
-                path if path == LIBRARY_PATH.as_bytes() => {}
-                path => libraries.push(OsStr::from_bytes(path).into()),
-            }
+/// The paths of the libraries that a new server has loaded.
+fn await_ready(control: &OwnedFd) -> Option<Vec<PathBuf>> {
+    (socket::receive_soon(control)? == READY).then_some(())?;
+    let mut libraries = Vec::new();
+    loop {
+        match &socket::receive_soon(control)?[..] {
+            READY => return Some(libraries),
+            path if path == LIBRARY_PATH.as_bytes() => {}
+            path => libraries.push(OsStr::from_bytes(path).into()),
         }
-    }
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        // A server that ends by itself reaps its children first, so their CPU time counts as ours.
-        let _ = net::shutdown(&self.control, net::Shutdown::Write);
-        let mut hang_up = [PollFd::new(&self.control, PollFlags::RDHUP)];
-        let grace = Timespec {
-            tv_sec: 0,
-            tv_nsec: 500_000_000,
-        };
-        let _ = retry_on_intr(|| poll(&mut hang_up, Some(&grace)));
-        family::send(-self.pid, libc::SIGKILL);
-        let _ = retry_on_intr(|| waitpid(Pid::from_raw(self.pid), WaitOptions::empty()));
-        orphans::release(self.pid);
     }
 }
 
@@ -253,7 +206,7 @@ impl WarmChild {
     pub fn wait(self) -> io::Result<(Status, Usage)> {
         let mut message = [0; size_of::<Ending>()];
         if receive(&self.replies, &mut message)? != message.len() {
-            return Err(io::Error::other("the fork server of --warm-tools was lost"));
+            return Err(io::Error::other("the tool's fork server was lost"));
         }
         // SAFETY: an ending is integers, for which any bytes are valid.
         let ending: Ending = unsafe { std::mem::transmute(message) };
@@ -265,7 +218,7 @@ impl WarmChild {
         let peak_kibibytes = match ending.copied_kibibytes {
             0 => ending.peak_kibibytes,
             copied => {
-                ending.peak_kibibytes.saturating_sub(copied) + self.server.startup.file_kibibytes
+                ending.peak_kibibytes.saturating_sub(copied) + self.server.root.1.file_kibibytes
             }
         };
         let usage = Usage {
@@ -281,30 +234,4 @@ impl AsFd for WarmChild {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.replies.as_fd()
     }
-}
-
-/// The library, in a file that has no name and that nobody can change.
-fn sealed_library() -> io::Result<File> {
-    let flags = MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING;
-    let mut file = File::from(rustix::fs::memfd_create("litrun-preload", flags)?);
-    file.write_all(LIBRARY)?;
-    let seals = SealFlags::WRITE | SealFlags::GROW | SealFlags::SHRINK | SealFlags::SEAL;
-    rustix::fs::fcntl_add_seals(&file, seals)?;
-    Ok(file)
-}
-
-fn socket_pair() -> io::Result<(OwnedFd, OwnedFd)> {
-    let (family, kind) = (AddressFamily::UNIX, SocketType::SEQPACKET);
-    Ok(net::socketpair(family, kind, SocketFlags::CLOEXEC, None)?)
-}
-
-fn is_readable_soon(socket: &OwnedFd) -> bool {
-    let mut watched = [PollFd::new(socket, PollFlags::IN)];
-    retry_on_intr(|| poll(&mut watched, Some(&PATIENCE))) == Ok(1)
-}
-
-/// Reads one message, and returns its whole length: 0 when the other end has closed.
-fn receive(socket: &OwnedFd, buffer: &mut [u8]) -> io::Result<usize> {
-    let (_, length) = retry_on_intr(|| net::recv(socket, &mut *buffer, RecvFlags::TRUNC))?;
-    Ok(length)
 }

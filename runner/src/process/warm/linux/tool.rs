@@ -1,24 +1,55 @@
-//! Which programs are worth a server, judged from their files, and whether those files have changed.
+//! What a program's file says about it: whether it can have a server, and whether it is a tool that
+//! litrun knows.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
+use litrun_config::is_llvm_library;
 use object::elf::{self, FileHeader64};
-use object::read::elf::{Dyn, FileHeader};
+use object::read::elf::{Dyn, FileHeader, SectionHeader};
 use object::{NativeEndian, ReadCache};
 
-/// A program that links one of these spends milliseconds in the loader and in constructors.
-const LLVM_LIBRARIES: [&str; 3] = ["libLLVM", "libclang-cpp", "libMLIR"];
+use crate::process::warm::Known;
 
-/// LLVM's default build links its libraries into each tool, which is then known by its name.
-const LLVM_TOOLS: [&str; 4] = ["llc", "opt", "clang", "lld"];
+/// LLVM's default build links its libraries into each tool, whose name then has one of these words.
+const LLVM_WORDS: [&str; 4] = ["llc", "opt", "clang", "lld"];
 
-/// In a symbol or a library's name, these mean a runtime that sets itself up for one process.
-const INSTRUMENTATION: [&str; 10] = [
+/// LLVM's own tools that only turn their input into output. Those that run their input, such as
+/// `lli`, are left out.
+const KNOWN_LLVM_TOOLS: [&str; 17] = [
+    "clang",
+    "llc",
+    "llvm-as",
+    "llvm-bcanalyzer",
+    "llvm-dis",
+    "llvm-dwarfdump",
+    "llvm-extract",
+    "llvm-link",
+    "llvm-mc",
+    "llvm-mca",
+    "llvm-nm",
+    "llvm-objdump",
+    "llvm-readelf",
+    "llvm-readobj",
+    "mlir-opt",
+    "mlir-translate",
+    "opt",
+];
+
+/// Each of those tools starts with `InitLLVM`, or leaves all of `main` to a library that does.
+const LLVM_START_SYMBOLS: [&str; 3] = ["_ZN4llvm8InitLLVM", "optMain", "MlirOptMain"];
+
+/// The text that `InitLLVM` brings with it, for a tool that shows no symbols.
+const LLVM_START_TEXT: &str = "and include the crash backtrace";
+
+const PTXAS_BANNER: &str = "Ptx optimizing assembler";
+
+/// In the name of a symbol, section or library, these mean a runtime that is set up for one process.
+const INSTRUMENTATION: [&str; 14] = [
     "__asan_",
     "__hwasan_",
     "__lsan_",
@@ -26,19 +57,25 @@ const INSTRUMENTATION: [&str; 10] = [
     "__tsan_",
     "__ubsan_",
     "__sanitizer_",
+    "__sancov_",
     "libclang_rt.",
     "san.so",
     "__llvm_profile_",
+    "__llvm_prf_",
+    "__monstartup",
+    "xray_instr_map",
 ];
 
-/// Enough of a file's state to tell that it was rewritten or replaced.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct Stamp {
-    identity: (u64, u64),
-    size: u64,
-    /// The inode's change time, which no program can set back.
-    pub changed: Moment,
-}
+/// gcov's runtime shows no symbol and has no section, but it holds the name of this variable.
+const GCOV_TEXT: &str = "GCOV_PREFIX";
+
+const PLUGIN_FLAGS: [&str; 5] = [
+    "load",
+    "load-pass-plugin",
+    "load-dialect-plugin",
+    "fplugin",
+    "fpass-plugin",
+];
 
 /// Seconds and nanoseconds, by the clock that stamps files.
 pub(super) type Moment = (i64, i64);
@@ -48,17 +85,9 @@ pub(super) fn now() -> Moment {
     (time.tv_sec, time.tv_nsec)
 }
 
-pub(super) fn stamp(path: &Path) -> Option<Stamp> {
-    let file = fs::metadata(path).ok()?;
-    Some(Stamp {
-        identity: (file.dev(), file.ino()),
-        size: file.size(),
-        changed: (file.ctime(), file.ctime_nsec()),
-    })
-}
-
-/// A dynamically linked program that is built on LLVM.
+/// A dynamically linked program that is built on LLVM, or is ptxas, and is not instrumented.
 pub(super) struct Tool {
+    pub known: Option<Known>,
     /// Where the program itself asks the loader to look for libraries.
     pub library_dirs: Vec<PathBuf>,
 }
@@ -70,12 +99,14 @@ impl Tool {
         if !metadata.is_file() || metadata.mode() & (libc::S_ISUID | libc::S_ISGID) != 0 {
             return None;
         }
-        let file = &ReadCache::new(File::open(program).ok()?);
-        let header = FileHeader64::<NativeEndian>::parse(file).ok()?;
-        let sections = header.sections(NativeEndian, file).ok()?;
-        let (dynamic, names_index) = sections.dynamic(NativeEndian, file).ok()??;
-        let names = sections.section(names_index).ok()?;
-        let names = object::read::elf::SectionHeader::data(names, NativeEndian, file).ok()?;
+        let file = File::open(program).ok()?;
+        let cache = &ReadCache::new(&file);
+        let header = FileHeader64::<NativeEndian>::parse(cache).ok()?;
+        let sections = header.sections(NativeEndian, cache).ok()?;
+        let (dynamic, names_index) = sections.dynamic(NativeEndian, cache).ok()??;
+        let data = |index| sections.section(index).ok()?.data(NativeEndian, cache).ok();
+        let names = data(names_index)?;
+        let section_names = data(header.section_strings_index(NativeEndian, cache).ok()?)?;
         let values = |tag: u32| {
             let entries = dynamic
                 .iter()
@@ -87,10 +118,33 @@ impl Tool {
         };
 
         let needs = |name: &str| values(elf::DT_NEEDED).any(|it| it.starts_with_str(name));
-        let built_on_llvm = LLVM_LIBRARIES.into_iter().any(needs) || has_llvm_name(program);
-        if !needs("libc.so.6") || !built_on_llvm || is_instrumented(names) {
+        let needs_llvm = values(elf::DT_NEEDED).any(|it| is_llvm_library(&it.to_str_lossy()));
+        let claimed = claimed_by_name(program);
+        let is_worth_it = claimed.is_some() || needs_llvm || has_llvm_name(program);
+        if !needs("libc.so.6")
+            || !is_worth_it
+            || is_instrumented(names)
+            || is_instrumented(section_names)
+        {
             return None;
         }
+        // mold keeps strings in a section of their own, `.rodata.str`.
+        let constants = sections.iter().filter(|section| {
+            let name = sections.section_name(NativeEndian, section);
+            name.is_ok_and(|name| name.starts_with(b".rodata"))
+        });
+        let ranges = Vec::from_iter(constants.filter_map(|it| it.file_range(NativeEndian)));
+        let holds = |text| holds_text(&file, &ranges, text);
+        if holds(GCOV_TEXT)? {
+            return None;
+        }
+        let known = claimed.filter(|claimed| match claimed {
+            Known::Llvm => {
+                contains_any(names, &LLVM_START_SYMBOLS) || holds(LLVM_START_TEXT) == Some(true)
+            }
+            Known::Ptxas => holds(PTXAS_BANNER) == Some(true),
+        });
+
         let real_path = fs::canonicalize(program).ok()?;
         let origin = real_path.parent()?.as_os_str().as_bytes();
         let library_dirs = values(elf::DT_RPATH)
@@ -99,19 +153,72 @@ impl Tool {
             .map(|dir| dir.replace("${ORIGIN}", origin).replace("$ORIGIN", origin))
             .map(|dir| OsStr::from_bytes(&dir).into())
             .collect();
-        Some(Self { library_dirs })
+        Some(Self {
+            known,
+            library_dirs,
+        })
     }
+}
+
+/// Whether the text is in one of these parts of the file, each a start and a size. They can be tens of
+/// megabytes, and are read in pieces.
+fn holds_text(file: &File, ranges: &[(u64, u64)], text: &str) -> Option<bool> {
+    const STEP: usize = 256 << 10;
+    let mut buffer = vec![0; STEP + text.len()];
+    for &(start, size) in ranges {
+        for offset in (0..size).step_by(STEP) {
+            let length = (size - offset).min(buffer.len() as u64) as usize;
+            let piece = &mut buffer[..length];
+            file.read_exact_at(piece, start.checked_add(offset)?).ok()?;
+            if piece.contains_str(text) {
+                return Some(true);
+            }
+        }
+    }
+    Some(false)
+}
+
+/// Whether the file is named for this tool, as `llc`, `llc-19` and `llc.old` are for llc.
+fn is_named(program: &Path, tool: &str) -> bool {
+    let name = program.file_name().unwrap_or_default().as_bytes();
+    let rest = name.strip_prefix(tool.as_bytes());
+    matches!(rest, Some([] | [b'-' | b'.' | b'_' | b'+', ..]))
+}
+
+/// What the program is, if its contents bear its name out.
+pub(super) fn claimed_by_name(program: &Path) -> Option<Known> {
+    if is_named(program, "ptxas") {
+        return Some(Known::Ptxas);
+    }
+    let is_listed = KNOWN_LLVM_TOOLS.iter().any(|tool| is_named(program, tool));
+    is_listed.then_some(Known::Llvm)
+}
+
+/// Whether a known tool runs nothing but its own code for this command: it loads no plugin, and is
+/// not clang's driver.
+pub(super) fn keeps_to_itself(program: &Path, args: &[OsString]) -> bool {
+    let loads_plugin = |argument: &OsString| {
+        let flag = argument.as_bytes().split_str("=").next().unwrap_or(b"");
+        let name = flag.trim_start_with(|it| it == '-');
+        name.len() < flag.len() && PLUGIN_FLAGS.iter().any(|it| it.as_bytes() == name)
+    };
+    let is_driver = is_named(program, "clang") && args.get(1).is_none_or(|it| it != "-cc1");
+    !is_driver && !args.iter().any(loads_plugin)
 }
 
 fn has_llvm_name(program: &Path) -> bool {
     let name = program.file_name().unwrap_or_default().to_string_lossy();
-    // Such as `llc-19`, `mlir-opt` and `ld.lld`.
+    // Such as `llvm-ar`, `triton-opt` and `ld.lld`.
     name.starts_with("llvm-")
         || name
             .split(['-', '.'])
-            .any(|word| LLVM_TOOLS.contains(&word))
+            .any(|word| LLVM_WORDS.contains(&word))
 }
 
 pub(super) fn is_instrumented(names: &[u8]) -> bool {
-    INSTRUMENTATION.iter().any(|mark| names.contains_str(mark))
+    contains_any(names, &INSTRUMENTATION)
+}
+
+fn contains_any(names: &[u8], marks: &[&str]) -> bool {
+    marks.iter().any(|mark| names.contains_str(mark))
 }

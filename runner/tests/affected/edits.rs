@@ -1,0 +1,273 @@
+//! Each kind of edit to a tool fails the test that it reaches, and most others are left out.
+
+use std::process::Command;
+
+use crate::sandbox::{Ran, Sandbox};
+use crate::{RUN, build, chosen, edit, expect};
+
+const HEADER: &str = "#define APART __attribute__((noinline))
+#define JOB(name) APART int job_##name()
+extern volatile int two;
+inline int inlined(int value) { return value + 20; }";
+
+const OTHER: &str = r#"#include "tool.h"
+APART static int local() { return two + 115; }
+JOB(other) { return local(); }"#;
+
+const LIBRARY: &str = "int library_data[] = {1, 2, 190};
+int library_function() { return 180; }
+int library_spare() { return 185; }";
+
+const PLUGIN: &str =
+    r#"extern "C" { int plugin_data = 200; int plugin_function() { return 210; } }"#;
+
+const JOBS: &str = "body caller cases catch cold constant constructor exec fork header letter library local \
+                    names option other plugin shared string table thread variable virtual";
+
+/// The file, its old text and its new, and the job that then gives another answer.
+const NARROW: [(&str, &str, &str, &str); 22] = [
+    ("tool.cpp", "\"yc\"", "\"xc\"", "letter"),
+    ("tool.cpp", "two + 10;", "two * two + 10;", "body"),
+    ("tool.h", "value + 20", "value + 21", "header"),
+    ("tool.cpp", "41, 43", "42, 43", "table"),
+    ("tool.cpp", "a plain string", "a plain strong", "string"),
+    ("tool.cpp", "third name", "third nose", "names"),
+    ("tool.cpp", "1234.5", "1235.5", "constant"),
+    ("tool.cpp", "scale = 1.5", "scale = 2.5", "variable"),
+    (
+        "tool.cpp",
+        "case 2: return side(72) + 7;\n  case 3:",
+        "case 3: return side(72) + 7;\n  case 2:",
+        "cases",
+    ),
+    ("tool.cpp", "rarely(1000)", "rarely(1001)", "cold"),
+    (
+        "tool.cpp",
+        "/* no override */",
+        "int corners() override { return 4; }",
+        "virtual",
+    ),
+    ("tool.cpp", "catch (Red &)", "catch (Blue &)", "catch"),
+    ("tool.cpp", "two + 110", "two + 111", "local"),
+    ("other.cpp", "two + 115", "two + 116", "other"),
+    ("tool.cpp", "two + 120", "two + 121", "thread"),
+    ("tool.cpp", "two + 130", "two + 131", "fork"),
+    ("tool.cpp", "two + 140", "two + 141", "exec"),
+    ("library.cpp", "180", "181", "library"),
+    ("plugin.cpp", "210", "211", "plugin"),
+    ("plugin.cpp", "200", "201", "plugin"),
+    (
+        "tool.cpp",
+        "JOB(caller) { return spare(); }",
+        "APART int added() { return two; }\nJOB(caller) { return spare() + added(); }",
+        "caller",
+    ),
+    (
+        "tool.cpp",
+        "APART static int spare() { return two + 150; }\nJOB(caller) { return spare(); }",
+        "JOB(caller) { return two; }",
+        "caller",
+    ),
+];
+
+/// These reach every test.
+const WIDE: [(&str, &str, &str, &str); 3] = [
+    ("tool.cpp", "option(160)", "option(161)", "option"),
+    ("tool.cpp", "two + 170", "two + 171", "constructor"),
+    ("library.cpp", "190", "191", "shared"),
+];
+
+struct Project {
+    suite: Sandbox,
+    compiler: &'static str,
+    flags: &'static str,
+}
+
+impl Project {
+    fn new(compiler: &'static str, flags: &'static str) -> Self {
+        let suite = Sandbox::suite(&[
+            ("tool.cpp", include_str!("tool.cpp")),
+            ("tool.h", HEADER),
+            ("other.cpp", OTHER),
+            ("library.cpp", LIBRARY),
+            ("plugin.cpp", PLUGIN),
+        ]);
+        let project = Self {
+            suite,
+            compiler,
+            flags,
+        };
+        for file in ["library.cpp", "plugin.cpp", "tool.cpp"] {
+            project.compile(file);
+        }
+        let bin = project.suite.path("bin");
+        for job in JOBS.split_whitespace() {
+            let answer = Ran::of(Command::new(bin.join("tool")).arg(job).env("PATH", &bin));
+            let checks = answer
+                .exits(0)
+                .stdout
+                .lines()
+                .map(|line| format!("CHECK: {line}\n"));
+            let run = format!("RUN: llvm-tool {job} | FileCheck --match-full-lines %s\n");
+            project
+                .suite
+                .write(&format!("{job}.test"), run + &String::from_iter(checks));
+        }
+        let ran = project.run();
+        assert_eq!(chosen(ran.exits(0)).len(), JOBS.split_whitespace().count());
+        project
+    }
+
+    fn compile(&self, file: &str) {
+        let how = match file {
+            "library.cpp" => "-shared library.cpp -o bin/library.so -Wl,-soname,library.so",
+            "plugin.cpp" => "-shared plugin.cpp -o bin/plugin.so",
+            _ => {
+                "tool.cpp other.cpp bin/library.so -pthread -ldl '-Wl,-rpath,$ORIGIN' -o bin/tool \
+                  && ln -sf tool bin/llvm-tool"
+            }
+        };
+        build(&self.suite, &format!("{} -fPIC {how}", self.compiler));
+    }
+
+    fn run(&self) -> Ran {
+        self.suite.run(&format!("{} {RUN}", self.flags))
+    }
+
+    /// Makes the edit and takes it back, and returns how many tests it had run.
+    fn try_edit(&self, (file, old, new, job): (&str, &str, &str, &str)) -> usize {
+        let before = self.suite.read(file);
+        edit(&self.suite, file, old, new);
+        self.compile(file);
+        let ran = self.run();
+        let results = chosen(ran.exits(1));
+        let failures = Vec::from_iter(results.iter().filter(|it| !it.starts_with("PASS")));
+        assert_eq!(
+            failures,
+            [&format!("FAIL {job}.test")],
+            "{new}\n{}",
+            ran.stdout
+        );
+        self.suite.write(file, before);
+        self.compile(file);
+        self.run().exits(0);
+        results.len()
+    }
+
+    fn try_every_edit(&self) {
+        let all = JOBS.split_whitespace().count();
+        let counts = NARROW.map(|edit| self.try_edit(edit));
+        // An edit may rightly reach more, as by moving a variable that start-up code is next to.
+        println!("{counts:?}");
+        let exact = counts.iter().filter(|&&count| count == 1).count();
+        assert!(
+            exact >= 14 && counts.iter().sum::<usize>() < 4 * all,
+            "{counts:?}"
+        );
+        assert_eq!(WIDE.map(|edit| self.try_edit(edit)), [all; 3]);
+    }
+}
+
+#[test]
+fn with_gcc() {
+    Project::new("g++ -O2", "").try_every_edit();
+}
+
+#[test]
+fn with_clang_lld_and_warm_tools() {
+    Project::new(
+        "clang++-19 -O2 -ffunction-sections -fdata-sections -fuse-ld=lld -Wl,-O2,--gc-sections",
+        "--warm-tools",
+    )
+    .try_every_edit();
+}
+
+#[test]
+fn a_relink_that_moves_everything_runs_nothing_and_names_what_has_no_test() {
+    let project = Project::new("g++ -O0", "");
+    let suite = &project.suite;
+    let unused = "APART int never(int a) { return a ? never(a - 1) * two : 77; }\nJOB(body)";
+    edit(suite, "tool.cpp", "JOB(body)", unused);
+    edit(suite, "library.cpp", "185", "186");
+    project.compile("tool.cpp");
+    project.compile("library.cpp");
+    expect(suite, &[]).exits(0).prints(
+        "CHECK: Excluded: 23
+         CHECK: --affected left out 23 test(s), and chose 0.
+         CHECK-NEXT: No selected test enters 2 changed function(s):
+         CHECK-NEXT: library_spare
+         CHECK-NEXT: never",
+    );
+
+    edit(
+        suite,
+        "tool.cpp",
+        "int side(int value) { return value + two",
+        "int side(int value) { return two + 0 * two + value",
+    );
+    project.compile("tool.cpp");
+    expect(suite, &["PASS cases.test"]).prints("CHECK: chose 1:\nCHECK-NEXT: 1 enter side");
+
+    let covering = |regex: &str| {
+        suite
+            .run(&format!("--covering '{regex}' ."))
+            .exits(0)
+            .stdout
+            .clone()
+    };
+    assert_eq!(covering("^local$"), "S :: local.test\nS :: other.test\n");
+    assert_eq!(
+        covering(r"Shape::corners\(\)|^plugin_f"),
+        "S :: plugin.test\nS :: virtual.test\n"
+    );
+    suite
+        .run("--covering never .")
+        .complains("no test enters any");
+}
+
+#[test]
+fn a_tool_that_cannot_be_divided_counts_as_a_whole() {
+    let suite = Sandbox::suite(&[("a.test", "RUN: tool")]);
+    for flags in ["-s", "-no-pie", "-mcmodel=large", "-static"] {
+        let link = |number| {
+            let source =
+                format!("int x; int unused() {{ return {number}; }} int main() {{ return x; }}");
+            suite.write("tool.cpp", source);
+            build(&suite, &format!("g++ {flags} tool.cpp -o bin/tool"));
+        };
+        link(1);
+        expect(&suite, &["PASS a.test"]);
+        match flags {
+            "-static" => expect(&suite, &["PASS a.test"]).prints("CHECK: cannot be traced"),
+            _ => expect(&suite, &[]).exits(0),
+        };
+        link(2);
+        expect(&suite, &["PASS a.test"]);
+    }
+}
+
+#[test]
+fn a_name_that_comes_to_mean_another_function_counts() {
+    let suite = Sandbox::suite(&[
+        ("a.test", "RUN: tool"),
+        (
+            "library.cpp",
+            "int inner() { return 0; } int outer() { return inner(); }",
+        ),
+        (
+            "tool.cpp",
+            "int outer(); int main() { return outer(); } // end",
+        ),
+    ]);
+    let link = "g++ tool.cpp bin/library.so '-Wl,-rpath,$ORIGIN' -o bin/tool";
+    build(
+        &suite,
+        &format!(
+            "g++ -fPIC -shared library.cpp -Wl,-soname,library.so -o bin/library.so && {link}"
+        ),
+    );
+    expect(&suite, &["PASS a.test"]);
+    edit(&suite, "tool.cpp", "// end", "int inner() { return 1; }");
+    build(&suite, link);
+    expect(&suite, &["FAIL a.test"]);
+}

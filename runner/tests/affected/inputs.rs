@@ -1,0 +1,137 @@
+//! A test runs when anything that it read, looked for or was given has changed.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+
+use crate::sandbox::{LIT_CFG, Ran, Sandbox};
+use crate::{RUN, build, chosen, edit, expect};
+
+#[test]
+fn files_and_folders() {
+    let suite = Sandbox::suite(&[
+        ("absent.test", "RUN: not ls %S/Inputs/later"),
+        (
+            "built-in.test",
+            "RUN: FileCheck %s --input-file %S/Inputs/one\nCHECK: 1",
+        ),
+        (
+            "link.test",
+            "RUN: rm -rf %t && mkdir %t && ln -s %S/Inputs %t/in\nRUN: grep 2 %t/in/two",
+        ),
+        (
+            "listed.test",
+            "RUN: grep -v folder %S/Inputs/list | xargs cat",
+        ),
+        ("pointer.test", "RUN: grep 4 %S/Inputs/pointer"),
+        (
+            "scratch.test",
+            "RUN: split-file %s %t\nRUN: sort %t/a > %t.b\nRUN: diff %t/a %t.b\n#--- a\nx\n",
+        ),
+        ("wildcard.test", "RUN: cat %S/Inputs/many/* | count 1"),
+        ("Inputs/one", "1"),
+        ("Inputs/two", "2"),
+        ("Inputs/three", "3"),
+        ("Inputs/four", "4"),
+        ("Inputs/list", "Inputs/three"),
+        ("Inputs/many/a", "a\n"),
+    ]);
+    symlink("four", suite.path("Inputs/pointer")).unwrap();
+    assert_eq!(chosen(suite.run(RUN).exits(0)).len(), 7);
+    suite.write("Inputs/one", "1");
+    suite.write("Inputs/unused", "");
+    expect(&suite, &[]).exits(0);
+
+    for (file, text, result) in [
+        ("Inputs/three", "x", "PASS listed.test"),
+        ("Inputs/one", "1 ", "PASS built-in.test"),
+        ("Inputs/two", "2 ", "PASS link.test"),
+        ("Inputs/many/b", "", "PASS wildcard.test"),
+    ] {
+        suite.write(file, text);
+        expect(&suite, &[result]).prints("CHECK: 1 use Inputs/");
+    }
+    edit(&suite, "built-in.test", "CHECK: 1", "CHECK: {{1}}");
+    expect(&suite, &["PASS built-in.test"]).prints("CHECK: 1 were edited");
+
+    suite.write("Inputs/later", "");
+    fs::remove_file(suite.path("Inputs/pointer")).unwrap();
+    symlink("two", suite.path("Inputs/pointer")).unwrap();
+    expect(&suite, &["FAIL absent.test", "FAIL pointer.test"]);
+}
+
+#[test]
+fn commands_the_environment_and_the_search_path() {
+    let config = format!(
+        "{LIT_CFG}config.environment['A'] = lit_config.params.get('a', '')
+config.substitutions.append(('%word', lit_config.params.get('word', 'x')))"
+    );
+    let suite = Sandbox::bare(&[
+        ("lit.cfg", &config),
+        ("a.test", "RUN: echo %word | sort"),
+        ("b.test", "RUN: echo 1 | FileCheck %s\nCHECK: 1"),
+    ]);
+    let run = |flags: &str| chosen(&suite.run(&format!("{flags} {RUN}")));
+    assert_eq!(run("").len(), 2);
+    assert_eq!(run("-Dword=y"), ["PASS a.test"]);
+    assert_eq!(run("-Da=1").len(), 2);
+    assert_eq!(run("").len(), 2);
+    build(
+        &suite,
+        "cp /bin/false bin/sort && cp /bin/false bin/FileCheck",
+    );
+    assert_eq!(run(""), ["FAIL a.test", "FAIL b.test"]);
+}
+
+#[test]
+fn what_an_earlier_run_left_in_a_build_tree_counts() {
+    let suite = Sandbox::suite(&[
+        ("a.test", "RUN: not ls %t\nRUN: touch %t"),
+        ("b.test", "RUN: echo a > %t\nRUN: grep a %t"),
+    ]);
+    expect(&suite, &["PASS a.test", "PASS b.test"]);
+    expect(&suite, &["FAIL a.test"]);
+}
+
+#[test]
+fn a_missing_folder_and_the_umask_count() {
+    let suite = Sandbox::suite(&[("a.test", "RUN: not mkdir %S/Inputs/inner")]);
+    expect(&suite, &["PASS a.test"]);
+    let mut masked = suite.on_terminal(&format!(
+        "umask 057; '{}' {RUN}",
+        env!("CARGO_BIN_EXE_litrun")
+    ));
+    Ran::of(&mut masked).prints("CHECK: 1 have other commands, or another environment");
+    expect(&suite, &["PASS a.test"]);
+    suite.write("Inputs/other", "");
+    expect(&suite, &["FAIL a.test"]);
+}
+
+#[test]
+fn scripts_always_run() {
+    let suite = Sandbox::suite(&[
+        ("a.test", "RUN: script"),
+        ("b.test", "RUN: sh -c true"),
+        ("c.test", "RUN: env -i /bin/true"),
+        ("bin/script", "#!/bin/sh\n"),
+    ]);
+    for _ in 0..2 {
+        expect(&suite, &["PASS a.test", "PASS b.test", "PASS c.test"]);
+    }
+}
+
+#[test]
+fn what_a_warm_llc_reads_counts() {
+    let suite = Sandbox::bare(&[("body.inc", "define void @f() { ret void }")]);
+    for number in 0..8 {
+        let test = "; RUN: llc -mtriple=nvptx64 %S/body.inc -o - | FileCheck %s\n; CHECK: .func f(";
+        suite.write(&format!("{number}.ll"), test);
+    }
+    let ran = suite.run("--affected -j1 .");
+    assert_eq!(chosen(ran.exits(0)).len(), 8);
+    suite.run("--affected .").exits(0).gives(&[]);
+    edit(&suite, "body.inc", "@f", "@g");
+    suite
+        .run("--affected .")
+        .exits(1)
+        .prints("CHECK: Failed: 8");
+}

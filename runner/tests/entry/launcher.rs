@@ -1,0 +1,120 @@
+//! The file that `--write-launcher` writes.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::ExitStatusExt;
+
+use crate::sandbox::{LIT_CFG, Ran, Sandbox};
+use crate::{LITRUN, command_in};
+
+/// The end of a config that shows which Python the launcher named.
+pub const PRINT_PYTHON: &str = "import os\nprint('python', os.environ['LITRUN_PYTHON'])";
+
+/// The launcher `lit.py`, of a copy of litrun at `program`.
+fn launcher_of_a_copy(sandbox: &Sandbox, program: &str) {
+    let program = sandbox.path(program);
+    fs::create_dir_all(program.parent().unwrap()).unwrap();
+    // Another process makes the copy, since a file that this one has open for writing can leak
+    // into a child, and then cannot be started.
+    Ran::of(command_in(sandbox, "cp").arg(LITRUN).arg(&program)).exits(0);
+    Ran::of(command_in(sandbox, program).args(["--write-launcher", "lit.py"])).exits(0);
+}
+
+fn through_python(sandbox: &Sandbox, arguments: &[&str]) -> Ran {
+    Ran::of(command_in(sandbox, "python3").arg("lit.py").args(arguments))
+}
+
+#[test]
+fn gives_each_of_litruns_exit_statuses() {
+    let suite = Sandbox::suite(&[
+        ("pass.test", "RUN: true"),
+        ("fail.test", "RUN: false"),
+        ("stop.test", "RUN: sh -c 'kill -TERM $PPID; sleep 60'"),
+    ]);
+    suite.run("--write-launcher lit.py").exits(0);
+    for (test, status) in [("pass", 0), ("fail", 1), ("missing", 2), ("stop", 143)] {
+        through_python(&suite, &[&format!("{test}.test")]).exits(status);
+    }
+}
+
+#[test]
+fn replaces_an_old_file_with_one_that_runs_by_itself() {
+    let suite = Sandbox::suite(&[("a.test", "RUN: true"), ("lit.py", "old")]);
+    fs::set_permissions(suite.path("lit.py"), PermissionsExt::from_mode(0o640)).unwrap();
+    suite.run("--write-launcher lit.py").exits(0);
+    let mode = fs::metadata(suite.path("lit.py")).unwrap().permissions();
+    assert_eq!(mode.mode() & 0o777, 0o750);
+    Ran::of(command_in(&suite, suite.path("lit.py")).arg("."))
+        .exits(0)
+        .gives(&["PASS a.test"]);
+}
+
+#[test]
+fn paths_and_arguments_stay_text_in_any_locale() {
+    let odd = "é \"q\" 'r' \\n {x}\n$HOME";
+    let config = format!("{LIT_CFG}print('got', lit_config.params['p'], 'end')");
+    let suite = Sandbox::bare(&[("lit.cfg", &config), ("a é.test", "RUN: true")]);
+    launcher_of_a_copy(&suite, &format!("{odd}/litrun"));
+    let ran = Ran::of(
+        command_in(&suite, "python3")
+            .args(["lit.py", "-D", &format!("p={odd}"), "a é.test"])
+            .envs([("LC_ALL", "C"), ("PYTHONUTF8", "0")]),
+    );
+    ran.exits(0).gives(&["PASS a é.test"]);
+    assert!(ran.stdout.contains(&format!("got {odd} end")));
+}
+
+#[test]
+fn names_its_own_python_unless_the_user_named_one() {
+    let config = format!("{LIT_CFG}{PRINT_PYTHON}");
+    let suite = Sandbox::bare(&[("lit.cfg", &config), ("a.test", "RUN: true")]);
+    suite.run("--write-launcher lit.py").exits(0);
+    let own = ["-c", "import sys; print(sys.executable)"];
+    let own = Ran::of(command_in(&suite, "python3").args(own)).stdout;
+    through_python(&suite, &["."]).prints(&format!("CHECK: python {own}"));
+    Ran::of(
+        command_in(&suite, "python3")
+            .args(["lit.py", "."])
+            .env("LITRUN_PYTHON", "/chosen/python"),
+    )
+    .prints("CHECK: python /chosen/python");
+}
+
+#[test]
+fn leaves_no_signal_ignored() {
+    let sandbox = Sandbox::bare(&[]);
+    launcher_of_a_copy(&sandbox, "litrun");
+    fs::remove_file(sandbox.path("litrun")).unwrap();
+    std::os::unix::fs::symlink("/bin/sh", sandbox.path("litrun")).unwrap();
+    for (name, signal) in [("PIPE", libc::SIGPIPE), ("XFSZ", libc::SIGXFSZ)] {
+        let script = format!("ulimit -c 0; kill -{name} $$");
+        let status = command_in(&sandbox, "python3")
+            .args(["lit.py", "-c", &script])
+            .status();
+        assert_eq!(status.unwrap().signal(), Some(signal));
+    }
+}
+
+#[test]
+fn says_what_to_do_when_litrun_has_moved() {
+    let sandbox = Sandbox::bare(&[]);
+    launcher_of_a_copy(&sandbox, "old/litrun");
+    fs::rename(sandbox.path("old"), sandbox.path("new")).unwrap();
+    through_python(&sandbox, &["."])
+        .exits(2)
+        .complains("old/litrun: No such file or directory")
+        .complains("--write-launcher");
+}
+
+#[test]
+fn refuses_a_place_that_cannot_hold_it() {
+    let sandbox = Sandbox::bare(&[]);
+    launcher_of_a_copy(&sandbox, "litrun");
+    let litrun = || command_in(&sandbox, sandbox.path("litrun"));
+    for file in ["missing/lit.py", ".", "litrun"] {
+        Ran::of(litrun().args(["--write-launcher", file]))
+            .exits(2)
+            .complains(&format!("cannot write {file}: "));
+    }
+    Ran::of(litrun().arg("--version")).exits(0);
+}

@@ -1,0 +1,145 @@
+//! What Python and its children do from the start of a run to its end.
+
+use std::process::{Child, Stdio};
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::formats::SCRIPTED;
+use crate::sandbox::Sandbox;
+use crate::{command, run, suite};
+
+const TIDIES_UP: &str =
+    "import atexit\natexit.register(lambda: open('tidied', 'a').write('once'))\n";
+/// Starts a child that ignores TERM, notes its number in the file `child`, and waits for it.
+const HANGS: &str = "import subprocess
+subprocess.run(['sh', '-c', 'trap \"\" TERM INT; echo $$ > part; mv part child; exec sleep 900'])
+";
+
+fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !holds() {
+        assert!(started.elapsed() < Duration::from_secs(120), "{what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+fn assert_child_ends(sandbox: &Sandbox) {
+    let stat = format!("/proc/{}/stat", sandbox.read("child").trim());
+    let is_alive = || std::fs::read_to_string(&stat).is_ok_and(|stat| !stat.contains(") Z "));
+    eventually("the child lives on", || !is_alive());
+}
+
+/// Signals litrun once the config's or test's child is there.
+fn signal_when_hung(sandbox: &Sandbox, signal: Signal) -> Child {
+    let mut litrun = command(sandbox, ".");
+    let litrun = litrun
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    eventually("no child was started", || sandbox.path("child").exists());
+    kill_process(Pid::from_child(&litrun), signal).unwrap();
+    litrun
+}
+
+#[test]
+fn a_server_lasts_for_the_run_and_handlers_run_after_it() {
+    let config = "import atexit, socket, threading
+server = socket.socket(socket.AF_UNIX)
+server.bind('server')
+server.listen()
+def serve():
+    while True:
+        server.accept()[0].sendall(b'answer')
+threading.Thread(target=serve, daemon=True).start()
+atexit.register(os.remove, 'server')
+atexit.register(print, 'goodbye')
+config.substitutions.append(('%python', sys.executable))
+";
+    let client = "import socket\nclient = socket.socket(socket.AF_UNIX)\nclient.connect('server')\nprint(client.recv(6))\n";
+    let asks = "RUN: %python %S/client.py | grep answer\n";
+    let sandbox = suite(
+        config,
+        &[("client.py", client), ("a.test", asks), ("b.test", asks)],
+    );
+    run(&sandbox, ".")
+        .exits(0)
+        .prints("CHECK: Passed: 2\nCHECK: goodbye");
+    assert!(!sandbox.path("server").exists());
+}
+
+#[test]
+fn what_the_evaluator_began_is_not_in_pythons_way() {
+    let config = "import subprocess
+os.mkdir('made')
+server = subprocess.Popen(['sleep', '900'])
+open('servers', 'a').write(f'{server.pid}\\n')
+import atexit
+atexit.register(os.rmdir, 'made')
+";
+    let first_is_gone = "RUN: sh -c '! grep -q \") [RS] \" /proc/$(head -1 servers)/stat'\n";
+    let sandbox = suite(config, &[("servers", ""), ("a.test", first_is_gone)]);
+    run(&sandbox, ".").exits(0).gives(&["PASS a.test"]);
+    assert_eq!(sandbox.read("servers").lines().count(), 2);
+    assert!(!sandbox.path("made").exists());
+}
+
+#[test]
+fn workers_run_no_handler_and_leave_no_child() {
+    let leaves = "import subprocess
+open('child', 'w').write(str(subprocess.Popen(['sleep', '900']).pid))
+return PASS, ''";
+    let sandbox = suite(&format!("{TIDIES_UP}{SCRIPTED}"), &[("a.test", leaves)]);
+    run(&sandbox, ".").exits(0);
+    assert_eq!(sandbox.read("tidied"), "once");
+    assert_child_ends(&sandbox);
+}
+
+#[test]
+fn the_time_limit_ends_a_format_that_ignores_it() {
+    let sandbox = suite(SCRIPTED, &[("a.test", "time.sleep(900)")]);
+    run(&sandbox, "--timeout 1 --xfail a.test .")
+        .exits(1)
+        .gives(&["TIMEOUT a.test"]);
+    let subclass = "class Own(lit.formats.ShTest):
+    def execute(self, *arguments):
+        return super().execute(*arguments)
+config.test_format = Own()
+config.maxIndividualTestTime = 1
+";
+    let sandbox = suite(subclass, &[("a.test", "RUN: sh -c 'sleep 900; :'\n")]);
+    run(&sandbox, ".").exits(1).gives(&["TIMEOUT a.test"]);
+}
+
+#[test]
+fn ctrl_c_ends_a_config_or_a_test_and_handlers_still_run() {
+    let in_config = suite(&format!("{TIDIES_UP}{HANGS}"), &[]);
+    let in_test = suite(&format!("{TIDIES_UP}{SCRIPTED}"), &[("a.test", HANGS)]);
+    for sandbox in [in_config, in_test] {
+        let status = signal_when_hung(&sandbox, Signal::INT).wait().unwrap();
+        assert_eq!(status.code(), Some(130));
+        assert_eq!(sandbox.read("tidied"), "once");
+        assert_child_ends(&sandbox);
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_test_dies_with_litrun() {
+    let sandbox = suite(SCRIPTED, &[("a.test", HANGS)]);
+    signal_when_hung(&sandbox, Signal::KILL).wait().unwrap();
+    assert_child_ends(&sandbox);
+}
+
+#[test]
+fn no_test_passes_once_python_has_gone() {
+    let kills_python = "os.kill(os.getppid(), 9)\nos._exit(0)";
+    let sandbox = suite(
+        SCRIPTED,
+        &[("a.test", kills_python), ("b.test", "return PASS, ''")],
+    );
+    run(&sandbox, ".")
+        .exits(1)
+        .gives(&["UNRESOLVED a.test", "UNRESOLVED b.test"]);
+}
