@@ -1,11 +1,13 @@
 //! Conformance checks and benchmarks, which need a corpus or a reference tool.
 
+mod affected;
 mod bench;
 mod common;
 mod config_diff;
 mod conformance;
 mod filecheck;
 mod lit_diff;
+mod script_diff;
 mod stress;
 mod update_diff;
 mod warm_diff;
@@ -24,10 +26,14 @@ enum Task {
     ConfigDiff(config_diff::Args),
     /// Compare test lists and verdicts with lit's on any suites
     LitDiff(lit_diff::Args),
+    /// Compare verdicts and written files with lit's on scripts drawn from a grammar
+    ScriptDiff(script_diff::Args),
     /// Measure time and memory beside lit
     Bench(bench::Args),
     /// Compare each tool call's output and status, warm and cold
     WarmDiff(warm_diff::Args),
+    /// Try --affected on builds that each have one edit: what it misses, or how long it takes
+    Affected(affected::Args),
     /// Compare regenerated checks with those of LLVM's scripts
     UpdateDiff(update_diff::Args),
     /// Check for leaks and torn files under load and interruption
@@ -40,8 +46,10 @@ fn main() -> anyhow::Result<()> {
         Task::FileCheck(args) => filecheck::run(args),
         Task::ConfigDiff(args) => config_diff::run(args),
         Task::LitDiff(args) => lit_diff::run(args),
+        Task::ScriptDiff(args) => script_diff::run(args),
         Task::Bench(args) => bench::run(args),
         Task::WarmDiff(args) => warm_diff::run(args),
+        Task::Affected(args) => affected::run(args),
         Task::UpdateDiff(args) => update_diff::run(args),
         Task::Stress(args) => stress::run(args),
     }

@@ -1,7 +1,9 @@
 //! Measure time and memory beside lit.
 
 pub mod commands;
+pub mod job;
 pub mod measure;
+pub mod report;
 mod table;
 pub mod workload;
 
@@ -24,6 +26,15 @@ pub struct Args {
     /// The folder that holds llc, opt and FileCheck
     #[arg(long, value_name = "DIR")]
     llvm_bin: PathBuf,
+    /// A folder like that, whose llc is statically linked, for `nvptx-static`
+    #[arg(long, value_name = "DIR")]
+    static_bin: Option<PathBuf>,
+    /// ptxas, for `nvptx-ptxas`
+    #[arg(long, value_name = "PATH")]
+    ptxas: Option<PathBuf>,
+    /// Measure only every Nth test of `amdgpu`, which takes lit minutes
+    #[arg(long, value_name = "N", default_value = "1")]
+    amdgpu_every: std::num::NonZeroUsize,
     /// What to measure [default: all that the other arguments allow]
     #[arg(long = "workload", value_name = "NAME", value_delimiter = ',')]
     workloads: Vec<Workload>,
@@ -36,6 +47,9 @@ pub struct Args {
     /// Do not time the llc and opt commands with no runner
     #[arg(long)]
     no_floor: bool,
+    /// Do not time --warm-tools
+    #[arg(long)]
+    no_wide: bool,
     /// A build's test folder, with LLVM's lit.site.cfg.py, for `list` and `config`
     #[arg(long, value_name = "DIR")]
     build_tree: Option<PathBuf>,
@@ -46,13 +60,12 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let mut workloads = args.workloads.clone();
     if workloads.is_empty() {
-        let is_possible = |it: &&Workload| args.build_tree.is_some() || !it.needs_build_tree();
+        let is_possible = |it: &&Workload| it.missing_flag(&args).is_none();
         workloads.extend(Workload::value_variants().iter().filter(is_possible));
     }
-    ensure!(
-        args.build_tree.is_some() || !workloads.iter().any(|it| it.needs_build_tree()),
-        "`list` and `config` need --build-tree"
-    );
+    if let Some(flag) = workloads.iter().find_map(|it| it.missing_flag(&args)) {
+        bail!("one of these workloads needs {flag}");
+    }
     let setup = Setup::new(&args)?;
     measure::adopt_orphans()?;
 
@@ -72,7 +85,7 @@ pub fn run(args: Args) -> Result<()> {
 
 /// Runs the contenders in turn, so that a change in the machine's load falls on all alike.
 fn compare(comparison: &mut Comparison, runs: u32) -> Result<()> {
-    let title = comparison.title;
+    let title = &comparison.title;
     let mut first_verdicts = BTreeMap::new();
     for _ in 0..runs {
         for contender in &mut comparison.contenders {

@@ -6,8 +6,8 @@ use super::workload::{BARE, Comparison, Contender, LITRUN, Workload};
 pub fn print_heading(runs: u32, jobs: usize) {
     println!("Median (least to most) of {runs} alternating runs with {jobs} workers.");
     println!("CPU counts every process. Memory is the peak of the largest one.\n");
-    println!("| Work | Run by | Wall, s | CPU, s | Memory, MiB | Speed over lit |");
-    println!("|---|---|---|---|---|---|");
+    println!("| Work | Run by | Wall, s | CPU, s | Memory, MiB | Speed over lit | Ran warm |");
+    println!("|---|---|---|---|---|---|---|");
 }
 
 pub fn print_rows(comparison: &Comparison) {
@@ -24,14 +24,16 @@ pub fn print_rows(comparison: &Comparison) {
             ""
         };
         let digits = if wall(contender) < 1.0 { 3 } else { 2 };
+        let share = comparison.warm_share.filter(|_| contender.label == LITRUN);
         println!(
-            "| {} | {} | {} | {} | {bound}{} | {} |",
+            "| {} | {} | {} | {} | {bound}{} | {} | {} |",
             comparison.title,
             contender.label,
             spread(|cost| cost.wall.as_secs_f64(), digits),
             spread(|cost| cost.cpu.as_secs_f64(), digits),
             spread(|cost| cost.peak_memory as f64 / f64::from(1 << 20), 0),
             lit.map_or_else(String::new, |lit| format!("{:.2}x", lit / wall(contender))),
+            share.map_or_else(String::new, |share| share.to_string()),
         );
     }
 }

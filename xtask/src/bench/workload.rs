@@ -1,27 +1,30 @@
 //! The workloads, and the programs that compete on each.
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::Mutex;
-use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
 use super::Args;
 use super::commands::{self, Script};
-use super::measure::{self, Cost, Running};
-use crate::common::{unpack_corpus, verdicts_in};
+use super::job::Job;
+use super::measure::Cost;
+use super::report::{Report, WarmShare};
+use crate::common::unpack_corpus;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Workload {
     // First, while our own peak memory is too small to hide a runner's.
     /// 2,000 tests of `echo … | FileCheck`
     Echo,
+    /// The corpus's CodeGen/NVPTX, with ptxas
+    NvptxPtxas,
     /// The corpus's CodeGen/NVPTX
     Nvptx,
+    /// The corpus's CodeGen/NVPTX, with a statically linked llc
+    NvptxStatic,
     /// The corpus's CodeGen/AMDGPU
     Amdgpu,
     /// barney.ll alone, and its bare pipeline
@@ -37,8 +40,15 @@ pub enum Workload {
 }
 
 impl Workload {
-    pub fn needs_build_tree(self) -> bool {
-        matches!(self, Self::List | Self::Config)
+    /// The flag that this workload needs, if it was not given.
+    pub fn missing_flag(self, args: &Args) -> Option<&'static str> {
+        let (flag, value) = match self {
+            Self::List | Self::Config => ("--build-tree", &args.build_tree),
+            Self::NvptxPtxas => ("--ptxas", &args.ptxas),
+            Self::NvptxStatic => ("--static-bin", &args.static_bin),
+            _ => return None,
+        };
+        value.is_none().then_some(flag)
     }
 }
 
@@ -46,7 +56,9 @@ pub const LITRUN: &str = "litrun";
 pub const BARE: &str = "bare `sh` pipeline";
 
 pub struct Comparison {
-    pub title: &'static str,
+    pub title: String,
+    /// That of litrun with no flag, where tools are run.
+    pub warm_share: Option<WarmShare>,
     pub contenders: Vec<Contender>,
 }
 
@@ -55,23 +67,6 @@ pub struct Contender {
     pub job: Job,
     pub costs: Vec<Cost>,
 }
-
-pub enum Job {
-    Runner {
-        command: Box<Command>,
-        tests: PathBuf,
-        log: PathBuf,
-    },
-    /// Shell scripts, taken from a queue by this many workers.
-    Scripts {
-        commands: Vec<Command>,
-        jobs: usize,
-        must_succeed: bool,
-    },
-}
-
-/// The tests that a runner was given, and its verdict on each.
-type Verdicts = (PathBuf, BTreeMap<String, String>);
 
 /// The unpacked corpus under its lit.cfg.py, and litrun.
 pub struct Corpus {
@@ -135,57 +130,58 @@ impl<'a> Setup<'a> {
     }
 
     pub fn prepare(&self, workload: Workload) -> Result<Comparison> {
-        let corpus = |path| self.corpus.path(path);
-        let tree = self.args.build_tree.clone().unwrap_or_default();
-        let (title, tests) = match workload {
-            Workload::Nvptx => ("CodeGen/NVPTX", corpus("CodeGen/NVPTX")),
-            Workload::Amdgpu => ("CodeGen/AMDGPU", corpus("CodeGen/AMDGPU")),
-            Workload::Echo => ("2,000 echo tests", self.echo_tests(2_000)?),
-            Workload::Barney => ("barney", corpus("barney.ll")),
-            Workload::Directive => (
-                "directive-amdgcn-target.ll",
-                corpus("CodeGen/AMDGPU/directive-amdgcn-target.ll"),
-            ),
-            Workload::List => ("Listing llvm/test", tree),
-            Workload::Config => (
-                "One test of llvm/test",
-                tree.join("CodeGen/NVPTX/arithmetic-int.ll"),
-            ),
-            Workload::Scaling => ("Scaling", self.echo_tests(2_000)?),
-        };
-        let flags: &[&str] = if workload == Workload::List {
-            &["--show-tests"]
-        } else {
-            &[]
-        };
+        let (title, tests) = self.tests(workload)?;
+        let flags = self.flags(workload)?;
         let litrun = &self.corpus.litrun;
+        let command = |program: &Path, tests: &Path| {
+            let mut command = self.corpus.command(program, tests);
+            command.arg(format!("-j{}", self.jobs)).args(&flags);
+            command
+        };
+        let runner = |program: &Path, tests: &Path, flag: Option<&str>| {
+            let mut command = command(program, tests);
+            command.args(flag);
+            Job::Runner {
+                command: command.into(),
+                tests: tests.into(),
+                log: self.corpus.path("log"),
+            }
+        };
         let runs_corpus = matches!(
             workload,
-            Workload::Nvptx | Workload::Amdgpu | Workload::Directive
+            Workload::NvptxPtxas
+                | Workload::Nvptx
+                | Workload::NvptxStatic
+                | Workload::Amdgpu
+                | Workload::Directive
         );
 
         let mut jobs = Vec::new();
         if workload == Workload::Scaling {
-            jobs.push(("litrun, 2,000 tests", self.runner(litrun, &tests, &[])));
-            jobs.push((
-                "litrun, 20,000 tests",
-                self.runner(litrun, &self.echo_tests(20_000)?, &[]),
-            ));
+            let many = self.echo_tests(20_000)?;
+            jobs.push(("litrun, 2,000 tests", runner(litrun, &tests, None)));
+            jobs.push(("litrun, 20,000 tests", runner(litrun, &many, None)));
         } else {
-            jobs.push(("lit", self.runner(&self.args.lit, &tests, flags)));
-            jobs.push((LITRUN, self.runner(litrun, &tests, flags)));
-        }
-        if runs_corpus {
-            jobs.push((
-                "litrun --warm-tools",
-                self.runner(litrun, &tests, &["--warm-tools"]),
-            ));
+            jobs.push(("lit", runner(&self.args.lit, &tests, None)));
+            jobs.push((LITRUN, runner(litrun, &tests, None)));
         }
         // One untimed run fills the file cache, and records the times by which both runners order tests.
-        jobs.last_mut().context("no runner")?.1.run()?;
+        let mut warm_share = None;
+        if runs_corpus || workload == Workload::Barney {
+            let file = self.corpus.path("report.json");
+            warm_share = Some(Report::of(&mut command(litrun, &tests), &file)?.warm_share());
+        } else {
+            jobs.last_mut().context("no runner")?.1.run()?;
+        }
+        if runs_corpus {
+            let wide = (!self.args.no_wide).then_some("--warm-tools");
+            for flag in ["--no-warm-tools"].into_iter().chain(wide) {
+                jobs.push((flag, runner(litrun, &tests, Some(flag))));
+            }
+        }
 
         let scripts = || commands::scripts(self.corpus.command(litrun, &tests));
-        if runs_corpus && !self.args.no_floor {
+        if runs_corpus && flags.is_empty() && !self.args.no_floor {
             jobs.push(("llc and opt alone", self.shells(floor(scripts()?), false)?));
         } else if matches!(workload, Workload::Barney | Workload::Config) {
             let whole = scripts()?
@@ -200,7 +196,57 @@ impl<'a> Setup<'a> {
         };
         Ok(Comparison {
             title,
+            warm_share,
             contenders: jobs.into_iter().map(contender).collect(),
+        })
+    }
+
+    /// The workload's title, and the path of its tests.
+    fn tests(&self, workload: Workload) -> Result<(String, PathBuf)> {
+        let corpus = |path| self.corpus.path(path);
+        let nvptx = corpus("CodeGen/NVPTX");
+        let tree = self.args.build_tree.clone().unwrap_or_default();
+        let (title, tests) = match workload {
+            Workload::NvptxPtxas => ("CodeGen/NVPTX, with ptxas", nvptx),
+            Workload::Nvptx => ("CodeGen/NVPTX", nvptx),
+            Workload::NvptxStatic => ("CodeGen/NVPTX, static llc", nvptx),
+            Workload::Amdgpu => ("CodeGen/AMDGPU", corpus("CodeGen/AMDGPU")),
+            Workload::Echo => ("2,000 echo tests", self.echo_tests(2_000)?),
+            Workload::Barney => ("barney", corpus("barney.ll")),
+            Workload::Directive => (
+                "directive-amdgcn-target.ll",
+                corpus("CodeGen/AMDGPU/directive-amdgcn-target.ll"),
+            ),
+            Workload::List => ("Listing llvm/test", tree),
+            Workload::Config => (
+                "One test of llvm/test",
+                tree.join("CodeGen/NVPTX/arithmetic-int.ll"),
+            ),
+            Workload::Scaling => ("Scaling", self.echo_tests(2_000)?),
+        };
+        let every = self.args.amdgpu_every.get();
+        if workload != Workload::Amdgpu || every == 1 {
+            return Ok((title.into(), tests));
+        }
+        Ok((
+            format!("{title}, 1 test in {every}"),
+            sample(&tests, every)?,
+        ))
+    }
+
+    /// What every runner gets for this workload.
+    fn flags(&self, workload: Workload) -> Result<Vec<OsString>> {
+        let parameter = |flag: &str, path: &Option<PathBuf>| -> Result<OsString> {
+            let mut flag = OsString::from(flag);
+            flag.push(std::path::absolute(path.clone().unwrap_or_default())?);
+            Ok(flag)
+        };
+        Ok(match workload {
+            Workload::List => vec!["--show-tests".into()],
+            Workload::NvptxPtxas => vec![parameter("-Dptxas=", &self.args.ptxas)?],
+            // The last value of a parameter counts.
+            Workload::NvptxStatic => vec![parameter("-Dbin=", &self.args.static_bin)?],
+            _ => Vec::new(),
         })
     }
 
@@ -212,16 +258,6 @@ impl<'a> Setup<'a> {
             fs::write(folder.join(format!("{number}.txt")), text)?;
         }
         Ok(folder)
-    }
-
-    fn runner(&self, program: &Path, tests: &Path, flags: &[&str]) -> Job {
-        let mut command = self.corpus.command(program, tests);
-        command.arg(format!("-j{}", self.jobs)).args(flags);
-        Job::Runner {
-            command: command.into(),
-            tests: tests.into(),
-            log: self.corpus.path("log"),
-        }
     }
 
     fn shells(&self, scripts: Vec<String>, must_succeed: bool) -> Result<Job> {
@@ -244,6 +280,24 @@ impl<'a> Setup<'a> {
     }
 }
 
+/// A folder beside this one, with every Nth of its tests in the order of their names.
+pub fn sample(folder: &Path, every: usize) -> Result<PathBuf> {
+    let sample = folder.with_extension("sample");
+    let mut tests = 0;
+    for entry in walkdir::WalkDir::new(folder).sort_by_file_name() {
+        let entry = entry?;
+        let relative = entry.path().strip_prefix(folder)?;
+        let is_test = entry.file_type().is_file() && !relative.iter().any(|it| it == "Inputs");
+        tests += usize::from(is_test);
+        if entry.file_type().is_dir() {
+            fs::create_dir_all(sample.join(relative))?;
+        } else if !is_test || tests % every == 0 {
+            fs::copy(entry.path(), sample.join(relative))?;
+        }
+    }
+    Ok(sample)
+}
+
 /// Each test's lines as far as their last llc or opt, longest test first. A lone test is split, so
 /// that it too can use every core.
 fn floor(scripts: Vec<Script>) -> Vec<String> {
@@ -263,65 +317,4 @@ fn floor(scripts: Vec<Script>) -> Vec<String> {
         [calls] => calls.clone(),
         _ => tests.iter().map(|calls| calls.join("\n")).collect(),
     }
-}
-
-impl Job {
-    pub fn run(&mut self) -> Result<(Cost, Option<Verdicts>)> {
-        match self {
-            Self::Runner {
-                command,
-                tests,
-                log,
-            } => {
-                let (status, mut cost) =
-                    Running::start(command.stdout(File::create(&log)?))?.finish()?;
-                measure::include_orphans(&mut cost);
-                ensure!(
-                    matches!(status.code(), Some(0 | 1)),
-                    "{command:?} ended with {status}"
-                );
-                let output = String::from_utf8_lossy(&fs::read(log)?).into_owned();
-                let mut verdicts = verdicts_in(&output);
-                if let Some((_, list)) = output.split_once("-- Available Tests --") {
-                    verdicts.extend(
-                        list.lines()
-                            .map(|test| (test.to_owned(), "listed".to_owned())),
-                    );
-                }
-                Ok((cost, Some((tests.clone(), verdicts))))
-            }
-            Self::Scripts {
-                commands,
-                jobs,
-                must_succeed,
-            } => Ok((run_queue(commands, *jobs, *must_succeed)?, None)),
-        }
-    }
-}
-
-fn run_queue(commands: &mut [Command], jobs: usize, must_succeed: bool) -> Result<Cost> {
-    let queue = Mutex::new(commands.iter_mut());
-    let next = || queue.lock().expect("no worker panics").next();
-    let work = || -> Result<Cost> {
-        let mut total = Cost::default();
-        while let Some(command) = next() {
-            let (status, cost) = Running::start(command)?.finish()?;
-            ensure!(
-                status.success() || !must_succeed,
-                "{command:?} ended with {status}"
-            );
-            total.include(cost);
-        }
-        Ok(total)
-    };
-    let started = Instant::now();
-    let mut total = Cost::default();
-    std::thread::scope(|scope| {
-        let workers: Vec<_> = (0..jobs).map(|_| scope.spawn(work)).collect();
-        for worker in workers {
-            total.include(worker.join().expect("no worker panics")?);
-        }
-        total.wall = started.elapsed();
-        Ok(total)
-    })
 }

@@ -18,9 +18,9 @@ def substitutions(pairs: Any) -> list[list[Any]]:
 
 
 def describe_format(test_format: Any) -> Any:
-    if test_format is None or not type(test_format).__module__.startswith("lit.formats"):
+    if test_format is None:
         return None
-    if not hasattr(test_format, "execute_external"):
+    if type(test_format).__module__ != "lit.formats.shtest":
         return type(test_format).__name__
     return [
         bool(test_format.execute_external),
@@ -30,6 +30,7 @@ def describe_format(test_format: Any) -> Any:
 
 
 def describe(suite: Any, config: Any) -> dict[str, Any]:
+    group = config.parallelism_group
     return {
         "roots": [str(suite.source_root), str(suite.exec_root)],
         "name": config.name,
@@ -45,7 +46,7 @@ def describe(suite: Any, config: Any) -> dict[str, Any]:
         "standalone_tests": bool(config.standalone_tests),
         "retry_attempts": getattr(config, "test_retry_attempts", None),
         "recursive_expansion_limit": config.recursiveExpansionLimit,
-        "parallelism_group": config.parallelism_group,
+        "parallelism_group": None if callable(group) else group,
     }
 
 

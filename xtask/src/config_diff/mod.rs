@@ -166,6 +166,7 @@ fn describe(suite: &Suite, config: &SuiteConfig) -> Value {
         } => json!([external_shell, listed(extra_substitutions), preamble]),
         TestFormat::GoogleTest { .. } => json!("GoogleTest"),
         TestFormat::ExecutableTest => json!("ExecutableTest"),
+        TestFormat::Python { class } => json!(class),
     });
     json!({
         "roots": [suite.source_root, suite.exec_root],

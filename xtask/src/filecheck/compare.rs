@@ -1,23 +1,24 @@
 //! Runs both FileChecks on seeded cases, and keeps the cases on which they differ.
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::os::unix::process::CommandExt;
+use std::ffi::OsString;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::{fs, io};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use bstr::ByteSlice;
 use fastrand::Rng;
-use rayon::prelude::*;
+use litrun_filecheck::cli::{self, Invocation};
 
-use crate::common::Product;
+use super::reference::{Answer, Reference};
+
+/// One case in this many is also given to an ordinary run of the reference.
+const CONFIRM_EVERY: u64 = 1000;
 
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Args {
-    #[command(flatten)]
-    product: Product,
     /// LLVM's FileCheck 22
     #[arg(long, value_name = "PROGRAM")]
     reference: PathBuf,
@@ -48,10 +49,17 @@ enum Finding {
     Identical(i32),
     /// LLVM's dump puts its marks in the wrong column after a CR with no LF.
     MarksAfterLoneCr,
+    /// Of several format conflicts in a block, or undefined variables in a `-D#`, we show the first.
+    OnlyFirstError,
+    /// LLVM has no place for a variable that an empty match at the end of the input captured.
+    CaptureWithNoPlace,
+    /// Beside a word edge, LLVM may share one match out among variables otherwise.
+    CaptureByWordEdge,
     OtherDiagnostics,
     /// The deliberate difference: we allow back-references past the ninth group.
     TenBackrefs,
     ReferenceCrashed,
+    ReferenceTooSlow,
     OtherStatus,
 }
 
@@ -88,75 +96,126 @@ pub fn random_flags(rng: &mut Rng, odds: u32) -> Vec<String> {
     chosen.map(ToString::to_string).collect()
 }
 
-/// Fails if any exit status differs.
+/// Fails on any difference that docs/filecheck.md does not list.
 pub fn run(args: &Args, make_case: impl Fn(&mut Rng) -> Result<Case> + Sync) -> Result<()> {
-    let ours = args.product.program("litrun-filecheck")?;
-    let reference = std::path::absolute(&args.reference)?;
-    let try_case = |number: u64| {
-        let case = make_case(&mut Rng::with_seed(args.seed << 32 | number))?;
+    let reference = Reference::new(&args.reference)?;
+    let workers = rayon::current_num_threads();
+    let shares = rayon::broadcast(|worker| {
         let folder = tempfile::tempdir()?;
-        case.write(folder.path())?;
-        let (ours, theirs) = (
-            case.run(&ours, folder.path())?,
-            case.run(&reference, folder.path())?,
-        );
-        let finding = judge(&case, &ours, &theirs);
-        if matches!(
-            finding,
-            Finding::OtherStatus | Finding::OtherDiagnostics | Finding::ReferenceCrashed
-        ) {
-            let kept = args
-                .keep
-                .join(format!("{finding:?}-{}-{number}", args.seed));
-            case.write(&kept)?;
-            fs::write(
-                kept.join("flags"),
-                shlex::try_join(case.flags.iter().map(String::as_str))?,
-            )?;
-            for (name, output) in [("ours", ours), ("theirs", theirs)] {
-                fs::write(
-                    kept.join(name),
-                    [output.stderr, output.status.to_string().into()].concat(),
-                )?;
+        let folder = folder.path();
+        let mut server = reference.serve(folder)?;
+        let mut findings = Vec::new();
+        for number in (worker.index() as u64..args.cases).step_by(workers) {
+            let case = make_case(&mut Rng::with_seed(args.seed << 32 | number))?;
+            case.write(folder)?;
+            let words = case.words();
+            let (ours, mut theirs) = (run_ours(&words, folder), server.run(&words)?);
+            let mut finding = judge(&case, &ours, &theirs);
+            // What is kept, and a sample of the rest, must not be the server's doing.
+            let is_doubted = finding.is_kept() || number % CONFIRM_EVERY == 0;
+            if is_doubted && finding != Finding::ReferenceTooSlow {
+                let confirmed = reference.run(&words, folder)?;
+                ensure!(
+                    confirmed.status == theirs.status,
+                    "the reference's server and an ordinary run differ on case {number}"
+                );
+                theirs = confirmed;
+                finding = judge(&case, &ours, &theirs);
             }
+            if finding.is_kept() {
+                let name = format!("{finding:?}-{}-{number}", args.seed);
+                case.keep(&args.keep.join(name), &ours, &theirs)?;
+            }
+            findings.push(finding);
         }
-        Ok(finding)
-    };
-    let findings: Vec<Finding> = (0..args.cases)
-        .into_par_iter()
-        .map(try_case)
-        .collect::<Result<_>>()?;
+        anyhow::Ok(findings)
+    });
     let mut totals = BTreeMap::new();
-    for finding in findings {
-        *totals.entry(finding).or_insert(0) += 1;
+    for share in shares {
+        for finding in share? {
+            *totals.entry(finding).or_insert(0) += 1;
+        }
     }
     for (finding, total) in &totals {
         println!("{total:>7}  {finding:?}");
     }
     ensure!(
-        !totals.contains_key(&Finding::OtherStatus),
+        !totals.contains_key(&Finding::OtherStatus)
+            && !totals.contains_key(&Finding::OtherDiagnostics),
         "see the cases in {}",
         args.keep.display()
     );
-    println!("No exit status differs in {} cases.", args.cases);
+    println!("No unlisted difference in {} cases.", args.cases);
     Ok(())
 }
 
-fn judge(case: &Case, ours: &Output, theirs: &Output) -> Finding {
+fn run_ours(args: &[OsString], folder: &Path) -> Answer {
+    let mut diagnostics = Vec::new();
+    let outcome = catch_unwind(AssertUnwindSafe(|| {
+        cli::run(Invocation {
+            args,
+            env_opts: None,
+            working_dir: folder,
+            stdin: &mut io::empty(),
+            stdout: &mut io::sink(),
+            stderr: &mut diagnostics,
+            color: false,
+            cancelled: &|| false,
+        })
+    }));
+    Answer {
+        status: outcome.ok().map(|outcome| outcome.exit_code.into()),
+        diagnostics,
+    }
+}
+
+fn judge(case: &Case, ours: &Answer, theirs: &Answer) -> Finding {
     let has_lone_cr = || case.input.replace("\r\n", "").contains(&b'\r');
-    let before_dump =
-        |output: &Output| output.stderr.split_str("<<<<<<").next().map(<[u8]>::to_vec);
-    match (ours.status.code(), theirs.status.code()) {
-        (Some(0..=2), None) => Finding::ReferenceCrashed,
-        (Some(0..=2), _) if theirs.stderr.contains_str("back-reference more than 9") => {
-            Finding::TenBackrefs
-        }
-        (Some(code), Some(other)) if code == other && ours.stderr == theirs.stderr => {
-            Finding::Identical(code)
-        }
+    let before_dump = |answer: &Answer| {
+        answer
+            .diagnostics
+            .split_str("<<<<<<")
+            .next()
+            .map(<[u8]>::to_vec)
+    };
+    let has_word_edge = case.check.contains_str("[[:>:]]") || case.check.contains_str("[[:<:]]");
+    // The messages, but for those on what a variable captured.
+    let but_captures = |answer: &Answer| {
+        let is_message =
+            |line: &&[u8]| line.contains_str(": ") && !line.contains_str("captured var");
+        Vec::from_iter(
+            answer
+                .diagnostics
+                .lines()
+                .filter(is_message)
+                .map(<[u8]>::to_vec),
+        )
+    };
+    let said = &theirs.diagnostics;
+    let is_only_first = || {
+        let rest = said.strip_prefix(ours.diagnostics.as_slice());
+        let next = rest
+            .and_then(|rest| rest.lines().next())
+            .unwrap_or_default();
+        next.contains_str("implicit format conflict") || next.contains_str("undefined variable")
+    };
+    match (ours.status, theirs.status) {
+        (Some(_), None) if said.contains_str("submit a bug report") => Finding::ReferenceCrashed,
+        (Some(_), None) => Finding::ReferenceTooSlow,
+        (Some(_), _) if said.contains_str("back-reference more than 9") => Finding::TenBackrefs,
+        (Some(_), _) if said.contains_str("you found a bug") => Finding::ReferenceCrashed,
+        (Some(code), _) if ours == theirs => Finding::Identical(code),
         (Some(code), Some(other)) if code == other => {
             if has_lone_cr() && before_dump(ours) == before_dump(theirs) {
                 Finding::MarksAfterLoneCr
+            } else if code == 2 && is_only_first() {
+                Finding::OnlyFirstError
+            } else if said.contains_str("<unknown>:0: ")
+                && but_captures(ours) == but_captures(theirs)
+            {
+                Finding::CaptureWithNoPlace
+            } else if has_word_edge && but_captures(ours) == but_captures(theirs) {
+                Finding::CaptureByWordEdge
             } else {
                 Finding::OtherDiagnostics
             }
@@ -165,22 +224,41 @@ fn judge(case: &Case, ours: &Output, theirs: &Output) -> Finding {
     }
 }
 
+impl Finding {
+    fn is_kept(&self) -> bool {
+        matches!(
+            self,
+            Self::OtherStatus
+                | Self::OtherDiagnostics
+                | Self::ReferenceCrashed
+                | Self::ReferenceTooSlow
+        )
+    }
+}
+
 impl Case {
+    fn words(&self) -> Vec<OsString> {
+        let fixed = ["FileCheck", "check", "--input-file=input"].map(OsString::from);
+        (fixed.into_iter().chain(self.flags.iter().map(Into::into))).collect()
+    }
+
     fn write(&self, folder: &Path) -> Result<()> {
-        fs::create_dir_all(folder)?;
         fs::write(folder.join("check"), &self.check)?;
         Ok(fs::write(folder.join("input"), &self.input)?)
     }
 
-    fn run(&self, program: &Path, folder: &Path) -> Result<Output> {
-        Command::new(program)
-            .arg0("FileCheck")
-            .args(["check", "--input-file=input"])
-            .args(&self.flags)
-            .env_remove("FILECHECK_OPTS")
-            .env("LLVM_DISABLE_SYMBOLIZATION", "1")
-            .current_dir(folder)
-            .output()
-            .with_context(|| format!("cannot start {}", program.display()))
+    fn keep(&self, folder: &Path, ours: &Answer, theirs: &Answer) -> Result<()> {
+        fs::create_dir_all(folder)?;
+        self.write(folder)?;
+        let flags = shlex::try_join(self.flags.iter().map(String::as_str))?;
+        fs::write(folder.join("flags"), flags)?;
+        for (name, answer) in [("ours", ours), ("theirs", theirs)] {
+            let status = format!("status: {:?}\n", answer.status);
+            fs::write(
+                folder.join(name),
+                [&answer.diagnostics, status.as_bytes()].concat(),
+            )?;
+        }
+        Ok(())
     }
 }

@@ -16,6 +16,15 @@ pub struct Args {
 const GRAMMAR: &[(&str, &[&str])] = &[
     ("regex-check", &["CHECK: <piece><piece>", "CHECK: <piece><piece><piece><piece>"]),
     ("piece", &["[[<name>:<regex>]]", "[[<name>:<regex>]]", "{{<regex><atom>}}", "{{(<regex>)}}", "<letter>", "[[X:<term>]]<piece>[[X]]"]),
+    ("edge-check", &["CHECK<suffix>: <edgy>", "CHECK: <edgy>", "CHECK: <edgy>", "CHECK: <edgy>\nCHECK<suffix>: <edgy>",
+        "CHECK: <edgy>\nCHECK-LABEL: <letter>", "CHECK-NOT: <edgy>\nCHECK: <letter>"]),
+    ("edgy", &["<spot><echo><spot>", "<echo><spot><spot>", "<spot>[[X:<small>]]<spot>[[X]]<spot>", "<spot><letter><spot>", "<spot><spot><piece>"]),
+    ("echo", &["[[X:<small>]][[X]]", "[[X:<small>]]<spot>[[X]]", "{{(<small>)\\1}}", "{{(<small>)<small>\\1<count>}}", "{{(<small>)(\\1|<small>)<small>}}"]),
+    ("spot", &["", "", "", "{{<anchor>}}", "{{<anchor>}}", "{{<small>}}", "[[Y:<small>]]", "<letter>"]),
+    ("small", &["a", "<atom>", "<atom>", "<atom><count>", "<anchor>", "<small><small>", "(<small>|<small>)", "(<small>)<count>", "[[:space:]]", "()"]),
+    ("anchor", &["$", "$", "^", "^", "[[:<:]]", "[[:>:]]"]),
+    ("short", &["<edge><edge>", "<edge><short>", "<edge><short>", "<edge>"]),
+    ("edge", &["a", "a", "a", "aa", "b", "\n", "\n", " "]),
     ("name", &["X", "X", "Y", "$Z"]),
     ("regex", &["<term>", "<term>", "<term><regex>", "<term><regex>", "<term><term>|<regex>"]),
     ("term", &["<atom>", "<atom><count>", "<atom><count>", "<atom>?", "(<regex>)<count>", "(<regex>)", "<rare>"]),
@@ -53,8 +62,12 @@ const GRAMMAR: &[(&str, &[&str])] = &[
         "--implicit-check-not=c<piece>"]),
 ];
 
-const TOPICS: [(&str, &str); 3] = [
+/// A check file and an input. Short inputs put matches at the very ends of the text and of its parts.
+const TOPICS: [(&str, &str); 6] = [
     ("<regex-check>\n", "<lines><lines><lines>"),
+    ("<regex-check>\n", "<short>"),
+    ("<edge-check>\n", "<short>"),
+    ("<edge-check>\n", "<short><short>"),
     (
         "CHECK<suffix>: {{^}}\n<order-check>",
         "<lines><lines><lines>",

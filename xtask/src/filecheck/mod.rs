@@ -4,7 +4,12 @@ mod compare;
 mod corpus;
 mod damage;
 mod invent;
+// `reference` compiles this as a library. It is a module only so that it is formatted and linted.
+#[cfg(clippy)]
+#[allow(dead_code)]
+mod preload;
 mod recording;
+mod reference;
 mod scale;
 mod speed;
 

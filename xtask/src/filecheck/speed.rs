@@ -60,7 +60,7 @@ pub fn measure(program: &Path, args: &[OsString], input: &Path) -> Result<Cost> 
         "{} crashed on {args:?}",
         program.display()
     );
-    let micros = |time: libc::timeval| (time.tv_sec * 1_000_000 + time.tv_usec).cast_unsigned();
+    let micros = |time: libc::timeval| time.tv_sec as u64 * 1_000_000 + time.tv_usec as u64;
     Ok(Cost {
         exit_code: libc::WEXITSTATUS(status),
         cpu: Duration::from_micros(micros(usage.ru_utime) + micros(usage.ru_stime)),

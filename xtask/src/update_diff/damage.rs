@@ -5,15 +5,15 @@ use bstr::ByteSlice;
 /// The test with some checks dropped and others made impossible, so that it fails. Most survive,
 /// because the scripts read old checks to keep the names of values stable.
 pub fn damage(source: &[u8], seed: u64) -> Vec<u8> {
-    let directive: &[u8] = [&b"-NEXT:"[..], b"-LABEL:"]
+    let directive: &[u8] = [&b"-NEXT:"[..], b"-LABEL:", b"encoding:", b"error:"]
         .into_iter()
-        .find(|suffix| source.contains_str(suffix))
+        .find(|mark| source.lines().any(|line| is_check(line, mark)))
         .unwrap_or(b"CHECK:");
     let mut random = fastrand::Rng::with_seed(seed);
     let mut damaged = Vec::with_capacity(source.len());
     let mut first = true;
     for line in source.lines_with_terminator() {
-        if !line.contains_str(directive) {
+        if !is_check(line, directive) {
             damaged.extend(line);
             continue;
         }
@@ -28,4 +28,8 @@ pub fn damage(source: &[u8], seed: u64) -> Vec<u8> {
         first = false;
     }
     damaged
+}
+
+fn is_check(line: &[u8], mark: &[u8]) -> bool {
+    line.contains_str(mark) && !line.contains_str("RUN:")
 }
