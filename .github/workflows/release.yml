@@ -1,4 +1,4 @@
-# Pushing a tag such as v0.1.0 drafts a release with Linux binaries.
+# Pushing a tag such as v0.1.0 drafts a release with Linux binaries and wheels. Nothing goes to PyPI.
 name: Release
 
 on:
@@ -12,7 +12,7 @@ jobs:
   build:
     strategy:
       matrix:
-        # The oldest images, since a binary needs a glibc as new as the one it was built with.
+        # The oldest images, since the archive's programs need a glibc as new as the builder's.
         runner: [ubuntu-22.04, ubuntu-22.04-arm]
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 30
@@ -25,7 +25,9 @@ jobs:
       - uses: actions/upload-artifact@v5
         with:
           name: ${{ matrix.runner }}
-          path: target/dist/*.tar.gz
+          path: |
+            target/dist/*.tar.gz
+            target/dist/*.whl
           if-no-files-found: error
 
   publish:
@@ -43,5 +45,5 @@ jobs:
           GH_TOKEN: ${{ github.token }}
           GH_REPO: ${{ github.repository }}
         run: |
-          sha256sum -- *.tar.gz >SHA256SUMS
-          gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes ./*.tar.gz SHA256SUMS
+          sha256sum -- *.tar.gz *.whl >SHA256SUMS
+          gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes ./*.tar.gz ./*.whl SHA256SUMS
