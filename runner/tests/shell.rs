@@ -258,6 +258,9 @@ fn a_link_makes_litrun_each_of_the_tools() {
         ("not sh -c 'kill -KILL $$'", 1),
         ("not --crash sh -c 'kill -KILL $$'", 0),
         ("not --crash false", 1),
+        ("not --crash missing-tool", 1),
+        ("not --crash ./missing-tool", 0),
+        ("not not --crash sh -c 'exit 127'", 1),
     ];
     for (line, code) in table {
         let mut shell = Command::new("sh");

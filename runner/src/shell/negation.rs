@@ -23,11 +23,11 @@ impl Not {
         }
     }
 
-    /// By convention, 126 and 127 say that a command could not be run.
+    /// By convention, 126 and 127 say that a command could not be run. LLVM counts that as a crash.
     pub fn apply(self, status: Status) -> i32 {
         let succeeds = match status {
-            Status::Signalled(_) => self.expects_crash,
-            Status::Exited(code) => !self.expects_crash && !matches!(code, 0 | 126 | 127),
+            Status::Signalled(_) | Status::Exited(126 | 127) => self.expects_crash,
+            Status::Exited(code) => !self.expects_crash && code != 0,
         };
         i32::from(!succeeds)
     }

@@ -323,7 +323,13 @@ impl Shell<'_> {
                 (None, None) => {
                     let name = name.to_string_lossy();
                     let message = match starter {
-                        Starter::Not => Not::cannot_find(&name),
+                        Starter::Not => {
+                            // A name that is not on `PATH` never counts as a crash. A path does.
+                            if let Some(not) = negation.programs.last_mut() {
+                                not.expects_crash &= !is_bare;
+                            }
+                            Not::cannot_find(&name)
+                        }
                         Starter::Lit => {
                             return Err(Halt::Rejected(format!("'{name}': command not found")));
                         }

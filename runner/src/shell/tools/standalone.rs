@@ -93,7 +93,9 @@ fn not(args: &[OsString], working_dir: &Path) -> Result<i32, String> {
     let path = std::env::var("PATH").unwrap_or(lookup::DEFAULT_PATH.into());
     let Some(found) = lookup::find(name, &path, working_dir, Search::Posix) else {
         complain(&Not::cannot_find(&name.to_string_lossy()));
-        return Ok(1);
+        // A name that is not on `PATH` never counts as a crash. A path does.
+        let is_path = name.as_encoded_bytes().contains(&b'/');
+        return Ok(i32::from(!(expects_crash && is_path)));
     };
     let status = match Tool::of_llvm(name).filter(|_| found.is_litrun()) {
         // Called directly, so that a refusal is not inverted.
@@ -113,7 +115,10 @@ fn not(args: &[OsString], working_dir: &Path) -> Result<i32, String> {
                     working_dir,
                 )
             };
-            process::run_in_foreground(&launch).unwrap_or(Status::Exited(126))
+            match process::run_in_foreground(&launch) {
+                Err(error) if process::is_shortage(&error) => return Err(describe(&error)),
+                ended => ended.unwrap_or(Status::Exited(126)),
+            }
         }
     };
     complain(&Not::remark(status).unwrap_or_default());
