@@ -35,9 +35,8 @@ const CALL_WAITER: &str = "subprocess.call([os.path.join(os.path.dirname(__file_
 /// `litrun`, started by a line of `sh` in which it is `"$@"`.
 fn through_shell(sandbox: &Sandbox, line: &str, arguments: &str) -> Command {
     let litrun = sandbox.command(arguments);
-    // Whatever started the tests may ignore some signals.
-    let mut command = Command::new("env");
-    command.args(["--default-signal", "sh", "-c", line, "sh", LITRUN]);
+    let mut command = Command::new("sh");
+    command.args(["-c", line, "sh", LITRUN]);
     command.args(litrun.get_args()).stdin(Stdio::null());
     for (name, value) in litrun.get_envs() {
         match value {

@@ -4,8 +4,10 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::{Arc, Once};
 
 use litrun_filecheck::FileCheck;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTSTP};
 
 pub const LIT_CFG: &str = "import lit.formats
 config.name = 'S'
@@ -22,9 +24,21 @@ pub struct Ran {
     pub stderr: String,
 }
 
+/// `nohup` and a shell's `&` start the tests with signals ignored, and litrun would ignore them too.
+/// A signal that has a handler here has its default action in every child.
+fn stop_ignoring_signals() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        for signal in [SIGHUP, SIGINT, SIGQUIT, SIGTSTP] {
+            signal_hook::flag::register_conditional_default(signal, Arc::new(true.into())).unwrap();
+        }
+    });
+}
+
 impl Sandbox {
     /// A folder with these files and no configuration.
     pub fn bare(files: &[(&str, &str)]) -> Self {
+        stop_ignoring_signals();
         let sandbox = Self(tempfile::tempdir().unwrap());
         fs::create_dir(sandbox.path("")).unwrap();
         for (name, text) in files {
