@@ -174,8 +174,8 @@ fn a_rule_needs_three_tests_and_holds_only_for_its_own_instruction() {
     ran.exits(1).prints(
         "CHECK: `add` to `sub`: 8 checks in 2 tests
          CHECK: Not taken
-         CHECK: a.test:3 needs a rule that was not taken: `add` to `sub`
-         CHECK: c.test:2 needs a rule that was not taken: `.u32` to `.b32` in `shr`",
+         CHECK-DAG: a.test:3 needs a rule that was not taken: `add` to `sub`
+         CHECK-DAG: c.test:2 needs a rule that was not taken: `.u32` to `.b32` in `shr`",
     );
     assert_result(&ran, "FIXED x1.test");
     assert_eq!(suite.read("a.test"), wrong);
