@@ -99,19 +99,15 @@ impl Loader {
                 (Arc::new(suite), Source::Lit(Box::new(lit)))
             }
         };
-        match &source {
-            Source::Profile => self.disclose_unused_params(&suite, true),
-            Source::Toml(toml) => self.disclose_unused_params(&suite, toml.extends_llvm),
-            Source::Lit(_) => {}
+        let has_profile = match &source {
+            Source::Profile => true,
+            Source::Toml(toml) => toml.extends_llvm,
+            Source::Lit(_) => false,
+        };
+        if !matches!(source, Source::Lit(_)) {
+            self.disclose_unused_params(&suite, has_profile);
         }
-        if !matches!(
-            &source,
-            Source::Profile
-                | Source::Toml(TomlSuite {
-                    extends_llvm: true,
-                    ..
-                })
-        ) {
+        if !has_profile {
             self.disclose_unused_tools(&suite);
         }
         if let (Some(own), Some(forced)) = (suite.config.timeout, self.options.timeout)

@@ -3,6 +3,7 @@
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 /// How the names of the shared libraries that LLVM's build makes begin.
 const LLVM_LIBRARIES: [&str; 4] = ["libLLVM", "libclang-cpp", "libMLIR", "liblld"];
@@ -12,18 +13,23 @@ const LLVM_LIBRARIES: [&str; 4] = ["libLLVM", "libclang-cpp", "libMLIR", "liblld
 pub struct Stamp {
     identity: (u64, u64),
     size: u64,
-    /// The inode's change time, in seconds and nanoseconds. No program can set it back.
-    pub changed: (i64, i64),
+    /// The inode's change time. No program can set it back.
+    pub changed: SystemTime,
 }
 
 impl Stamp {
+    /// Files are stamped by a coarse clock. Their times may be this much too early, and two writes
+    /// this close together may leave the same stamp.
+    pub const CLOCK_TICK: Duration = Duration::from_millis(20);
+
     /// The stamp of the file that `path` leads to, if there is one.
     pub fn of(path: &Path) -> Option<Self> {
         let file = fs::metadata(path).ok()?;
+        let since_epoch = Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32);
         Some(Self {
             identity: (file.dev(), file.ino()),
             size: file.size(),
-            changed: (file.ctime(), file.ctime_nsec()),
+            changed: UNIX_EPOCH + since_epoch,
         })
     }
 }

@@ -8,7 +8,6 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::{Duration, UNIX_EPOCH};
 
 use litrun_config::Stamp;
 use serde::{Deserialize, Serialize};
@@ -21,9 +20,6 @@ use crate::shell;
 
 /// A smaller file is quicker to read again than to keep track of.
 const WORTH_KEEPING: u64 = 64 << 10;
-
-/// Two writes this close together may leave a file the same stamp.
-const CLOCK_TICK: Duration = Duration::from_millis(20);
 
 /// What a test may have learnt of a path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -84,7 +80,13 @@ impl Disk {
         match fact {
             Fact::Kind => {
                 let link = path.read_link().ok();
-                let kind = found().map(|it| (it.mode(), size(path, &it), path.canonicalize().ok()));
+                let kind = found().map(|it| {
+                    (
+                        it.mode(),
+                        size_and_links(path, &it),
+                        path.canonicalize().ok(),
+                    )
+                });
                 // What can be made in a missing file's place depends on its folder.
                 let folder = path.parent().filter(|_| kind.is_err());
                 digest_of((
@@ -145,11 +147,17 @@ impl Disk {
     }
 }
 
-/// A file's size and number of links. A program's size changes with each relink, and whatever starts or loads it takes no notice.
-fn size(path: &Path, found: &Metadata) -> Option<(u64, u64)> {
+/// `None` for a program: its size changes with each relink, and whatever starts or loads it takes
+/// no notice.
+fn size_and_links(path: &Path, found: &Metadata) -> Option<(u64, u64)> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let is_program = found.mode() & 0o111 != 0 || name.ends_with(".so") || name.contains(".so.");
     (found.is_file() && !is_program).then(|| (found.len(), found.nlink()))
+}
+
+/// The path with its folder resolved. A link at its end stays a link.
+pub(super) fn in_real_folder(path: &Path) -> Option<PathBuf> {
+    Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?))
 }
 
 fn of_one_version<V: Clone>(
@@ -159,13 +167,9 @@ fn of_one_version<V: Clone>(
 ) -> Option<V> {
     let stamp = Stamp::of(path)?;
     memo.get(stamp, || {
-        let (seconds, nanoseconds) = stamp.changed;
-        let changed = Duration::new(seconds.cast_unsigned(), nanoseconds as u32);
-        if UNIX_EPOCH
-            .elapsed()
-            .is_ok_and(|now| now.abs_diff(changed) < CLOCK_TICK)
-        {
-            std::thread::sleep(CLOCK_TICK);
+        let age = (stamp.changed.elapsed()).unwrap_or_else(|ahead| ahead.duration());
+        if age < Stamp::CLOCK_TICK {
+            std::thread::sleep(Stamp::CLOCK_TICK);
         }
         make().filter(|_| Stamp::of(path) == Some(stamp))
     })

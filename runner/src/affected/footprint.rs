@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 
 use litrun_config::Stamp;
 
-use super::disk::{Disk, Fact, Version};
+use super::disk::{Disk, Fact, Version, in_real_folder};
 use super::scope::Scope;
 use crate::process::lock;
 use crate::process::tap::{self, Access, Image, Observer};
@@ -167,10 +167,7 @@ impl Observer for Footprint {
         }
         let found = fs::metadata(path).ok();
         // The entry itself, and what it leads to.
-        let folder = path.parent().and_then(|folder| folder.canonicalize().ok());
-        let entry = folder
-            .zip(path.file_name())
-            .map_or(path.into(), |(it, name)| it.join(name));
+        let entry = in_real_folder(path).unwrap_or_else(|| path.to_owned());
         let real = path.canonicalize().unwrap_or_else(|_| entry.clone());
         if found.is_none() && self.scope.is_temporary(path) && !path.is_symlink() {
             notes

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::disk::in_real_folder;
 use crate::commands::Role;
 use crate::format::Job;
 
@@ -95,9 +96,7 @@ fn has_way_out(path: &Path) -> bool {
 
 /// The path, and the same in its real folder.
 fn both_names(path: &Path) -> Vec<PathBuf> {
-    let folder = path.parent().and_then(|folder| folder.canonicalize().ok());
-    let real = folder
-        .zip(path.file_name())
-        .map(|(folder, name)| folder.join(name));
-    std::iter::once(path.to_owned()).chain(real).collect()
+    std::iter::once(path.to_owned())
+        .chain(in_real_folder(path))
+        .collect()
 }

@@ -17,7 +17,7 @@ mod tests;
 
 pub(crate) use call::{Call, Role};
 pub(crate) use files::{Files, depends_on_process};
-pub(crate) use model::{LineModel, Model, Pipeline};
+pub(crate) use model::{LineModel, Model, PTXAS_OBJECT, Pipeline};
 pub(crate) use streams::{Input, Output};
 pub(crate) use subset::parse_without_bash;
 

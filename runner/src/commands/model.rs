@@ -7,7 +7,7 @@ use super::syntax::{self, Joint};
 use super::{Call, Dialect, Files, Line, Output, READFILE, Role, files, is_listed};
 
 /// The file that ptxas writes in its folder when it is given no other.
-pub(super) const PTXAS_OBJECT: &str = "elf.o";
+pub(crate) const PTXAS_OBJECT: &str = "elf.o";
 
 /// A whole script.
 #[derive(Debug, Clone)]

@@ -12,15 +12,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use bstr::ByteSlice;
+use litrun_config::Stamp;
 
 use super::Ready;
 use crate::test::{Kind, Test};
-
-/// A file's time is taken from a coarser clock than ours, and so may be this much too early.
-const CLOCK_TICK: Duration = Duration::from_millis(20);
 
 #[derive(Default)]
 pub(super) struct Sweeper(Mutex<HashMap<PathBuf, Listing>>);
@@ -83,7 +81,7 @@ impl Sweeper {
                 mark.len() == 0
                     && mark
                         .modified()
-                        .is_ok_and(|at| at + CLOCK_TICK < listing.made)
+                        .is_ok_and(|at| at + Stamp::CLOCK_TICK < listing.made)
             })
         };
         let mut listings = self.0.lock().unwrap_or_else(PoisonError::into_inner);

@@ -13,7 +13,7 @@ use super::shared_run::{KeptOutput, Share, SharedRuns};
 use super::tools::Tool;
 use super::{Line, WarmMode};
 use crate::commands::syntax::List;
-use crate::commands::{Call, Dialect, LineModel, Model, Output, Role};
+use crate::commands::{Call, Dialect, LineModel, Model, Output, PTXAS_OBJECT, Role};
 use crate::process;
 
 /// A parsed script, and what is known of it.
@@ -145,7 +145,7 @@ impl<'a> Plan<'a> {
     /// Whether the line reads, through a link, the file that ptxas writes.
     fn reads_ptxas_object(&self, index: usize) -> bool {
         self.model().lines[index].calls().any(|call| {
-            let object = Stamp::of(&call.folder.join("elf.o"));
+            let object = Stamp::of(&call.folder.join(PTXAS_OBJECT));
             object.is_some()
                 && call
                     .reads

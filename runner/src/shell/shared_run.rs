@@ -8,7 +8,7 @@ use std::sync::{Mutex, MutexGuard};
 
 use super::pipeline::{Action, FinishedStage, Stage};
 use super::prepare::Reply;
-use crate::commands::{Call, Input, LineModel, Model, Output, Role};
+use crate::commands::{Call, Input, LineModel, Model, Output, PTXAS_OBJECT, Role};
 use crate::process::{Status, lock};
 
 /// The most output that one script keeps. Past it, `llc` runs twice.
@@ -113,7 +113,11 @@ fn llc_and_its_reader(line: &LineModel) -> Option<(&Call, Role)> {
         return None;
     };
     // ptxas may write its `elf.o` between the two runs.
-    let reads_object = llc.reads.named.iter().any(|path| path.ends_with("elf.o"));
+    let reads_object = llc
+        .reads
+        .named
+        .iter()
+        .any(|path| path.ends_with(PTXAS_OBJECT));
     let fits = llc.name() == "llc"
         && !llc.is_negated()
         && !reads_object

@@ -6,7 +6,7 @@
 use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hasher};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::SystemTime;
 
 use litrun_config::Stamp;
 use walkdir::WalkDir;
@@ -103,16 +103,8 @@ impl OwnWrites {
         let Some(ended) = self.ended else {
             return !self.footprint.needs.is_empty();
         };
-        let changed = path
-            .ancestors()
-            .find_map(Stamp::of)
-            .map(|stamp| stamp.changed);
-        changed.is_some_and(|(seconds, nanoseconds)| {
-            let since = Duration::new(seconds.cast_unsigned(), nanoseconds as u32);
-            UNIX_EPOCH
-                .checked_add(since)
-                .is_some_and(|changed| changed <= ended)
-        })
+        let stamp = path.ancestors().find_map(Stamp::of);
+        stamp.is_some_and(|stamp| stamp.changed <= ended)
     }
 }
 

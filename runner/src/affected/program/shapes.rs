@@ -195,12 +195,12 @@ impl Resolver<'_> {
                 Some(address) if self.elf.role_at(address) == Some(Role::Stubs) => {
                     shape.add(address)
                 }
-                // One that stands alone may be there to mark the end of an array.
-                Some(address) if range.end - range.start == 8 && address != pointer.at => {
-                    self.refer(address, Use::Address, shape)
-                }
                 // `__dso_handle` leads to itself, and every constructor uses it.
                 Some(address) if address == pointer.at => {}
+                // One that stands alone may be there to mark the end of an array.
+                Some(address) if range.end - range.start == 8 => {
+                    self.refer(address, Use::Address, shape)
+                }
                 Some(address) => self.refer(address, Use::Pointer, shape),
                 None => {}
             }

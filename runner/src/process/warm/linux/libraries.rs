@@ -2,11 +2,12 @@
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use litrun_config::Stamp;
 
 use super::process::Key;
-use super::tool::{self, Moment, Tool};
+use super::tool::{self, Tool};
 
 /// Each file that the loader used, and each place where a new file would be used instead.
 pub(super) struct Files(Vec<(PathBuf, Option<Stamp>)>);
@@ -18,7 +19,7 @@ impl Files {
         tool: &Tool,
         libraries: Vec<PathBuf>,
         working_dir: &Path,
-        cutoff: Moment,
+        cutoff: SystemTime,
     ) -> Option<Self> {
         let search_path = key.environment.get("LD_LIBRARY_PATH");
         let dirs: Vec<_> = (search_path.iter().flat_map(|list| list.split([':', ';'])))

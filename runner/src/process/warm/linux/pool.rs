@@ -4,13 +4,14 @@ use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::SystemTime;
 
 use litrun_config::Stamp;
 
 use super::process::Key;
 use super::server::WarmChild;
 use super::team::{Budget, Team};
-use super::tool::{self, Moment, Tool};
+use super::tool::{self, Tool};
 use crate::process::tap::{self, AUDIT_VARIABLE, Tap};
 use crate::process::warm::{Known, Request};
 
@@ -47,7 +48,7 @@ type Examination = Arc<OnceLock<Option<Arc<Tool>>>>;
 #[derive(Default)]
 struct State {
     /// When the first command was asked for. A file newer than this may be a test's own work.
-    began: Option<Moment>,
+    began: Option<SystemTime>,
     tools: HashMap<PathBuf, (Stamp, Examination)>,
     /// How many commands have asked for a server.
     commands: u64,
@@ -114,7 +115,7 @@ impl Pool {
         tool.clone()
     }
 
-    fn team(&self, key: Key, tool: Arc<Tool>, cutoff: Moment) -> Arc<Team> {
+    fn team(&self, key: Key, tool: Arc<Tool>, cutoff: SystemTime) -> Arc<Team> {
         let mut state = lock(&self.state);
         state.commands += 1;
         let now = state.commands;

@@ -6,12 +6,13 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
 
 use super::libraries::Files;
 use super::pool::lock;
 use super::process::Key;
 use super::server::{Copying, Refusal, Server, WarmChild};
-use super::tool::{Moment, Tool};
+use super::tool::Tool;
 use crate::process::warm::{Known, Request};
 
 /// Copying a tool's code costs about as much as it saves this many commands.
@@ -60,7 +61,7 @@ impl Default for Budget {
 pub(super) struct Team {
     pub key: Key,
     tool: Arc<Tool>,
-    cutoff: Moment,
+    cutoff: SystemTime,
     budget: Arc<Budget>,
     state: Mutex<State>,
 }
@@ -127,7 +128,7 @@ impl Drop for Share {
 }
 
 impl Team {
-    pub fn new(key: Key, tool: Arc<Tool>, cutoff: Moment, budget: Arc<Budget>) -> Self {
+    pub fn new(key: Key, tool: Arc<Tool>, cutoff: SystemTime, budget: Arc<Budget>) -> Self {
         Self {
             key,
             tool,

@@ -6,6 +6,7 @@ use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use bstr::ByteSlice;
 use litrun_config::is_llvm_library;
@@ -77,12 +78,10 @@ const PLUGIN_FLAGS: [&str; 5] = [
     "fpass-plugin",
 ];
 
-/// Seconds and nanoseconds, by the clock that stamps files.
-pub(super) type Moment = (i64, i64);
-
-pub(super) fn now() -> Moment {
+/// The time by the clock that stamps files.
+pub(super) fn now() -> SystemTime {
     let time = rustix::time::clock_gettime(rustix::time::ClockId::RealtimeCoarse);
-    (time.tv_sec, time.tv_nsec)
+    UNIX_EPOCH + Duration::try_from(time).unwrap_or_default()
 }
 
 /// A dynamically linked program that is built on LLVM, or is ptxas, and is not instrumented.
