@@ -43,6 +43,7 @@ pub(crate) fn run(session: &Session<'_>, mut selection: Selection) -> Result<Run
             let file = test.file();
             edits.push(Edit { file, old, new });
         }
+        test.was_given_line = true;
     }
     let passed = |run: &Run| {
         let passed = run

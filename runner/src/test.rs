@@ -24,6 +24,8 @@ pub(crate) struct Test {
     suite_tag: Option<Arc<str>>,
     /// Where `%t` is, when it is not in the usual folder.
     pub private_output: Option<PathBuf>,
+    /// This run has written `--command` into the file, as its RUN line.
+    pub was_given_line: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -76,6 +78,7 @@ impl Test {
             history: None,
             suite_tag: None,
             private_output: None,
+            was_given_line: false,
         }
     }
 

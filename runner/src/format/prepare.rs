@@ -100,7 +100,8 @@ impl<'a> Preparer<'a> {
             expects_failure,
             notes: Vec::new(),
         };
-        if self.settings.execution.command.is_some() && !self.supplies_line(test) {
+        let has_command = self.settings.execution.command.is_some();
+        if has_command && !test.was_given_line && !self.supplies_line(test) {
             ready
                 .notes
                 .push("--command is not used, since the test has RUN lines".into());

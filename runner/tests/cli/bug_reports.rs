@@ -234,9 +234,9 @@ fn a_supplied_command_is_written_with_the_first_checks() {
     let module = report(1, "fneg float %c");
     let suite = Sandbox::bare(&[("a.ll", &module), ("broken.ll", "nonsense\n")]);
     let generate = "--command 'llc -mtriple=nvptx64' --generate-checks";
-    suite
-        .run(&format!("{generate} a.ll"))
-        .gives(&["FIXED a.ll"]);
+    let generated = suite.run(&format!("{generate} a.ll"));
+    generated.gives(&["FIXED a.ll"]);
+    assert!(!generated.stderr.contains("--command is not used"));
     check(
         &suite.read("a.ll"),
         "CHECK: RUN: llc -mtriple=nvptx64 < %s | FileCheck %s\nCHECK: neg.f32",
