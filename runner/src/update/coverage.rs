@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use indexmap::{IndexMap, IndexSet};
 
 use super::format::Format;
-use super::header::Options;
+use super::header::{Options, Switch};
 use super::job::Job;
 use super::mir;
 use super::plan::Run;
@@ -128,7 +128,44 @@ pub(super) fn compare(job: &Job<'_>, rewritten: &[&str]) -> Result<Vec<String>, 
             Gap::NeverPrinted => format!("no checks for {names}: printed by no RUN line"),
         }
     };
-    Ok(notes.into_iter().map(note).collect())
+    let notes = notes.into_iter().map(note);
+    Ok(notes
+        .chain(lost_outside_functions(job, rewritten))
+        .collect())
+}
+
+/// A note on each hand-written check between functions that is gone. As the scripts do, the format
+/// for IR takes it for a check of a global, and every format misses a `}` that shares its line.
+fn lost_outside_functions(job: &Job<'_>, rewritten: &[&str]) -> Vec<String> {
+    // These put generated checks there too.
+    if matches!(job.options.format, Format::Clang | Format::Mir)
+        || job.options.has(Switch::GeneratedFunctions)
+    {
+        return Vec::new();
+    }
+    let kept: HashSet<&str> = rewritten.iter().copied().collect();
+    let (mut in_function, mut in_generated_block) = (false, false);
+    let mut notes = Vec::new();
+    for (line, number) in job.lines.iter().zip(1..) {
+        let Some(check) = Check::under(line, &job.prefixes) else {
+            let code = line.split(';').next().unwrap_or_default().trim();
+            in_function |= opened_function(line).is_some();
+            in_function &= !code.ends_with('}') || !(code == "}" || code.starts_with("define"));
+            // `;.` stands before the checks of globals, and after them.
+            in_generated_block = line.trim() == ";.";
+            continue;
+        };
+        in_generated_block |= check.suffix == "-LABEL";
+        if !(in_function || in_generated_block || check.pattern == "{{.*}}" || kept.contains(line))
+        {
+            notes.push(format!(
+                "removed line {number}, which is outside any function: `{}`. To keep such a check, \
+                 put it between `UTC_ARGS: --disable` and `UTC_ARGS: --enable`",
+                line.trim()
+            ));
+        }
+    }
+    notes
 }
 
 /// The functions that have checks under the job's prefixes before it is done.

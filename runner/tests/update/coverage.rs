@@ -58,6 +58,17 @@ fn a_function_that_is_no_longer_printed_is_named() {
 }
 
 #[test]
+fn a_check_that_is_removed_from_between_functions_is_named() {
+    let after = "declare void @z()\n; CHECK: declare void @z\n";
+    for function in [STALE.to_owned(), STALE.replace("}\n", "} ; end\n")] {
+        let test = ir_test("verify", "", &format!("{function}{after}"));
+        let updated = litrun(UPDATE, "a.ll", test)
+            .says("note: removed line 10, which is outside any function: `; CHECK: declare");
+        assert_eq!(updated.log.matches("note: removed").count(), 1);
+    }
+}
+
+#[test]
 fn a_function_of_which_a_filter_leaves_only_the_label_is_named() {
     let test = ir_test("verify", "--filter load", STALE);
     litrun(UPDATE, "a.ll", test)
