@@ -144,6 +144,8 @@ fn leaves_alone_what_a_rename_does_not_explain() {
         ("CHECK: ld.u32\nCHECK: cvt.[[T:u32]]\nCHECK-NOT: ld.[[T]]", "ld.b32\ncvt.u32", LOST),
         ("CHECK: ld.u32\nOFF-NOT: ld.u32", "ld.b32", LOST),
         ("RUN: not grep ld.u32.bad %s.out\nCHECK: ld.u32", "ld.b32", LOST),
+        ("RUN: not grep 'ld.[us]32.bad' %s.out\nCHECK: ld.u32", "ld.b32", LOST),
+        ("CHECK: ld.u32\nOFF-NOT: ld.{{[us]}}32", "ld.b32", LOST),
         ("CHECK: ld.u32\nCHECK-NOT: atom.u32", "ld.b32", LOST),
         ("CHECK: ld.u32\nCHECK-NOT: gep inbounds i8", "ld.b32", LOST),
         ("RUN: cat %s.out | FileCheck %s -DT=u32 --check-prefix=N\nCHECK: ld.u32\nN-NOT: ld.[[T]]", "ld.b32", LOST),

@@ -107,9 +107,17 @@ impl<'a> Nots<'a> {
                     patterns.iter().any(is_used).then_some(regex)
                 });
                 let texts = Vec::from_iter(unseen.into_iter().chain(searched).chain(captured));
-                let is_named = |rule: &&Rule| texts.iter().any(|text| has_word(text, &rule.old));
-                let mut renames = self.accepted.iter().filter(|rule| !rule.adds_words());
-                renames.find(is_named).map(|rule| (number, rule))
+                let is_named = |(rule, finding): &&(&Rule, &Finding)| {
+                    let mut kinds = finding.heads.iter().flatten();
+                    let spells = |word: &[u8]| texts.iter().any(|text| has_word(text, word));
+                    // A regex on the same kind of line may stand for the name, as `ld.[us]32` does.
+                    let has_regex = texts.iter().any(|text| text.find_byteset("[{*").is_some());
+                    spells(&rule.old) || (has_regex && kinds.any(|kind| spells(kind)))
+                };
+                let at_work = self.at_work.iter();
+                let mut renames =
+                    at_work.filter(|(rule, _)| self.accepted.contains(rule) && !rule.adds_words());
+                renames.find(is_named).map(|&(rule, _)| (number, rule))
             })
     }
 
