@@ -49,7 +49,7 @@ impl Standing {
 struct Comparison {
     standing: Standing,
     change: Change,
-    /// What `--why` found.
+    /// What `--why` found, or why there is nothing to compare.
     blame: Option<String>,
 }
 
@@ -83,7 +83,13 @@ fn compare_one(
     let Some(old_test) = old_test else {
         return Some(comparison);
     };
-    let (before, now) = (batch.rerun(old_test)?.verdict, new.result.verdict);
+    let old_result = batch.rerun(old_test)?;
+    // An old `llc` that lacks its libraries must not show that a test fails without the fix.
+    if old_result.could_not_run() && !new.result.could_not_run() {
+        comparison.blame = Some("it could not be run with the old compiler".into());
+        return Some(comparison);
+    }
+    let (before, now) = (old_result.verdict, new.result.verdict);
     comparison.standing = match (before.is_failure(), now.is_failure()) {
         _ if before.is_skip() && now.is_skip() => Standing::Unchanged,
         _ if before.is_skip() || now.is_skip() => Standing::NotCompared,

@@ -191,6 +191,16 @@ impl TestResult {
         self.verdict.is_failure() && !self.is_quarantined
     }
 
+    /// Whether the result says nothing of the compiler, since the test or a tool did not start.
+    pub fn could_not_run(&self) -> bool {
+        // What a shell, or the system's loader, exits with when it cannot start a program.
+        const CANNOT_START: [i32; 2] = [126, 127];
+        let steps = (self.script().into_iter()).flat_map(|script| script.failed_steps());
+        let mut commands = steps.flat_map(|step| &step.commands);
+        self.verdict == Verdict::Unresolved
+            || commands.any(|command| CANNOT_START.iter().any(|code| command.ended_with(*code)))
+    }
+
     /// The word that starts a result line.
     pub fn code(&self) -> &str {
         (self.custom_code.as_ref()).map_or(self.verdict.code(), |code| &code.name)

@@ -300,6 +300,12 @@ fn against_sorts_the_tests_and_why_names_the_pass() {
     let same = format!("--against {} .", llc().parent().unwrap().display());
     suite.run(&same).exits(2).complains("the same file");
     suite.run("--against missing .").exits(2);
+    suite.write("unloadable/llc", "#!/bin/sh\nexit 127\n");
+    suite.run("--against unloadable fixed.ll").exits(0).prints(
+        "CHECK-NOT: Newly passing
+         CHECK:     Not run by both (1):
+         CHECK:     could not be run with the old compiler",
+    );
 }
 
 #[test]
