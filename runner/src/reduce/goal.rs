@@ -54,19 +54,23 @@ impl Signature {
     }
 }
 
-/// What the first error quotes, such as an instruction or a constraint, but not a value's name. For a crash that says
-/// nothing, where in their pages its first frames are, which is the same at any load address.
+/// What the first error quotes, such as an instruction or a constraint, but not a value's name. An
+/// assembler shows the line instead, whose first word counts. For a crash that says nothing: where
+/// in their pages its first frames are, which is the same at any load address.
 fn particulars(attempt: &Attempt, kind: CauseKind, summary: &str) -> Vec<String> {
     static QUOTED: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?:error|fatal) *:.*?\B'([^'%$@\n]*)'").expect("the pattern is valid")
+    });
+    static SHOWN: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"error:.*\n[ \t]*([\w.]+).*\n[ \t~]*\^").expect("the pattern is valid")
     });
     static FRAME: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?m)^\d+ +\S+ +0x[[:xdigit:]]*([[:xdigit:]]{3})\b")
             .expect("the pattern is valid")
     });
-    let (pattern, count) = match kind {
-        CauseKind::Crash if summary.contains(": crashed") => (&*FRAME, 5),
-        _ => (&*QUOTED, 1),
+    let patterns: &[(&Regex, usize)] = match kind {
+        CauseKind::Crash if summary.contains(": crashed") => &[(&FRAME, 5)],
+        _ => &[(&QUOTED, 1), (&SHOWN, 1)],
     };
     let steps = attempt
         .script
@@ -77,9 +81,8 @@ fn particulars(attempt: &Attempt, kind: CauseKind, summary: &str) -> Vec<String>
         .flat_map(|command| &command.outputs);
     let text = bstr::join("\n", outputs.map(|output| &output.bytes));
     let text = text.to_str_lossy();
-    pattern
-        .captures_iter(&text)
-        .take(count)
+    (patterns.iter())
+        .flat_map(|(pattern, count)| pattern.captures_iter(&text).take(*count))
         .map(|found| found[1].to_owned())
         .collect()
 }
@@ -188,7 +191,7 @@ impl Goal {
             self.is_met(trial, 0, &header.bare(module), Care::Exact),
             match self {
                 Self::Failure { .. } =>
-                    "its module does not fail in that way without its comments and checks",
+                    "its module does not fail in that way without its comments, checks and any BOM",
                 Self::Difference { .. } =>
                     "the compilers differ only as they do for an empty module",
             }

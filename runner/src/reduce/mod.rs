@@ -12,7 +12,7 @@ mod trial;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use bstr::ByteSlice;
@@ -41,6 +41,8 @@ const MAX_KEPT: usize = 64;
 /// The modules that met the goal, each smaller than the one before.
 struct Record {
     best: Mutex<Vec<Vec<u8>>>,
+    /// The size of the original as LLVM prints it, which is often larger than as it was written.
+    printed_size: OnceLock<(usize, usize)>,
     bar: ProgressBar,
 }
 
@@ -83,6 +85,7 @@ fn reduce_file(batch: &Batch<'_>, test: &Test, old: Option<&OldCompiler>) -> Res
 
     let record = Record {
         best: Mutex::new(vec![module]),
+        printed_size: OnceLock::new(),
         bar: ProgressBar::new_spinner(),
     };
     let workers = if goal.is_timed() {
@@ -114,7 +117,7 @@ fn reduce_file(batch: &Batch<'_>, test: &Test, old: Option<&OldCompiler>) -> Res
         .unwrap_or_else(PoisonError::into_inner);
     match (trouble, modules.len()) {
         (_, 1) if control.is_cancelled() => bail!("interrupted"),
-        (Some(trouble), 1) => bail!("{trouble}"),
+        (Some(trouble), 1) => bail!("{trouble}\nIt needs IR or MIR that passes the verifier"),
         (Some(trouble), _) if !control.is_cancelled() => {
             console::eprint_line(format_args!(
                 "litrun: note: this may not be the smallest: {trouble}"
@@ -169,7 +172,11 @@ impl Record {
     fn note(&self, met: Option<Vec<u8>>) {
         let mut best = self.best.lock().unwrap_or_else(PoisonError::into_inner);
         let size = |module: &Vec<u8>| (line_count(module), module.len());
-        let before = best.last().map_or((0, 0), size);
+        let before = match (&best[..], &met) {
+            // The first module that llvm-reduce asks about is the original.
+            ([_], Some(module)) => *self.printed_size.get_or_init(|| size(module)),
+            _ => best.last().map_or((0, 0), size),
+        };
         if let Some(module) = met.filter(|module| size(module) < before) {
             // Away from a terminal there is no bar, and each halving gets a line.
             let lines = line_count(&module);

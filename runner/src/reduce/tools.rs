@@ -77,6 +77,7 @@ impl<'a> Reducer<'a> {
             // It hands work to its threads as bitcode, which cannot hold MIR.
             .arg(format!("-j={}", if suffix == "mir" { 1 } else { workers }))
             .args(&self.target_flags)
+            .args((suffix == "mir").then_some("-simplify-mir"))
             .arg(&input)
             .current_dir(folder)
             .env("TMPDIR", folder)
@@ -94,7 +95,7 @@ impl<'a> Reducer<'a> {
             Err(error) => bail!(error),
         };
         let log = String::from_utf8_lossy(&fs::read(&log)?).into_owned();
-        let is_complaint = |line: &&str| line.to_lowercase().contains("error");
+        let is_complaint = |line: &&str| line.to_lowercase().contains("error:");
         let complaint = log.lines().rfind(is_complaint).unwrap_or_default();
         Ok(Some(
             format!("llvm-reduce ended early ({status}) {complaint}")

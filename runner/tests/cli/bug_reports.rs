@@ -197,6 +197,34 @@ fn what_cannot_be_reduced_is_refused_with_the_reason() {
 }
 
 #[test]
+fn a_reduction_keeps_the_instruction_that_the_assembler_rejects_first() {
+    let function = |(name, text)| {
+        format!(
+            "define void @{name}() {{\ncall void asm sideeffect \"{text}\", \"\"()\nret void\n}}\n"
+        )
+    };
+    let functions = [("a", "v_dot2_f32_f16 v0, v1, v2, v3"), ("b", "s_clause 1")];
+    let suite = Sandbox::bare(&[("a.ll", &functions.map(function).concat())]);
+    let command = "--command 'llc -mtriple=amdgcn -mcpu=gfx900 -filetype=obj'";
+    suite.run(&format!("{command} --reduce a.ll")).exits(0);
+    let reduced = suite.read("a.reduced.ll");
+    assert!(
+        reduced.contains("v_dot2") && !reduced.contains("s_clause"),
+        "{reduced}"
+    );
+}
+
+#[test]
+fn a_module_that_grows_when_it_is_printed_is_still_reduced() {
+    let spare = "define i8 @spare() { ret i8 0 }";
+    let suite = Sandbox::bare(&[("a.ll", &format!("{spare}\n{}", report(1, BAD_CALL)))]);
+    suite
+        .run("--command 'llc -mtriple=nvptx64' --reduce a.ll")
+        .exits(0);
+    assert!(!suite.read("a.reduced.ll").contains("@spare"));
+}
+
+#[test]
 fn an_interrupted_reduction_keeps_the_best_so_far() {
     let test = format!(
         "; RUN: llc -mtriple=nvptx64 < %s\n; RUN: true\n{}",
