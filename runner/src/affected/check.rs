@@ -103,7 +103,9 @@ impl<'a> Checker<'a> {
         match changes.iter().flatten().next() {
             Some(&place) => Err(Reason::Function(now.program.name_of(place))),
             None if difference.is_common => Err(Reason::Common(path.into())),
-            None if !changes.is_empty() => Err(Reason::Function("a function that is gone".into())),
+            None if !changes.is_empty() => Err(Reason::Function(
+                "a function that is gone or renamed".into(),
+            )),
             None => Ok(()),
         }
     }

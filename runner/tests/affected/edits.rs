@@ -271,3 +271,72 @@ fn a_name_that_comes_to_mean_another_function_counts() {
     build(&suite, link);
     expect(&suite, &["FAIL a.test"]);
 }
+
+/// Each library is built twice, and the second time makes `last()` give 1.
+#[test]
+fn a_name_that_moves_between_unchanged_functions_counts() {
+    let both = "int first() { return 0; } int second() { return 1; }";
+    let versions = |old, new| format!(r#"asm(".symver {old},last@V1; .symver {new},last@@V2");"#);
+    let alias = |name| format!(r#"int last() __attribute__((alias("{name}")));"#);
+    let body = |value| format!("int last() {{ return {value}; }}");
+    for (before, after) in [
+        (alias("first"), alias("second")),
+        (alias("first"), body(1)),
+        // The linker folds it into `first`.
+        (body(0), body(1)),
+        (versions("second", "first"), versions("first", "second")),
+    ] {
+        let suite = Sandbox::suite(&[
+            ("a.test", "RUN: tool"),
+            ("tool.c", "int last(); int main() { return last(); }"),
+            ("versions", "V1 {}; V2 {};"),
+        ]);
+        let link = |last: &str| {
+            suite.write("library.c", format!("{both} {last}"));
+            build(
+                &suite,
+                "clang-19 -O2 -fPIC -shared -ffunction-sections -fuse-ld=lld library.c -o bin/library.so \
+                 -Wl,--icf=all,--version-script=versions,-soname,library.so",
+            );
+        };
+        link(&before);
+        build(
+            &suite,
+            "clang-19 tool.c bin/library.so '-Wl,-rpath,$ORIGIN' -o bin/tool",
+        );
+        expect(&suite, &["PASS a.test"]);
+        expect(&suite, &[]);
+        link(&after);
+        expect(&suite, &["FAIL a.test"]);
+    }
+}
+
+#[test]
+fn the_loss_of_unwinding_tables_counts() {
+    let tool = "int through(void (*)()); void raise() { throw 0; }
+                int main() { try { return through(raise); } catch (int code) { return code; } }";
+    let suite = Sandbox::suite(&[
+        ("a.test", "RUN: tool"),
+        ("tool.cpp", tool),
+        (
+            "through.cpp",
+            "int through(void (*call)()) { call(); return 1; }",
+        ),
+    ]);
+    let link = |compiling: &str, linking: &str| {
+        let compile = format!("g++ -O2 -c through.cpp {compiling}");
+        build(
+            &suite,
+            &format!("{compile} && g++ tool.cpp through.o -o bin/tool {linking}"),
+        );
+    };
+    for (compiling, linking) in [
+        ("-fno-exceptions -fno-asynchronous-unwind-tables", ""),
+        ("", "-Wl,--no-eh-frame-hdr"),
+    ] {
+        link("", "");
+        expect(&suite, &["PASS a.test"]);
+        link(compiling, linking);
+        expect(&suite, &["FAIL a.test"]);
+    }
+}

@@ -29,12 +29,23 @@ pub(super) fn fill_in(program: &mut Program, elf: &Elf<'_>, nodes: &Nodes, graph
         }
     }
 
+    // Other files call a function by these names. If one of them moves to another function, only
+    // this shows the tests that came by it, as when an empty destructor stops being an alias.
+    let mut exported_names = vec![0_u64; nodes.0.len()];
+    for (export, shape) in elf.exports.iter().zip(&graph.exports) {
+        if let Some(link) = shape.links.first() {
+            let names = &mut exported_names[link.node as usize];
+            *names = names.wrapping_add(mix(export.name, export.version.into()));
+        }
+    }
+
     let (mut common, mut strays) = (mix(elf.loading, digests.of_shape(&graph.entries)), 0_u64);
     for (index, node) in nodes.0.iter().enumerate() {
         let (digest, looks_up) = (digests.deep[index], graph.shapes[index].looks_up);
         match (node.kind, node.key.zip(node.symbol)) {
             (Kind::Probed, Some((key, first))) => {
                 let place = program.build.functions.len();
+                let digest = mix(digest, exported_names[index]);
                 program.build.functions.push(Function { key, digest });
                 program.lookups.extend(looks_up.then_some(place));
                 let symbols = elf.symbols[first..].iter();
@@ -62,7 +73,7 @@ pub(super) fn fill_in(program: &mut Program, elf: &Elf<'_>, nodes: &Nodes, graph
             digest,
             is_unmarked,
         } = program.exports.entry(export.name).or_default();
-        *digest = digest.wrapping_add(digests.of_shape(shape));
+        *digest = digest.wrapping_add(mix(digests.of_shape(shape), export.version.into()));
         *is_unmarked |= shape.links.first().is_none_or(|link| digests.reaches(link));
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use anyhow::{Result, ensure};
 use bstr::ByteSlice;
-use object::elf::{self, Dyn64, FileHeader64, Rela64, SectionHeader64, Sym64};
+use object::elf::{self, Dyn64, FileHeader64, Rela64, SectionHeader64, Sym64, Versym};
 use object::read::elf::{Dyn, FileHeader, ProgramHeader, Rela, SectionHeader, SectionTable, Sym};
 use object::{LittleEndian, ReadCache, StringTable};
 
@@ -76,6 +76,8 @@ pub(in crate::affected) struct Import {
 
 pub(super) struct Exported {
     pub name: u64,
+    /// The number of its version, with a bit that says whether that is the default one.
+    pub version: u16,
     /// `None` for one that is not in memory as it stands, such as a thread's variable.
     pub address: Option<u64>,
     pub value: u64,
@@ -121,7 +123,11 @@ impl<'a> Elf<'a> {
                     this.is_divisible &= flags & elf::PF_W == 0;
                     code_segments += 1;
                 }
-                elf::PT_GNU_STACK => this.loading = mix(segment.p_memsz(LE), flags.into()),
+                elf::PT_GNU_STACK => {
+                    this.loading = mix(this.loading, mix(segment.p_memsz(LE), flags.into()))
+                }
+                // Without it, no exception gets through the file's functions.
+                kind @ elf::PT_GNU_EH_FRAME => this.loading = mix(this.loading, kind.into()),
                 _ => {}
             }
         }
@@ -179,7 +185,12 @@ impl<'a> Elf<'a> {
                 self.read_symbols(section.data_as_array(LE, source)?, strings(section)?)
             }
             elf::SHT_DYNSYM => {
-                self.read_exports(section.data_as_array(LE, source)?, strings(section)?)
+                let versions = table.gnu_versym(LE, source)?.map_or(&[][..], |it| it.0);
+                self.read_exports(
+                    section.data_as_array(LE, source)?,
+                    versions,
+                    strings(section)?,
+                )
             }
             elf::SHT_DYNAMIC => {
                 self.read_tags(section.data_as_array(LE, source)?, strings(section)?)
@@ -230,11 +241,14 @@ impl<'a> Elf<'a> {
     fn read_exports(
         &mut self,
         symbols: &[Sym64<LittleEndian>],
+        versions: &[Versym<LittleEndian>],
         names: StringTable<'a>,
     ) -> Result<()> {
-        for symbol in symbols.iter().filter(|it| !it.is_undefined(LE)) {
+        let symbols = symbols.iter().enumerate();
+        for (index, symbol) in symbols.filter(|(_, it)| !it.is_undefined(LE)) {
             self.exports.push(Exported {
                 name: digest(symbol.name(LE, names)?),
+                version: versions.get(index).map_or(1, |it| it.0.get(LE)),
                 address: is_placed(symbol).then(|| symbol.st_value(LE)),
                 value: symbol.st_value(LE),
             });

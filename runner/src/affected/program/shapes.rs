@@ -114,6 +114,7 @@ impl Resolver<'_> {
                 shape.add(index as u64);
             }
         }
+        shape.add(handlers.is_some().into());
         for range in handlers.into_iter().flatten() {
             self.add_handlers(range, &mut shape);
         }
@@ -312,11 +313,12 @@ fn without_padding(bytes: &[u8]) -> &[u8] {
         .map_or(0, |last| last + 1)]
 }
 
-/// Where each node's tables of exception handlers are.
+/// For each node that an exception can pass through, where its tables of handlers are.
 fn handlers(elf: &Elf<'_>, nodes: &Nodes) -> gimli::Result<HashMap<usize, Vec<Range<u64>>>> {
     let section = |role| elf.sections.iter().find(|section| section.role == role);
-    let (Some(frames), Some(all)) = (section(Role::Frames), section(Role::Handlers)) else {
-        return Ok(HashMap::new());
+    let mut handlers = HashMap::<_, Vec<_>>::new();
+    let Some(frames) = section(Role::Frames) else {
+        return Ok(handlers);
     };
     let bases = BaseAddresses::default().set_eh_frame(frames.range.start);
     let frames = EhFrame::new(frames.bytes, LittleEndian);
@@ -325,14 +327,17 @@ fn handlers(elf: &Elf<'_>, nodes: &Nodes) -> gimli::Result<HashMap<usize, Vec<Ra
         if let CieOrFde::Fde(entry) = entry {
             let entry = entry.parse(EhFrame::cie_from_offset)?;
             let start = entry.lsda().map(gimli::Pointer::pointer);
-            starts.extend(start.zip(nodes.before(entry.initial_address())));
+            if let Some(node) = nodes.before(entry.initial_address()) {
+                handlers.entry(node).or_default();
+                starts.extend(start.map(|start| (start, node)));
+            }
         }
     }
     starts.sort_unstable();
-    let mut handlers = HashMap::<_, Vec<_>>::new();
+    let last_end = section(Role::Handlers).map(|all| all.range.end);
     for &(start, node) in &starts {
         let next = starts.get(starts.partition_point(|(other, _)| *other <= start));
-        let end = next.map_or(all.range.end, |(next, _)| *next);
+        let end = next.map(|(next, _)| *next).or(last_end).unwrap_or(start);
         handlers.entry(node).or_default().push(start..end);
     }
     Ok(handlers)
