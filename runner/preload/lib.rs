@@ -11,6 +11,8 @@
 mod child;
 mod code;
 mod heap;
+#[cfg_attr(test, allow(dead_code))]
+mod large_blocks;
 mod priming;
 mod protocol;
 mod question;
@@ -123,7 +125,11 @@ unsafe extern "C" fn serve_then_run(_count: c_int, args: Strings, _variables: St
         teardown::leave_out_options(false);
         teardown::prepare_for_threads();
         let keeps_arguments = !IS_KNOWN_TOOL && is_saved(args);
-        if !rehearsal::has_passed() || !has_own_environment() || keeps_arguments {
+        if !rehearsal::has_passed()
+            || !has_own_environment()
+            || keeps_arguments
+            || !large_blocks::forwards_to_tools_allocator()
+        {
             sys::_exit(1);
         }
         let Some(args) = priming::new_array(*args) else {

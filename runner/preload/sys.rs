@@ -276,6 +276,11 @@ unsafe extern "C" {
     pub safe fn fchdir(fd: c_int) -> c_int;
     pub safe fn kill(pid: c_int, signal: c_int) -> c_int;
     pub safe fn mallopt(option: c_int, value: c_int) -> c_int;
+    pub safe fn __libc_calloc(count: usize, size: usize) -> *mut c_void;
+    pub safe fn __libc_malloc(size: usize) -> *mut c_void;
+    pub safe fn __libc_memalign(alignment: usize, size: usize) -> *mut c_void;
+    pub fn __libc_free(block: *mut c_void);
+    pub fn __libc_realloc(block: *mut c_void, size: usize) -> *mut c_void;
     pub safe fn setpgid(pid: c_int, group: c_int) -> c_int;
     // This library owns every descriptor that it passes to these two.
     pub safe fn close(fd: c_int) -> c_int;
@@ -288,7 +293,7 @@ unsafe extern "C" {
     ) -> c_int;
     pub fn fork() -> c_int;
     pub fn madvise(address: usize, length: usize, advice: c_int) -> c_int;
-    pub fn malloc(length: usize) -> *mut c_void;
+    pub fn malloc_usable_size(block: *mut c_void) -> usize;
     pub fn mmap(
         at: usize,
         length: usize,
@@ -304,7 +309,6 @@ unsafe extern "C" {
     pub fn poll(watched: *mut PollFd, count: usize, timeout: c_int) -> c_int;
     pub fn prctl(option: c_int, ...) -> c_int;
     pub fn pread(fd: c_int, bytes: *mut c_void, length: usize, offset: i64) -> isize;
-    pub fn realloc(block: *mut c_void, length: usize) -> *mut c_void;
     pub fn recvmsg(fd: c_int, message: *mut MessageHeader, flags: c_int) -> isize;
     pub fn sbrk(increment: isize) -> usize;
     pub fn send(fd: c_int, bytes: *const c_void, length: usize, flags: c_int) -> isize;

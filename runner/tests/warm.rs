@@ -7,7 +7,7 @@ mod sandbox;
 
 use std::process::Command;
 
-use sandbox::Sandbox;
+use sandbox::{Ran, Sandbox};
 
 const READS_A_FILE: &str = r#"
 #include <stdio.h>
@@ -32,6 +32,16 @@ RUN: mode-opt | FileCheck %s
 CHECK: old
 ";
 
+/// Runs `build` in the folder `bin`, and then the suite, with the tools there warm.
+fn build_and_run(folder: &Sandbox, build: &str) -> Ran {
+    let bin = folder.path("bin");
+    // A program that is as new as the run would start cold for that reason.
+    let script = format!("{build} && sleep 0.1");
+    Ran::of(Command::new("sh").args(["-c", &script]).current_dir(&bin)).exits(0);
+    let flags = "-j1 --order=lexical --warm-tools -o report.json";
+    folder.run(&format!("{flags} --path {} .", bin.display()))
+}
+
 #[test]
 fn a_constructor_that_reads_a_file_reads_it_for_each_command() {
     let changed = format!("{SAME}RUN: echo new > mode.txt\nRUN: mode-opt | FileCheck %s\n");
@@ -46,17 +56,61 @@ fn a_constructor_that_reads_a_file_reads_it_for_each_command() {
             ("bin/mode.c", &constructor),
             ("bin/main.c", MAIN),
         ]);
-        // A program that is as new as the run would start cold for that reason.
-        let built = Command::new("sh")
-            .args(["-c", &format!("{build} && sleep 0.1")])
-            .current_dir(folder.path("bin"))
-            .status();
-        assert!(built.unwrap().success());
-        let bin = folder.path("bin");
-        let flags = format!("-j1 --order=lexical --warm-tools --path {}", bin.display());
-        let ran = folder.run(&format!("{flags} ."));
+        let ran = build_and_run(&folder, build);
         ran.exits(1).gives(&["FAIL changed.test", "PASS same.test"]);
     }
+}
+
+const READS_A_FREED_BLOCK: &str = "#include <stdlib.h>
+int main(int count, char **args) {
+  size_t size = atoi(args[2]);
+  char *blocks[2];
+  for (int i = 0; i < 2; i++)
+    blocks[i] = *args[1] == 'm' ? malloc(size) : *args[1] == 'c' ? calloc(size / 8, 8)
+              : *args[1] == 'r' ? realloc(malloc(1), size) : aligned_alloc(8, size);
+  free(blocks[0]);
+  free(blocks[1]);
+  return *(volatile char *)&blocks[1][size / 2] * 0;
+}";
+
+#[test]
+fn a_use_of_a_large_block_that_was_freed_crashes_as_it_does_cold() {
+    let folder = Sandbox::suite(&[
+        ("bin/main.c", READS_A_FREED_BLOCK),
+        ("small.test", "RUN: stale-opt malloc 1024"),
+    ]);
+    for function in ["aligned", "calloc", "malloc", "realloc"] {
+        folder.write(
+            &format!("{function}.test"),
+            format!("RUN: stale-opt {function} 1048576"),
+        );
+    }
+    build_and_run(&folder, "cc main.c -o stale-opt").gives(&[
+        "FAIL aligned.test",
+        "FAIL calloc.test",
+        "FAIL malloc.test",
+        "FAIL realloc.test",
+        "PASS small.test",
+    ]);
+    assert!(folder.read("report.json").contains("\"warm\": true"));
+}
+
+#[test]
+fn a_tool_keeps_the_allocator_of_its_library() {
+    let allocator = "static char room[1 << 20], *next = room;
+        void *malloc(unsigned long size) { return (next += (size + 15) & -16) - ((size + 15) & -16); }
+        void free(void *block) {}
+        int owns(char *block) { return room <= block && block < next; }";
+    let main =
+        "void *malloc(unsigned long); int owns(char *); int main() { return !owns(malloc(1)); }";
+    let folder = Sandbox::suite(&[
+        ("bin/own.c", allocator),
+        ("bin/main.c", main),
+        ("a.test", "RUN: own-opt"),
+    ]);
+    let build = "cc -shared -fPIC own.c -o libown.so &&
+        cc main.c -L. -lown '-Wl,-rpath,$ORIGIN' -o own-opt";
+    build_and_run(&folder, build).gives(&["PASS a.test"]);
 }
 
 #[test]
