@@ -2,42 +2,21 @@
 //!
 //! The product is the `litrun` program. This library offers no stable API.
 
-mod adopt;
-mod affected;
-mod against;
-mod app;
-mod atomic;
-mod bisect;
 mod cli;
 mod commands;
-mod console;
-mod discover;
-mod entry;
-mod format;
 mod hash;
-mod inspect;
-mod judge;
-mod lint;
-mod mend;
+mod jobs;
 mod process;
-mod profile;
-mod quote;
-mod reduce;
 mod report;
-mod result;
-mod schedule;
-mod script;
-mod select;
-mod session;
+mod run;
 mod settings;
-mod shard;
 mod shell;
-mod test;
-mod times;
-mod update;
-mod watch;
+mod suite;
+mod support;
 
 use std::process::ExitCode;
+
+use support::console;
 
 /// lit's exit statuses, and one of `git bisect`'s.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,7 +33,7 @@ enum Exit {
 /// Runs the `litrun` program.
 #[doc(hidden)]
 pub fn main() -> ExitCode {
-    if let Some(status) = shell::act_as_tool().or_else(reduce::answer_for_reducer) {
+    if let Some(status) = shell::act_as_tool().or_else(jobs::reduce::answer_for_reducer) {
         return status;
     }
     // To `git bisect`, a status of 2 would mean a bad commit.
@@ -79,7 +58,7 @@ pub fn main() -> ExitCode {
         Err(error) => return fail(format_args!("{error}")),
     };
     console::stop_if_output_fails(control.clone());
-    let outcome = app::run(&mode, &settings, &control);
+    let outcome = cli::dispatch::run(&mode, &settings, &control);
     process::shut_down();
 
     // A run that was cut short from outside is never a success.

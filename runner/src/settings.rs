@@ -8,8 +8,8 @@ use std::time::Duration;
 use clap::ValueEnum;
 use fancy_regex::Regex;
 
-use crate::result::{TestResult, Verdict};
-use crate::test::Test;
+use crate::run::result::{TestResult, Verdict};
+use crate::suite::test::Test;
 
 /// The lit whose behaviour and report formats we follow.
 pub(crate) const LIT_VERSION: [u32; 3] = [23, 1, 8];

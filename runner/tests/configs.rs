@@ -1,13 +1,9 @@
 //! What configurations, and the built-in profile, make of a run.
 
-#[allow(dead_code)]
-#[path = "cli/sandbox.rs"]
-mod sandbox;
-
 use std::path::PathBuf;
 use std::process::Command;
 
-use sandbox::{LIT_CFG, Ran, Sandbox};
+use crate::sandbox::{LIT_CFG, Ran, Sandbox};
 
 const FUNCTION: &str = "define void @nothing() {\n  ret void\n}\n";
 

@@ -1,11 +1,7 @@
 //! What a RUN line means in each shell, where a test of it must fail. Those that pass are in
 //! suites/shell.
 
-#[allow(dead_code)]
-#[path = "cli/sandbox.rs"]
-mod sandbox;
-
-use sandbox::Sandbox;
+use crate::sandbox::Sandbox;
 
 /// Runs each script, whose RUN lines are given on lines of their own, and checks its verdict.
 #[track_caller]

@@ -1,13 +1,9 @@
 //! `--mend`, on tests whose tool prints a text that stands beside them.
 
-#[allow(dead_code)]
-#[path = "cli/sandbox.rs"]
-mod sandbox;
-
 use std::io::Write;
 use std::process::Stdio;
 
-use sandbox::{Ran, Sandbox};
+use crate::sandbox::{Ran, Sandbox};
 
 const RUN: &str = "RUN: cat %s.out | FileCheck %s";
 

@@ -1,16 +1,12 @@
 //! Starts the real program as a shell starts a job, and sends it the terminal's signals.
 
-#[allow(dead_code)]
-#[path = "cli/sandbox.rs"]
-mod sandbox;
-
 use std::fs;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
+use crate::sandbox::{LIT_CFG, Ran, Sandbox};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
-use sandbox::{LIT_CFG, Ran, Sandbox};
 
 const LITRUN: &str = env!("CARGO_BIN_EXE_litrun");
 

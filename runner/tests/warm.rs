@@ -1,13 +1,9 @@
 //! Warm tools, as a user meets them.
 #![cfg(fork_server)]
 
-#[allow(dead_code)]
-#[path = "cli/sandbox.rs"]
-mod sandbox;
-
 use std::process::Command;
 
-use sandbox::{Ran, Sandbox};
+use crate::sandbox::{Ran, Sandbox};
 
 const READS_A_FILE: &str = r#"
 #include <stdio.h>

@@ -2,7 +2,7 @@
 
 use anyhow::ensure;
 
-use crate::entry::Bazel;
+use super::bazel_variables::Bazel;
 use crate::settings::{Settings, Sharding};
 
 pub(super) fn apply(settings: &mut Settings) -> anyhow::Result<()> {

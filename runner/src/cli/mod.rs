@@ -1,9 +1,12 @@
 //! The command line: every flag of lit's, and our own. It is read once, into a mode and settings.
 
 mod bazel;
+mod bazel_variables;
 mod desk;
+pub(crate) mod dispatch;
 mod execution;
 mod idle;
+mod launcher;
 mod output;
 mod profiling;
 mod selection;

@@ -7,7 +7,7 @@ use clap::ArgMatches;
 use clap::parser::ValueSource;
 
 use super::{Args, COMMON};
-use crate::result::Verdict;
+use crate::run::result::Verdict;
 use crate::settings::{DiagnosticLevel, Display, Reports, Shown, Verbosity};
 
 #[derive(Debug, clap::Args)]

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::{Event, Reporter, Run, json, junit};
-use crate::atomic;
-use crate::result::{Outcome, Verdict};
+use crate::run::result::{Outcome, Verdict};
 use crate::settings::Settings;
+use crate::support::atomic;
 
 /// What goes into one report.
 pub(super) struct Contents<'a> {

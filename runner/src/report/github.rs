@@ -8,10 +8,10 @@ use anyhow::Context;
 
 use super::summary::{groups, remarks};
 use super::{Event, Reporter, Run, log, short_path, triage};
-use crate::console;
-use crate::result::{CauseKind, TestResult};
+use crate::run::result::{CauseKind, TestResult};
 use crate::settings::Settings;
-use crate::test::Test;
+use crate::suite::test::Test;
+use crate::support::console;
 
 /// GitHub rejects a step's summary above 1 MiB, so the failures shown and their logs are limited.
 const MAX_FAILURES_SHOWN: usize = 50;

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::files::Contents;
 use super::log;
-use crate::result::{CommandCost, Metric, Outcome, Timing, Verdict};
+use crate::run::result::{CommandCost, Metric, Outcome, Timing, Verdict};
 use crate::settings::LIT_VERSION;
 
 pub(super) fn results(contents: &Contents<'_>, out: &mut dyn Write) -> io::Result<()> {

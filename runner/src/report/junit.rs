@@ -7,8 +7,8 @@ use junit_report::{Duration, Report, TestCase, TestResult as Status, TestSuite};
 
 use super::files::Contents;
 use super::log;
-use crate::result::{Outcome, Skip, TestResult, Verdict};
-use crate::shard::Shard;
+use crate::run::result::{Outcome, Skip, TestResult, Verdict};
+use crate::suite::shard::Shard;
 
 pub(super) fn write(contents: &Contents<'_>, out: &mut dyn Write) -> io::Result<()> {
     write_cases(contents, out, |suite, outcome| {

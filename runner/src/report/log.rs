@@ -4,11 +4,11 @@ use std::fmt::Write;
 
 use crate::commands::Line;
 use crate::process::{self, Status};
-use crate::quote;
-use crate::result::{
+use crate::run::result::{
     Attempt, CommandResult, Output, ScriptRun, Skip, Stream, TestResult, Verdict, describe_ending,
 };
 use crate::shell::Ending;
+use crate::support::quote;
 
 /// `limit` is how many bytes of each output are shown.
 pub(crate) fn of(result: &TestResult, limit: usize) -> String {

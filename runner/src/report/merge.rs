@@ -9,8 +9,8 @@ use quick_xml::events::Event;
 
 use super::files::cannot_write;
 use super::junit::shard_in_comment;
-use crate::atomic;
-use crate::shard::Shard;
+use crate::suite::shard::Shard;
+use crate::support::atomic;
 
 /// One input.
 struct Part<'a> {

@@ -18,11 +18,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::result::{Outcome, Phase, TestResult};
-use crate::schedule::Cutoff;
+use crate::run::result::{Outcome, Phase, TestResult};
+use crate::run::schedule::Cutoff;
 use crate::settings::Settings;
-use crate::shard::Shard;
-use crate::test::Test;
+use crate::suite::shard::Shard;
+use crate::suite::test::Test;
 
 pub(crate) enum Event<'a> {
     Started {

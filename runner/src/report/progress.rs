@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressState, ProgressStyle};
 
-use crate::console;
-use crate::result::{Phase, TestResult};
-use crate::test::Test;
+use crate::run::result::{Phase, TestResult};
+use crate::suite::test::Test;
+use crate::support::console;
 
 /// The bar is redrawn this often even if no test finishes, so that a hung test's time is seen to grow.
 const TICK: Duration = Duration::from_millis(500);

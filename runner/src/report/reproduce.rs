@@ -1,10 +1,10 @@
 //! The command that shows a failure again.
 
 use super::as_argument;
-use crate::quote;
-use crate::result::TestResult;
+use crate::run::result::TestResult;
 use crate::settings::Display;
-use crate::test::{Kind, Test, join_lines};
+use crate::suite::test::{Kind, Test, join_lines};
+use crate::support::quote;
 
 pub(super) fn command(display: &Display, test: &Test, result: &TestResult) -> String {
     // A build tree's configuration is only found from the build tree.

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use super::{Event, Reporter, Run, relative_to};
-use crate::console;
-use crate::result::{CustomCode, Verdict};
+use crate::run::result::{CustomCode, Verdict};
 use crate::settings::Display;
-use crate::test::Test;
+use crate::suite::test::Test;
+use crate::support::console;
 
 /// A row of the summary, in the order of the rows.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::{Event, Reporter, Run};
-use crate::console;
+use crate::support::console;
 
 const BAR_WIDTH: usize = 40;
 const RULE: &str = "--------------------------------------------------------------------------";

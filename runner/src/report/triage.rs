@@ -7,9 +7,9 @@ use std::io::IsTerminal;
 
 use super::terminal::style::{BOLD, DIM, printable};
 use super::{Event, Reporter, Run, reproduce, short_path};
-use crate::console;
-use crate::result::{CauseKind, Outcome};
+use crate::run::result::{CauseKind, Outcome};
 use crate::settings::{Display, Settings};
+use crate::support::console;
 
 /// From this many failures, a terminal gets the triage unasked.
 const MANY_FAILURES: usize = 10;

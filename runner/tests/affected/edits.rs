@@ -2,8 +2,8 @@
 
 use std::process::Command;
 
+use super::{RUN, build, chosen, edit, expect};
 use crate::sandbox::{Ran, Sandbox};
-use crate::{RUN, build, chosen, edit, expect};
 
 const HEADER: &str = "#define APART __attribute__((noinline))
 #define JOB(name) APART int job_##name()

@@ -3,8 +3,8 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
+use super::{RUN, build, chosen, edit, expect};
 use crate::sandbox::{LIT_CFG, Ran, Sandbox};
-use crate::{RUN, build, chosen, edit, expect};
 
 #[test]
 fn files_and_folders() {

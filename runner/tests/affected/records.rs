@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::PathBuf;
 
+use super::{RUN, chosen, expect};
 use crate::sandbox::{Ran, Sandbox};
-use crate::{RUN, chosen, expect};
 
 fn record_files(suite: &Sandbox) -> Vec<PathBuf> {
     let entries = walkdir::WalkDir::new(suite.path("../cache/litrun/affected")).into_iter();

@@ -3,8 +3,8 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
+use super::{LITRUN, command_in, exported};
 use crate::sandbox::{LIT_CFG, Ran, Sandbox, source};
-use crate::{LITRUN, command_in, exported};
 
 const BUILD: &str = r#"
 load("@litrun//:defs.bzl", "litrun_test")

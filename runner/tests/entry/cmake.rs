@@ -5,8 +5,8 @@ use std::path::Path;
 
 use walkdir::WalkDir;
 
+use super::{LITRUN, command_in, exported};
 use crate::sandbox::{Ran, Sandbox, source};
-use crate::{LITRUN, command_in, exported};
 
 #[test]
 fn check_targets_and_ctest_run_through_the_launcher() {

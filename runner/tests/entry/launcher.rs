@@ -4,8 +4,8 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
 
+use super::{LITRUN, command_in};
 use crate::sandbox::{LIT_CFG, Ran, Sandbox};
-use crate::{LITRUN, command_in};
 
 /// The end of a config that shows which Python the launcher named.
 pub const PRINT_PYTHON: &str = "import os\nprint('python', os.environ['LITRUN_PYTHON'])";

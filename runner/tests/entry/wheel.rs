@@ -2,9 +2,9 @@
 
 use std::fs;
 
-use crate::launcher::PRINT_PYTHON;
+use super::launcher::PRINT_PYTHON;
+use super::{cmake, command_in, exported};
 use crate::sandbox::{LIT_CFG, Ran, Sandbox, source};
-use crate::{cmake, command_in, exported};
 
 const LITRUN: &str = "my vénv/bin/litrun";
 const LAUNCHER: &str = "my vénv/bin/litrun-lit";

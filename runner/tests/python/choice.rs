@@ -2,8 +2,8 @@
 
 use std::process::Command;
 
+use super::{GAP, python, run, suite, without_python};
 use crate::sandbox::{LIT_CFG, Ran, Sandbox};
-use crate::{GAP, python, run, suite, without_python};
 
 const PASSES: (&str, &str) = ("a.test", "RUN: :\n");
 

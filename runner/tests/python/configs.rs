@@ -1,7 +1,7 @@
 //! Configs that Python loads, and whose tests litrun runs itself.
 
+use super::{GAP, command, run, suite, without_python};
 use crate::sandbox::Ran;
-use crate::{GAP, command, run, suite, without_python};
 
 const CAUGHT_IMPORT: &str = "try:
     import zlib

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
+use super::{run, suite, without_python};
 use crate::sandbox::{LIT_CFG, Ran, Sandbox};
-use crate::{run, suite, without_python};
 
 /// It changes its test's config, as the static analyzer's format does.
 const SUBCLASS: &str = "class Named(lit.formats.ShTest):

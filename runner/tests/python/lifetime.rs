@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::formats::SCRIPTED;
+use super::formats::SCRIPTED;
+use super::{command, run, suite};
 use crate::sandbox::Sandbox;
-use crate::{command, run, suite};
 
 const TIDIES_UP: &str =
     "import atexit\natexit.register(lambda: open('tidied', 'a').write('once'))\n";

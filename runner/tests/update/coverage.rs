@@ -1,6 +1,6 @@
 //! No function loses its checks, or is left without any, unless litrun names it.
 
-use crate::*;
+use super::*;
 
 const STALE: &str = "define i32 @kept(i32 %a, i32 %b) {\n\
                      ; CHECK-LABEL: kept:\n; CHECK: stale\n  %r = xor i32 %a, %b\n  ret i32 %r\n}\n";

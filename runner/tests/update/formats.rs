@@ -6,7 +6,7 @@
 use std::fs;
 use std::path::Path;
 
-use crate::*;
+use super::*;
 
 fn fixtures() -> &'static Path {
     Path::new(concat!(

@@ -1,6 +1,6 @@
 //! Tests whose RUN lines print several formats.
 
-use crate::*;
+use super::*;
 
 const OPT: &str = "; RUN: opt -S -passes=instcombine < %s | FileCheck %s --check-prefix=IR\n";
 const LLC: &str = "; RUN: llc -mtriple=x86_64 < %s | FileCheck %s --check-prefix=ASM\n";

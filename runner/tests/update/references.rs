@@ -1,6 +1,6 @@
 //! Tests that fail at `diff`.
 
-use crate::*;
+use super::*;
 
 /// The test's text after an update, which must give this verdict.
 #[track_caller]

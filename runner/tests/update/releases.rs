@@ -1,6 +1,6 @@
 //! What the scripts of later releases write.
 
-use crate::*;
+use super::*;
 
 fn ir_test(version: u32, rest: &str) -> String {
     format!(

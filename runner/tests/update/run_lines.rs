@@ -1,6 +1,6 @@
 //! RUN lines are read as the runner reads them.
 
-use crate::*;
+use super::*;
 
 const OPT: &str = "opt -S -passes=instcombine";
 

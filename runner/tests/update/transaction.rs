@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::*;
+use super::*;
 
 const TEST: &str = "RUN: echo new > %t\nRUN: diff %S/ref %t\n";
 

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use super::style::{BOLD, DIM, ERROR, printable};
 use super::{excerpt, mismatch};
-use crate::atomic;
 use crate::report::{log, reproduce, short_path};
-use crate::result::{Cause, CommandResult, Step, TestResult, Verdict};
+use crate::run::result::{Cause, CommandResult, Step, TestResult, Verdict};
 use crate::settings::Display;
-use crate::test::Test;
+use crate::suite::test::Test;
+use crate::support::atomic;
 
 /// How many lines are shown from each end of a command's output.
 const EDGE_LINES: usize = 10;

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::style::{ACTUAL, BOLD, EXPECTED, printable};
-use crate::result::{Cause, ScriptRun, Step};
+use crate::run::result::{Cause, ScriptRun, Step};
 
 /// Each line is shown by the words that set it apart, such as its `-mcpu`.
 pub(super) fn table(script: &ScriptRun) -> Option<String> {

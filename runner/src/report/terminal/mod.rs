@@ -12,10 +12,10 @@ use std::io::IsTerminal;
 
 use super::progress::Progress;
 use super::{Event, Reporter, Run, log};
-use crate::console;
-use crate::result::{Metric, Phase, Skip, TestResult, Verdict};
+use crate::run::result::{Metric, Phase, Skip, TestResult, Verdict};
 use crate::settings::{Display, Shown};
-use crate::test::Test;
+use crate::suite::test::Test;
+use crate::support::console;
 
 const RULE: &str = "********************";
 

@@ -1,0 +1,189 @@
+//! Runs a test under a tap, and keeps the record if it passes.
+
+use std::sync::{Arc, LazyLock};
+use std::{fs, io};
+
+use super::digest::digest_of;
+use super::disk::Fact;
+use super::footprint::{Footprint, Used};
+use super::scope::Scope;
+use super::store::{ProgramUse, Record};
+use super::{Tracker, linkage};
+use crate::jobs::profile::budget;
+use crate::process::lock;
+use crate::process::tap::{self, AUDIT_VARIABLE, Access, Observer};
+use crate::run::format::{Executor, Job, Ready};
+use crate::run::judge;
+use crate::run::result::{Cause, Phase, TestResult, Verdict};
+use crate::shell::{self, Ending, Setting, WarmMode};
+use crate::suite::test::{Kind, Test};
+
+/// A digest of what tests inherit from litrun's caller: the user, the umask and the limits.
+static INHERITED: LazyLock<u64> = LazyLock::new(|| {
+    let text = ["status", "limits"]
+        .map(|name| fs::read_to_string(format!("/proc/self/{name}")).unwrap_or_default());
+    let is_inherited = |line: &&str| {
+        // litrun raises the limit on open files to suit its workers.
+        ["Umask:", "Uid:", "Gid:", "Max "]
+            .iter()
+            .any(|it| line.starts_with(it))
+            && !line.starts_with("Max open")
+    };
+    digest_of(Vec::from_iter(
+        text.iter()
+            .flat_map(|text| text.lines())
+            .filter(is_inherited),
+    ))
+});
+
+/// A digest of all that litrun itself gives a test.
+pub(super) fn recipe(executor: &Executor<'_>, test: &Test, ready: &Ready) -> u64 {
+    let mut environment = executor.environment(test);
+    // It is new and empty in each run.
+    environment.retain(|_, value| executor.temp_dir() != Some(value.as_ref()));
+    let (config, execution) = (&test.config, &executor.settings.execution);
+    let lines = Vec::from_iter(ready.expansion.lines.iter().map(|line| &line.text));
+    digest_of((
+        *INHERITED,
+        (lines, environment, test.file(), test.temp_base()),
+        (
+            ready.dialect as u8,
+            ready.expects_failure,
+            config.pipefail,
+            config.timeout,
+        ),
+        (
+            &config.real_tools,
+            execution.external_tools,
+            &execution.wrapper,
+        ),
+        (execution.warm_tools.or(config.warm), executor.sweeps(test)),
+    ))
+}
+
+/// What keeps a test from having a record, in words.
+pub(super) fn obstacle(test: &Test, ready: &Ready) -> Option<&'static str> {
+    if test.kind != Kind::File {
+        Some("are parts of a test")
+    } else if !budget::parse(&ready.script).is_ok_and(|budgets| budgets.is_empty()) {
+        Some("have budgets")
+    } else if test.config.environment.contains_key(AUDIT_VARIABLE) {
+        Some("set LD_AUDIT")
+    } else {
+        None
+    }
+}
+
+impl Tracker {
+    /// The result that the job has with no recording. `None` if the run was stopped.
+    pub fn run(&self, job: &Job<'_>, tell: &dyn Fn(Phase)) -> Option<TestResult> {
+        let plainly = |warm, passed| judge::with_retries(job, warm, passed, tell);
+        if obstacle(&job.test, &job.ready).is_some() || job.test.private_output.is_some() {
+            return plainly(job.warm_mode(), None);
+        }
+        let mut environment = job.setting().environment.clone();
+        environment.insert(AUDIT_VARIABLE.into(), self.audit_library.into());
+        let setting = Setting {
+            environment: &environment,
+            caller_confirms: true,
+            ..job.setting_for_verdict(job.warm_mode())
+        };
+        let observed =
+            Footprint::new(Arc::clone(&self.disk), Scope::of(job)).and_then(|footprint| {
+                let footprint = Arc::new(footprint);
+                footprint.access(&job.test.file(), Access::Read);
+                let run = || shell::run(&job.ready.expansion.lines, setting);
+                Ok((tap::observe(footprint.clone(), run)?, footprint))
+            });
+        let Some((Ok(transcript), footprint)) = self.unless_trouble(observed) else {
+            return plainly(job.warm_mode(), None);
+        };
+
+        let (result, stands) = if transcript.ending == Ending::Exited(0) {
+            let result = plainly(WarmMode::Off, Some(transcript))?;
+            let stands = result.verdict == Verdict::Pass;
+            (result, stands)
+        } else {
+            let recorded = job.attempt(Ok(transcript))?.cause;
+            footprint.clear_up();
+            let mut result = plainly(WarmMode::Off, None)?;
+            if matches!(result.verdict, Verdict::Pass | Verdict::XPass) {
+                let note =
+                    "it failed while it was recorded, and passed without that. It will run again.";
+                result.notes.push(note.into());
+            }
+            let gist = |cause: &Cause| {
+                (
+                    cause.summary.clone(),
+                    cause.place.as_ref().map(|it| it.line),
+                )
+            };
+            let is_same = recorded.as_ref().map(gist) == result.cause().map(gist);
+            let stands = result.verdict == Verdict::XFail && is_same;
+            (result, stands)
+        };
+        self.unless_trouble(self.keep(job, footprint.used(), stands));
+        Some(result)
+    }
+
+    fn unless_trouble<T>(&self, result: io::Result<T>) -> Option<T> {
+        result
+            .map_err(|error| *lock(&self.trouble) = Some(error))
+            .ok()
+    }
+
+    /// What a failing test has entered still shows that a function has a test.
+    fn keep(&self, job: &Job<'_>, mut used: Used, stands: bool) -> io::Result<()> {
+        let store = self.store(&job.test);
+        let mut programs = Vec::new();
+        for (path, program) in &used.programs {
+            let version = &program.version;
+            let program = ProgramUse::new(path, version.contents, &program.marks);
+            if program.is_divided() {
+                self.saved_builds.get((store.clone(), program.build()), || {
+                    let build = &version.program.build;
+                    self.unless_trouble(store.save_build(program.build(), self.litrun, build));
+                });
+            }
+            programs.push(program);
+        }
+        self.coverage.add_entered(&store, &programs);
+        if !stands {
+            return store.void(&job.test);
+        }
+
+        let looked_at = used.facts.keys().filter(|(_, fact)| *fact == Fact::Kind);
+        let tools = looked_at.filter(|(path, _)| shell::is_built_in(path) == Some(true));
+        for path in Vec::from_iter(tools.map(|(path, _)| path.clone())) {
+            let state = self.disk.state(&path, Fact::BuiltIn);
+            used.facts.insert((path, Fact::BuiltIn), state);
+        }
+        let uses_any_name = used.ran_own_program
+            || (used.programs.iter())
+                .any(|(path, it)| linkage::may_look_up(path, &it.version.program, &it.marks));
+        let versions = used.programs.values().map(|it| &it.version);
+        let key = (
+            Vec::from_iter(versions.clone().map(|it| it.contents)),
+            uses_any_name,
+        );
+        let linkage = self.linkages.get(key, || {
+            linkage::digest(
+                &Vec::from_iter(versions.map(|it| &it.program)),
+                uses_any_name,
+            )
+        });
+        let facts = used.facts.into_iter();
+        let record = Record {
+            litrun: self.litrun,
+            recipe: recipe(job.executor, &job.test, &job.ready),
+            unknown: used.unknown,
+            facts: facts
+                .map(|((path, fact), state)| (path.into(), fact, state))
+                .collect(),
+            programs,
+            linkage,
+            uses_any_name,
+        };
+        store.save_record(&job.test, &record)
+    }
+}

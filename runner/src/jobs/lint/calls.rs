@@ -1,0 +1,183 @@
+//! Finds the FileCheck commands that a test could run, on any machine.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+
+use litrun_config::TestFormat;
+use litrun_filecheck::outline::Usage;
+
+use super::features::IF_CONDITION;
+use super::run_lines::{self, Slip};
+use super::substitutions;
+use crate::commands::{Call, Dialect, LineModel};
+use crate::run::format::Preparer;
+use crate::suite::script::{Expander, Expansion, Script};
+use crate::suite::test::Test;
+
+/// Every outcome of this many distinct `%if` conditions is tried. Further ones follow these.
+const FREE_CONDITIONS: usize = 6;
+
+/// What the FileCheck commands that read one file look for.
+#[derive(Default)]
+pub(super) struct Readers {
+    pub check_prefixes: BTreeSet<String>,
+    pub comment_prefixes: BTreeSet<String>,
+    /// The check prefixes of the commands that do not stand behind `not`.
+    pub meant_to_pass: BTreeSet<String>,
+    /// A command that we cannot see into may look for more.
+    pub is_partial: bool,
+}
+
+impl Readers {
+    pub fn join(&mut self, other: Self) {
+        self.check_prefixes.extend(other.check_prefixes);
+        self.comment_prefixes.extend(other.comment_prefixes);
+        self.meant_to_pass.extend(other.meant_to_pass);
+        self.is_partial |= other.is_partial;
+    }
+}
+
+/// What one test's RUN lines check.
+#[derive(Default)]
+pub(super) struct Survey {
+    /// The test's real path, if it is a regular file.
+    pub file: Option<PathBuf>,
+    pub own: Readers,
+    pub others: BTreeMap<PathBuf, Readers>,
+    /// What is wrong with the RUN lines themselves.
+    pub slips: Vec<Slip>,
+    /// The files and folders of the suite that its commands name.
+    pub inputs: Vec<PathBuf>,
+    /// Why the test cannot run.
+    pub error: Option<String>,
+}
+
+pub(super) fn survey(preparer: &Preparer<'_>, test: &Test) -> Survey {
+    let mut survey = Survey {
+        file: regular_file(&test.file()),
+        ..Survey::default()
+    };
+    match Script::read(&test.file()).map(|script| expansions(preparer, test, script)) {
+        Ok(Some(expansions)) => {
+            let lines = expansions.iter().flat_map(|expansion| &expansion.lines);
+            for line in BTreeSet::from_iter(lines.map(|line| &line.text)) {
+                survey.add_line(test, line);
+            }
+            survey.slips = run_lines::examine(test, &expansions);
+            survey.slips.extend(substitutions::examine(preparer, test));
+        }
+        Ok(None) => {
+            survey.own.is_partial = true;
+            // A branch or a test that does not run here may lack its substitutions here.
+            survey.error = (preparer.prepare(test).err())
+                .filter(|result| result.verdict.is_failure() && !test.config.unsupported)
+                .and_then(|result| Some(result.cause()?.located()));
+        }
+        Err(error) => {
+            survey.own.is_partial = true;
+            survey.error = Some(error.located(&test.file()));
+        }
+    }
+    survey
+}
+
+/// The RUN lines after substitution, with each `%if` going both ways.
+fn expansions(preparer: &Preparer<'_>, test: &Test, mut script: Script) -> Option<Vec<Expansion>> {
+    let switch = |index: usize| format!("litrun-branch-{}", index % FREE_CONDITIONS);
+    let mut conditions = HashMap::new();
+    for step in &mut script.steps {
+        let rewritten = IF_CONDITION.replace_all(&step.text, |found: &regex::Captures<'_>| {
+            let Some(condition) = found.get(1) else {
+                return found[0].to_owned();
+            };
+            let next = conditions.len();
+            let index = conditions.entry(condition.as_str().trim().to_owned());
+            format!("%if {} %{{", switch(*index.or_insert(next)))
+        });
+        step.text = rewritten.into_owned();
+    }
+    let preamble = match &test.config.format {
+        Some(TestFormat::ShTest { preamble, .. }) => preamble.as_slice(),
+        _ => &[],
+    };
+    let free = conditions.len().min(FREE_CONDITIONS);
+    preparer.with_expander(test, |expander| {
+        let mut expansions = Vec::new();
+        for outcome in 0..1 << free {
+            let mut features = expander.features.clone();
+            features.extend((0..free).filter(|bit| outcome >> bit & 1 == 1).map(switch));
+            let expander = Expander {
+                features: &features,
+                ..*expander
+            };
+            expansions.push(expander.script(preamble, &script).ok()?);
+        }
+        Some(expansions)
+    })
+}
+
+impl Survey {
+    fn add_line(&mut self, test: &Test, line: &str) {
+        // lit's reading finds the words of most lines that are meant for bash, too.
+        let line = LineModel::of(line, Dialect::Lit, &test.working_dir());
+        self.own.is_partial |= !line.is_exact;
+        let inherited = test.config.environment.get("FILECHECK_OPTS");
+        for call in line.calls() {
+            let paths = call.mentioned_paths().into_iter();
+            (self.inputs).extend(paths.filter(|path| is_input(path, test)));
+            let Some(checker) = call.inner_filecheck() else {
+                self.own.is_partial |= may_hide_filecheck(call);
+                continue;
+            };
+            match checker.filecheck_usage(inherited.map(String::as_str)) {
+                Some(usage) => self.add_call(test, usage, checker.is_negated()),
+                None => self.own.is_partial = true,
+            }
+        }
+    }
+
+    fn add_call(&mut self, test: &Test, usage: Usage, is_negated: bool) {
+        // A check file that the test makes, with split-file or sed, is taken to be its own text.
+        let scratch = test.temp_base();
+        let other = (usage.check_file.map(|file| test.working_dir().join(file)))
+            .filter(|file| !scratch.parent().is_some_and(|made| file.starts_with(made)))
+            .and_then(|file| regular_file(&file))
+            .filter(|file| Some(file) != self.file.as_ref());
+        let readers = match other {
+            Some(file) => self.others.entry(file).or_default(),
+            None => &mut self.own,
+        };
+        if !is_negated {
+            readers.meant_to_pass.extend(usage.check_prefixes.clone());
+        }
+        readers.check_prefixes.extend(usage.check_prefixes);
+        readers.comment_prefixes.extend(usage.comment_prefixes);
+    }
+}
+
+/// Whether a path is among the suite's sources, and is not the test or a folder that holds it.
+fn is_input(path: &Path, test: &Test) -> bool {
+    path.starts_with(&test.suite.source_root) && !test.file().starts_with(path) && path.exists()
+}
+
+/// A script, a substitution that this machine lacks, or a tool that reads checks by itself.
+fn may_hide_filecheck(call: &Call) -> bool {
+    let program = call.name();
+    let is_interpreter = matches!(program, "sh" | "bash") || program.starts_with("python");
+    is_interpreter
+        || program.starts_with('%')
+        || call.args.iter().chain([&call.program]).any(|word| {
+            let name = word.rsplit('/').next().unwrap_or(word).to_ascii_lowercase();
+            let is_another_filecheck =
+                name.ends_with("filecheck") || name.starts_with("filecheck.");
+            is_another_filecheck
+                || name.ends_with(".py")
+                || name.ends_with(".sh")
+                || word.contains("FileCheck ")
+                || word.contains("-check-prefix")
+        })
+}
+
+fn regular_file(path: &Path) -> Option<PathBuf> {
+    path.canonicalize().ok().filter(|real| real.is_file())
+}

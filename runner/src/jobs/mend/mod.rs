@@ -1,0 +1,92 @@
+//! `--mend`: finds the word replacements that make hand-written checks match again.
+//!
+//! `observe` saves what each FileCheck call of a failed test is given. `repair` rewords the test's
+//! directives with any `rule` that fits, and `evidence` counts those rules over all the tests. Once
+//! the user has had their say in `choose`, `plan` repairs each test again with the rules taken, and
+//! has `nots` rename what must not match. The edits are kept or undone as any update's are.
+
+mod choose;
+mod draft;
+mod evidence;
+mod nots;
+mod observe;
+mod plan;
+mod repair;
+mod rule;
+mod term;
+
+use anyhow::Result;
+use rayon::prelude::*;
+
+use crate::jobs::update::{self, Edit};
+use crate::run::judge::Batch;
+use crate::run::result::{CauseKind, Outcome, TestResult, Verdict};
+use crate::settings::Mending;
+use evidence::Evidence;
+use nots::Nots;
+use repair::Repair;
+
+/// Mends what it can of the failed tests, and says of each other one why not.
+pub(crate) fn mend(batch: &Batch<'_>, how: Mending, outcomes: &mut [Outcome]) -> Result<()> {
+    let control = &batch.executor.control;
+    let mut failed = Vec::new();
+    for (index, Outcome { result, .. }) in outcomes.iter_mut().enumerate() {
+        match result.cause().map(|cause| cause.kind) {
+            _ if result.verdict != Verdict::Fail => {}
+            Some(CauseKind::Mismatch) => failed.push(index),
+            Some(CauseKind::Crash) => leave(result, "a crash is never mended"),
+            _ => leave(result, "it did not fail at a check"),
+        }
+    }
+    let tests = Vec::from_iter(failed.iter().map(|&index| &outcomes[index].test));
+    let observed = batch.map(&tests, |test| observe::observe(batch.executor, test))?;
+    let (mut indices, mut subjects) = (Vec::new(), Vec::new());
+    for (index, observed) in failed.into_iter().zip(&observed) {
+        match observed {
+            Some(Ok(subject)) => {
+                indices.push(index);
+                subjects.push(subject);
+            }
+            Some(Err(why)) => leave(&mut outcomes[index].result, why),
+            None => return Ok(()),
+        }
+    }
+    if subjects.is_empty() {
+        return Ok(());
+    }
+
+    let pool = rayon::ThreadPoolBuilder::new()
+        .num_threads(batch.workers.count)
+        .build()?;
+    let takes_any = |_: &_| !control.is_cancelled();
+    let repair = |subject| Repair::of(subject, &takes_any);
+    let free: Vec<Repair<'_>> = pool.install(|| subjects.par_iter().copied().map(repair).collect());
+    if control.is_cancelled() {
+        return Ok(());
+    }
+    let evidence = Evidence::gather(&subjects, &free);
+    let taken = choose::choose(&evidence, how, control);
+    let nots = Nots::new(&evidence, &taken);
+    let plan = |free| (!control.is_cancelled()).then(|| plan::edits(free, &taken, &nots));
+    let Some(plans) = pool.install(|| free.par_iter().map(plan).collect::<Option<Vec<_>>>()) else {
+        return Ok(());
+    };
+
+    let mut edits = Vec::new();
+    for (index, plan) in indices.into_iter().zip(plans) {
+        let result = &mut outcomes[index].result;
+        result.update = None;
+        match plan {
+            Ok(plan) => edits.push((index, plan)),
+            Err(why) => leave(result, &why),
+        }
+    }
+    update::apply(batch, outcomes, edits)
+}
+
+/// What `--update-tests` has said of the test stands.
+fn leave(result: &mut TestResult, why: &str) {
+    result
+        .update
+        .get_or_insert_with(|| format!("not mended: {why}\n"));
+}

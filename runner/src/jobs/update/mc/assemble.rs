@@ -1,0 +1,202 @@
+//! Finds what llvm-mc prints for each line of a test, in as few runs of it as possible.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::commands::Output;
+use crate::jobs::update::plan::Run;
+use crate::jobs::update::text::split_digits;
+use crate::jobs::update::tools::{Splice, Tools};
+use crate::support::quote;
+
+const MARKER: &str = "litrun_line_";
+/// Makes the disassembler start afresh, so that no instruction takes bytes from the next line.
+const FENCE: &str = "[]";
+/// Into how many parts a batch is cut when its output cannot be told apart.
+const PARTS: usize = 16;
+
+/// The directives between which no marker may stand.
+const BLOCKS: [(&str, &str); 7] = [
+    (".macro", ".endm"),
+    (".rept", ".endr"),
+    (".irp", ".endr"),
+    (".amdhsa_kernel", ".end_amdhsa_kernel"),
+    (".amd_kernel_code_t", ".end_amd_kernel_code_t"),
+    (".amdgpu_metadata", ".end_amdgpu_metadata"),
+    (".amdgpu_pal_metadata", ".end_amdgpu_pal_metadata"),
+];
+
+/// What FileCheck gets for one line.
+#[derive(Clone, PartialEq)]
+pub(super) enum Printed {
+    Lines(Vec<String>),
+    /// The first error or warning, from the colon before its column.
+    Complaint(String),
+}
+
+impl Printed {
+    pub fn is_empty(&self) -> bool {
+        matches!(self, Self::Lines(lines) if lines.is_empty())
+    }
+}
+
+/// What the RUN line prints for each statement.
+pub(super) fn each(
+    tools: &Tools<'_>,
+    run: &Run<'_>,
+    statements: &[&str],
+) -> Result<Vec<Printed>, String> {
+    let mc = &run.stages()[0];
+    let disassembles = mc.has_flag("disassemble") || mc.has_flag("mdis");
+    // A symbol that is set before each statement shows whose output follows, unless another command
+    // eats it. A label would do, but it resets what some targets remember of the last instruction.
+    let has_markers = !disassembles && run.stages().len() == 1;
+    let shows_output = mc.output == Output::Pipe
+        && mc.option("filetype") != Some("null")
+        && mc.option("o").is_none_or(|file| file == "-");
+    let mut printed = vec![Printed::Lines(Vec::new()); statements.len()];
+    let mut batches: Vec<Range<usize>> = Vec::from_iter(Some(0..statements.len()));
+    while !batches.is_empty() {
+        let mut commands = Vec::new();
+        for batch in &batches {
+            let statements = &statements[batch.clone()];
+            let input = match has_markers {
+                true => with_markers(statements),
+                false if disassembles => interleaved(statements, |_, _| FENCE.to_owned()),
+                false => interleaved(statements, |_, _| String::new()),
+            };
+            tools.put(&format!("{}.in", batch.start), &input)?;
+            commands.push(command(tools, run, batch.start));
+        }
+        tools.execute(vec![Splice::instead_of(run, commands.join(" ; "))])?;
+        for batch in std::mem::take(&mut batches) {
+            let output = tools.take_text(&format!("{}.out", batch.start), run)?;
+            let errors = tools
+                .take(&format!("{}.err", batch.start))
+                .unwrap_or_default();
+            let complaints = complaints(&String::from_utf8_lossy(&errors), batch.len());
+            let mut lines = output
+                .lines()
+                .map(str::trim)
+                .filter(|it| !it.is_empty())
+                .peekable();
+            // llvm-mc starts by choosing a section.
+            lines.next_if(|first| *first == ".text" || first.starts_with(".section"));
+            let owners = match (shows_output, has_markers) {
+                (false, _) => Some(vec![Vec::new(); batch.len()]),
+                (true, true) => Some(by_markers(lines, batch.len())),
+                (true, false) => by_counting(lines.collect(), &complaints),
+            };
+            let Some(owners) = owners else {
+                let size = batch.len().div_ceil(PARTS);
+                let starts = batch.clone().step_by(size);
+                batches.extend(starts.map(|start| start..batch.end.min(start + size)));
+                continue;
+            };
+            for ((index, lines), complaint) in batch.zip(owners).zip(complaints) {
+                printed[index] = match complaint.filter(|_| mc.errors == Output::Pipe) {
+                    Some(complaint) => Printed::Complaint(complaint),
+                    None => Printed::Lines(lines.into_iter().map(str::to_owned).collect()),
+                };
+            }
+        }
+    }
+    Ok(printed)
+}
+
+/// The pipeline, reading a batch in place of the test. Statements may be wrong on purpose, so it
+/// always succeeds.
+fn command(tools: &Tools<'_>, run: &Run<'_>, batch: usize) -> String {
+    let mc = &run.stages()[0];
+    let [input, output, errors] =
+        ["in", "out", "err"].map(|end| tools.file(&format!("{batch}.{end}")));
+    let is_kept = |word: &&String| !mc.is_negated() || word.contains('=') || *word == "env";
+    let wrappers = mc.wrappers.iter().filter(is_kept);
+    let args = mc.args.iter().filter(|word| !tools.is_the_test(mc, word));
+    let words: Vec<&String> = wrappers.chain([&mc.program]).chain(args).collect();
+    let rest = tools.text(run, mc.span.end..run.checker().span.start);
+    format!(
+        "{} < {input} 2> {errors} {rest} cat > {output} || true",
+        quote::command(&words)
+    )
+}
+
+/// Each statement after a line of ours, so that statement `n` is on line `2n + 2`.
+fn interleaved(statements: &[&str], mut before: impl FnMut(usize, &str) -> String) -> String {
+    let numbered = statements.iter().enumerate();
+    numbered
+        .map(|(index, text)| format!("{}\n{text}\n", before(index, text)))
+        .collect()
+}
+
+fn with_markers(statements: &[&str]) -> String {
+    let mut open: Vec<&str> = Vec::new();
+    let text = interleaved(statements, |index, statement| {
+        let marker = open.is_empty().then(|| format!(".set {MARKER}{index}, 0"));
+        let statement = statement.trim_start();
+        open.pop_if(|end| statement.starts_with(*end));
+        open.extend(
+            BLOCKS
+                .iter()
+                .find(|it| statement.starts_with(it.0))
+                .map(|it| it.1),
+        );
+        marker.unwrap_or_default()
+    });
+    format!("{text}.set {MARKER}{}, 0\n", statements.len())
+}
+
+fn by_markers<'a>(lines: impl Iterator<Item = &'a str>, count: usize) -> Vec<Vec<&'a str>> {
+    let mut owners = vec![Vec::new(); count];
+    let mut current = count;
+    for line in lines {
+        let marker = line
+            .split_once(MARKER)
+            .map(|(_, rest)| split_digits(rest).0);
+        match marker.and_then(|number| number.parse().ok()) {
+            Some(index) => current = index,
+            None => owners
+                .get_mut(current)
+                .into_iter()
+                .for_each(|it| it.push(line)),
+        }
+    }
+    owners
+}
+
+/// A statement that draws no complaint prints at least one line. So if there are only that many,
+/// each has printed one.
+fn by_counting<'a>(
+    lines: Vec<&'a str>,
+    complaints: &[Option<String>],
+) -> Option<Vec<Vec<&'a str>>> {
+    if complaints.len() == 1 {
+        return Some(vec![lines]);
+    }
+    let accepted = complaints.iter().filter(|it| it.is_none()).count();
+    let is_exact = lines.len() == accepted;
+    let mut lines = lines.into_iter();
+    let owned = |complaint: &Option<String>| match complaint {
+        Some(_) => Vec::new(),
+        None => Vec::from_iter(lines.next()),
+    };
+    is_exact.then(|| complaints.iter().map(owned).collect())
+}
+
+/// The first error or warning for each statement.
+fn complaints(errors: &str, count: usize) -> Vec<Option<String>> {
+    static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?m)^<stdin>:([0-9]+)(:[0-9]+: (?:warning|error): .*)").expect("valid")
+    });
+    let mut first = vec![None; count];
+    for found in COMPLAINT.captures_iter(errors) {
+        let line: usize = found[1].parse().unwrap_or_default();
+        let index = (line / 2).checked_sub(1).filter(|_| line.is_multiple_of(2));
+        if let Some(slot) = index.and_then(|index| first.get_mut(index)) {
+            slot.get_or_insert_with(|| found[2].trim_end().to_owned());
+        }
+    }
+    first
+}

@@ -1,0 +1,8 @@
+//! Which tests there are: discovery, directives, selection, order and shards.
+
+pub(crate) mod discover;
+pub(crate) mod script;
+pub(crate) mod select;
+pub(crate) mod shard;
+pub(crate) mod test;
+pub(crate) mod times;

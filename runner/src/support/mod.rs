@@ -1,0 +1,5 @@
+//! Small helpers that know nothing of tests.
+
+pub(crate) mod atomic;
+pub(crate) mod console;
+pub(crate) mod quote;

@@ -1,0 +1,17 @@
+//! Tests that drive the real `litrun` program. They are one program, so that they link once.
+
+mod affected;
+mod cli;
+mod configs;
+mod dialects;
+mod entry;
+mod layers;
+mod lint;
+mod mend;
+mod profile;
+mod python;
+mod sandbox;
+mod shell;
+mod signals;
+mod update;
+mod warm;
