@@ -1,21 +1,20 @@
 //! A drop-in replacement for LLVM's `lit` and `FileCheck` that needs no Python.
 //!
 //! The product is the `litrun` program. This library offers no stable API.
+#![forbid(unsafe_code)]
 
 mod cli;
-mod commands;
-mod hash;
 mod jobs;
-mod process;
 mod report;
 mod run;
 mod settings;
-mod shell;
 mod suite;
 mod support;
 
 use std::process::ExitCode;
 
+use litrun_process as process;
+use litrun_shell::{self as shell, commands};
 use support::console;
 
 /// lit's exit statuses, and one of `git bisect`'s.
@@ -66,7 +65,7 @@ pub fn main() -> ExitCode {
     match (outcome, control.interruption(), console::output_error()) {
         (_, Some(signal), _) => like_a_signal(signal),
         (_, _, Some(error)) if error.kind() == std::io::ErrorKind::BrokenPipe => {
-            like_a_signal(libc::SIGPIPE)
+            like_a_signal(process::SIGPIPE)
         }
         (_, _, Some(error)) => fail(format_args!("cannot write to standard output: {error}")),
         (Err(error), ..) => fail(format_args!("{error:#}")),

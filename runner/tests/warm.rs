@@ -1,5 +1,5 @@
 //! Warm tools, as a user meets them.
-#![cfg(fork_server)]
+#![cfg(all(target_os = "linux", target_env = "gnu"))]
 
 use std::process::Command;
 

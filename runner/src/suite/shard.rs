@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use crate::hash;
+use super::hash;
 use crate::suite::test::Test;
 use crate::suite::times::Times;
 

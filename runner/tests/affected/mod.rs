@@ -1,5 +1,5 @@
 //! `--affected` and `--covering`, on a small C++ program that is edited and linked again.
-#![cfg(tap)]
+#![cfg(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu"))]
 
 mod edits;
 mod inputs;

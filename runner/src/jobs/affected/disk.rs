@@ -15,7 +15,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::digest::digest_of;
 use super::program::Program;
-use crate::process::{lock, tap};
+use crate::process::{lock, trace};
 use crate::shell;
 
 /// A smaller file is quicker to read again than to keep track of.
@@ -137,7 +137,7 @@ impl Disk {
     pub fn version(&self, path: &Path) -> Option<Arc<Version>> {
         let place_marks = |length| {
             let offset = self.marks_used.fetch_add(length, Ordering::Relaxed);
-            (offset + length <= tap::MARKS_SIZE).then_some(offset)
+            (offset + length <= trace::MARKS_SIZE).then_some(offset)
         };
         of_one_version(&self.versions, path, || {
             let contents = self.contents(path)?;

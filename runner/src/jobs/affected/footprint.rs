@@ -13,7 +13,7 @@ use litrun_config::Stamp;
 use super::disk::{Disk, Fact, Version, in_real_folder};
 use super::scope::Scope;
 use crate::process::lock;
-use crate::process::tap::{self, Access, Image, Observer};
+use crate::process::trace::{self, Access, Image, Observer};
 
 /// Devices that hold nothing which an edit could change.
 const PLAIN_DEVICES: [&str; 6] = ["null", "zero", "full", "random", "urandom", "tty"];
@@ -76,7 +76,7 @@ impl Footprint {
         Ok(Self {
             disk,
             scope,
-            marks: tap::file_of_marks()?,
+            marks: trace::file_of_marks()?,
             notes: Mutex::default(),
         })
     }
@@ -223,7 +223,7 @@ impl Observer for Footprint {
 
     fn loaded(&self, path: &Path) -> Option<Arc<Image>> {
         let real = path.canonicalize().ok()?;
-        // The kernel opens the loader itself, where no tap sees it.
+        // The kernel opens the loader itself, where no tracer sees it.
         if !lock(&self.notes).opened.contains_key(&real) {
             self.access(path, Access::Read);
         }

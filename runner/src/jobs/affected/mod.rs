@@ -1,6 +1,6 @@
 //! `--affected`: leaves out the tests that nothing has changed for since they last passed.
 //!
-//! `recording` runs a test under a tap, whose `footprint` goes into the `store`. The next run has
+//! `recording` runs a test under a trace, whose `footprint` goes into the `store`. The next run has
 //! `check` compare that with the `disk`, where a tool counts function by function, as `program`
 //! divides it. Whatever is not known to be the same makes the test run.
 
@@ -24,7 +24,7 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result};
 use litrun_config::TestFormat;
 
-use crate::process::{lock, tap};
+use crate::process::{lock, trace};
 use crate::run::format::Executor;
 use crate::run::judge::Batch;
 use crate::settings::Settings;
@@ -63,7 +63,7 @@ pub(crate) fn void(settings: &Settings, test: &Test) -> io::Result<()> {
 impl Tracker {
     /// Fails where recording cannot work.
     pub fn new(settings: &Settings) -> Result<Self> {
-        let audit_library = tap::prepare()?;
+        let audit_library = trace::prepare()?;
         let root = root(settings)?;
         std::fs::create_dir_all(&root)
             .with_context(|| format!("cannot make {}", root.display()))?;

@@ -1,4 +1,4 @@
-//! Runs a test under a tap, and keeps the record if it passes.
+//! Runs a test under a trace, and keeps the record if it passes.
 
 use std::sync::{Arc, LazyLock};
 use std::{fs, io};
@@ -11,7 +11,7 @@ use super::store::{ProgramUse, Record};
 use super::{Tracker, linkage};
 use crate::jobs::profile::budget;
 use crate::process::lock;
-use crate::process::tap::{self, AUDIT_VARIABLE, Access, Observer};
+use crate::process::trace::{self, AUDIT_VARIABLE, Access, Observer};
 use crate::run::format::{Executor, Job, Ready};
 use crate::run::judge;
 use crate::run::result::{Cause, Phase, TestResult, Verdict};
@@ -93,7 +93,7 @@ impl Tracker {
                 let footprint = Arc::new(footprint);
                 footprint.access(&job.test.file(), Access::Read);
                 let run = || shell::run(&job.ready.expansion.lines, setting);
-                Ok((tap::observe(footprint.clone(), run)?, footprint))
+                Ok((trace::observe(footprint.clone(), run)?, footprint))
             });
         let Some((Ok(transcript), footprint)) = self.unless_trouble(observed) else {
             return plainly(job.warm_mode(), None);

@@ -23,7 +23,7 @@ use cpp_demangle::DemangleOptions;
 use object::ReadCache;
 use serde::{Deserialize, Serialize};
 
-use crate::process::tap::Image;
+use crate::process::trace::Image;
 use elf::Elf;
 pub(super) use elf::Import;
 

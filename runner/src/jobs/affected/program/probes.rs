@@ -15,7 +15,7 @@ use iced_x86::{Code, Encoder, FlowControl, Instruction, OpKind, Register};
 use super::code::{self, JUMP_SIZE};
 use super::elf::Elf;
 use super::nodes::{Kind, Nodes};
-use crate::process::tap::{Image, Layout, Piece};
+use crate::process::trace::{Image, Layout, Piece};
 
 const PAGE: u64 = 4096;
 

@@ -1,0 +1,179 @@
+//! The kernel's side of a tracer: see seccomp_unotify(2).
+
+use std::ffi::OsString;
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::unix::ffi::OsStringExt;
+
+use libc::{seccomp_notif, seccomp_notif_addfd, seccomp_notif_resp};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::retry_on_intr;
+
+use super::filter;
+
+/// These have the kernel switch straight between a caller and its listener, from Linux 6.6 on.
+const SET_FLAGS: libc::Ioctl = libc::_IOW::<u64>(b'!' as u32, 4);
+const SYNC_WAKE_UP: u64 = 1;
+
+/// Receives the calls that one filter holds.
+pub(super) struct Listener(OwnedFd);
+
+/// A call whose thread waits for an answer.
+pub(super) struct Held(seccomp_notif);
+
+pub(super) enum Answer {
+    /// Let the kernel carry the call out.
+    GoOn,
+    Value(i64),
+    Refuse,
+}
+
+impl Listener {
+    /// Puts the filter on this thread, for good.
+    pub fn for_this_thread() -> io::Result<Self> {
+        let mut steps = filter::program();
+        let program = libc::sock_fprog {
+            len: steps.len() as u16,
+            filter: steps.as_mut_ptr(),
+        };
+        // Without the second flag, some kernels would slow the work down to guard it against Spectre.
+        let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
+        // SAFETY: the program outlives the call, whose result is a new descriptor.
+        let listener = unsafe {
+            libc::prctl(
+                libc::PR_SET_NO_NEW_PRIVS,
+                1_usize,
+                0_usize,
+                0_usize,
+                0_usize,
+            );
+            let mode = libc::SECCOMP_SET_MODE_FILTER;
+            match libc::syscall(libc::SYS_seccomp, mode, flags, &raw const program) {
+                -1 => return Err(io::Error::last_os_error()),
+                fd => Self(OwnedFd::from_raw_fd(fd as i32)),
+            }
+        };
+        // SAFETY: this request takes its flags by value.
+        unsafe { libc::ioctl(listener.0.as_raw_fd(), SET_FLAGS, SYNC_WAKE_UP) };
+        Ok(listener)
+    }
+
+    /// Fails if the system lacks something that a tracer needs. The thread is of no use afterwards.
+    pub fn try_out() -> io::Result<()> {
+        let explain = |error: io::Error| {
+            io::Error::other(format!(
+                "it needs seccomp's notifications, of Linux 5.9: {error}"
+            ))
+        };
+        let listener = Self::for_this_thread().map_err(explain)?;
+        // A kernel that can hand over descriptors gets as far as looking for the call.
+        match listener.hand_over(&Held::blank(), std::os::fd::AsFd::as_fd(&listener.0)) {
+            Err(error) if error.raw_os_error() != Some(libc::ENOENT) => Err(explain(error)),
+            _ => Ok(()),
+        }
+    }
+
+    /// `None` once nothing is left that has the filter.
+    pub fn next(&self) -> Option<Held> {
+        loop {
+            let mut ready = [PollFd::new(&self.0, PollFlags::IN)];
+            retry_on_intr(|| poll(&mut ready, None)).ok()?;
+            if !ready[0].revents().contains(PollFlags::IN) {
+                return None;
+            }
+            let mut held = Held::blank();
+            // It fails if the caller has been interrupted meanwhile.
+            if (self.request(libc::SECCOMP_IOCTL_NOTIF_RECV, &mut held.0)).is_ok() {
+                return Some(held);
+            }
+        }
+    }
+
+    /// Whether the call still waits, so that what was read of its memory was the call's.
+    pub fn is_waiting(&self, held: &Held) -> bool {
+        (self.request(libc::SECCOMP_IOCTL_NOTIF_ID_VALID, &mut { held.0.id })).is_ok()
+    }
+
+    pub fn answer(&self, held: &Held, answer: Answer) {
+        let (val, error, flags) = match answer {
+            Answer::GoOn => (0, 0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
+            Answer::Value(value) => (value, 0, 0),
+            Answer::Refuse => (0, -libc::EBADF, 0),
+        };
+        let mut response = seccomp_notif_resp {
+            id: held.0.id,
+            val,
+            error,
+            flags,
+        };
+        // The caller may have been killed.
+        let _ = self.request(libc::SECCOMP_IOCTL_NOTIF_SEND, &mut response);
+    }
+
+    /// Gives the caller a copy of a descriptor, and returns its number there.
+    pub fn hand_over(&self, held: &Held, fd: BorrowedFd<'_>) -> io::Result<i64> {
+        let mut gift = seccomp_notif_addfd {
+            id: held.0.id,
+            flags: 0,
+            srcfd: fd.as_raw_fd() as u32,
+            newfd: 0,
+            newfd_flags: libc::O_CLOEXEC as u32,
+        };
+        self.request(libc::SECCOMP_IOCTL_NOTIF_ADDFD, &mut gift)
+    }
+
+    fn request<T>(&self, request: libc::Ioctl, data: &mut T) -> io::Result<i64> {
+        // SAFETY: each caller passes the type that its request takes.
+        match unsafe { libc::ioctl(self.0.as_raw_fd(), request, std::ptr::from_mut(data)) } {
+            -1 => Err(io::Error::last_os_error()),
+            result => Ok(result.into()),
+        }
+    }
+}
+
+impl Held {
+    fn blank() -> Self {
+        // SAFETY: it is all integers.
+        Self(unsafe { std::mem::zeroed() })
+    }
+
+    pub fn thread(&self) -> i32 {
+        self.0.pid as i32
+    }
+
+    /// The call's number and arguments. A call of another architecture has an unknown number.
+    pub fn call(&self) -> (i64, &[u64; 6]) {
+        let data = &self.0.data;
+        let is_own = data.arch == filter::OWN_ARCHITECTURE;
+        (if is_own { data.nr.into() } else { i64::MAX }, &data.args)
+    }
+
+    /// The C string at an address of the caller's. The kernel would refuse one that is too long.
+    pub fn text_at(&self, address: u64) -> io::Result<OsString> {
+        let mut text = vec![0; libc::PATH_MAX as usize];
+        // A read stops at the first page that is not mapped.
+        let length = self.transfer(libc::process_vm_readv, address, &mut text)?;
+        text.truncate(memchr::memchr(0, &text[..length]).unwrap_or(length));
+        Ok(OsString::from_vec(text))
+    }
+
+    /// `values` must have no padding.
+    pub fn write_at<T: Copy>(&self, address: u64, values: &mut [T]) -> Option<()> {
+        let length = self.transfer(libc::process_vm_writev, address, values);
+        (length.ok()? == size_of_val(values)).then_some(())
+    }
+
+    fn transfer<T: Copy>(&self, how: Transfer, address: u64, ours: &mut [T]) -> io::Result<usize> {
+        let length = size_of_val(ours);
+        let [ours, theirs] = [ours.as_mut_ptr().cast(), address as _].map(|iov_base| libc::iovec {
+            iov_base,
+            iov_len: length,
+        });
+        // SAFETY: our side is a slice of that length, and the kernel checks the other.
+        let moved = unsafe { how(self.thread(), &ours, 1, &theirs, 1, 0) };
+        usize::try_from(moved).map_err(|_| io::Error::last_os_error())
+    }
+}
+
+type Transfer =
+    unsafe extern "C" fn(i32, *const libc::iovec, u64, *const libc::iovec, u64, u64) -> isize;

@@ -1,0 +1,42 @@
+//! Where there is no fork server, every command starts cold.
+
+use std::convert::Infallible;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::path::Path;
+
+use super::{Known, Request};
+use crate::{Status, Usage};
+
+/// Cannot exist on this platform.
+pub(crate) struct WarmChild(Infallible);
+
+impl WarmChild {
+    pub fn pid(&self) -> i32 {
+        match self.0 {}
+    }
+
+    pub fn wait(self) -> io::Result<(Status, Usage)> {
+        match self.0 {}
+    }
+}
+
+impl AsFd for WarmChild {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        match self.0 {}
+    }
+}
+
+pub(crate) fn spawn(_request: &Request<'_>) -> Option<WarmChild> {
+    None
+}
+
+pub(crate) fn spawn_known(_request: &Request<'_>) -> Option<WarmChild> {
+    None
+}
+
+pub fn identify(_program: &Path) -> Option<Known> {
+    None
+}
+
+pub fn shut_down() {}

@@ -1,0 +1,221 @@
+//! Walks a line's pipelines, and keeps what one command leaves for the next.
+
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use super::halt::{Deadline, Halt};
+use super::log::{MEMORY_LIMIT, over_limit};
+use super::pipeline::{self, Finished};
+use super::prepare::{Environment, Prepared, Reply};
+use super::shared_run::Share;
+use super::{CommandRecord, Ending, LineRecord, Probe, Setting, Transcript, WarmMode, readfile};
+use crate::commands::syntax::{self, Command, Joint, List};
+use litrun_process::{Family, Resource, Status, Usage};
+
+/// The status of a command that lit's shell rejects.
+const REJECTED: i32 = 127;
+
+/// What built-ins change.
+#[derive(Debug, Clone)]
+pub(crate) struct State<'a> {
+    pub working_dir: Cow<'a, Path>,
+    pub environment: Environment<'a>,
+    pub pushed_dirs: Vec<PathBuf>,
+    pub umask: Option<u32>,
+    pub limits: Vec<(Resource, Option<u64>)>,
+}
+
+/// One run of one script.
+pub(crate) struct Shell<'a> {
+    pub setting: Setting<'a>,
+    pub state: State<'a>,
+    pub deadline: Deadline<'a>,
+    pub probe: Option<&'a dyn Probe>,
+    /// The shortcuts that the running line takes.
+    pub warm: WarmMode,
+    pub share: Share,
+    pub failed_lines: Vec<usize>,
+    pub is_at_last_line: bool,
+    pub is_at_last_pipeline: bool,
+    /// What finished commands left running. It lives until the script ends.
+    pub strays: Family,
+    pub notes: Vec<String>,
+    /// All of the script's standard output, for a caller that asked.
+    pub captured: Option<Vec<u8>>,
+}
+
+impl<'a> Shell<'a> {
+    pub fn new(setting: Setting<'a>) -> Self {
+        Self {
+            setting,
+            state: State {
+                working_dir: Cow::Borrowed(setting.working_dir),
+                environment: Cow::Borrowed(setting.environment),
+                pushed_dirs: Vec::new(),
+                umask: None,
+                limits: Vec::new(),
+            },
+            deadline: Deadline {
+                control: setting.control,
+                at: (setting.time_limit).map(|limit| setting.control.now() + limit),
+            },
+            probe: None,
+            warm: WarmMode::Off,
+            share: Share::None,
+            failed_lines: Vec::new(),
+            is_at_last_line: false,
+            is_at_last_pipeline: false,
+            strays: Family::default(),
+            notes: Vec::new(),
+            captured: None,
+        }
+    }
+
+    /// Exports `PWD` as bash does, since LLVM's tools prefer it to asking the system.
+    pub fn start_as_bash(&mut self) {
+        if let Ok(folder) = self.state.working_dir.canonicalize() {
+            let shown = folder.to_string_lossy().into_owned();
+            self.state.environment.to_mut().insert("PWD".into(), shown);
+            self.state.working_dir = folder.into();
+        }
+    }
+
+    pub fn run_list(&mut self, list: &List, records: &mut Vec<CommandRecord>) -> Result<i32, Halt> {
+        if list.iter().any(|it| it.joint == Joint::Background) {
+            let halt = Halt::Refused("unsupported shell operator: '&'".into());
+            return Err(blame(&list[0].commands[0], halt, records));
+        }
+        // lit reads these files to log the line too, so they must exist before any of it runs.
+        for command in syntax::commands(list) {
+            readfile::expand(&command.words, &self.state.working_dir)
+                .map_err(|halt| blame(command, halt, records))?;
+        }
+        let mut code = 0;
+        for (count, pipeline) in (1..).zip(list) {
+            self.is_at_last_pipeline = self.is_at_last_line && count == list.len();
+            match pipeline.joint {
+                Joint::And if code != 0 => {}
+                Joint::Or if code == 0 => {}
+                _ => code = self.run_pipeline(&pipeline.commands, records)?,
+            }
+        }
+        Ok(code)
+    }
+
+    fn run_pipeline(
+        &mut self,
+        commands: &[Command],
+        records: &mut Vec<CommandRecord>,
+    ) -> Result<i32, Halt> {
+        (self.deadline.check()).map_err(|halt| blame(&commands[0], halt, records))?;
+        let share = std::mem::take(&mut self.share);
+        let mut stages = Vec::with_capacity(commands.len());
+        for command in commands {
+            let prepared = self.prepare(command, commands.len() == 1);
+            match prepared.map_err(|halt| blame(command, halt, records))? {
+                Prepared::Stage(stage) => stages.push(*stage),
+                Prepared::Builtin(builtin, words, negation) => {
+                    drop(stages);
+                    let started = Instant::now();
+                    let reply = builtin(&mut self.state, &words);
+                    let reply = reply.map_err(|halt| blame(command, halt, records))?;
+                    let mut record = record_of(command, reply, started);
+                    record.exit_code = negation.apply(record.status);
+                    let code = record.exit_code;
+                    records.push(record);
+                    return Ok(code);
+                }
+            }
+        }
+        let shared_with = share.set_up(&mut stages[0]);
+        let mut finished = pipeline::run(self, stages, None);
+        finished.stages[0].record.shared_with = shared_with;
+        self.share = Share::left_by(&mut finished.stages[0]);
+        if let Some((index, halt)) = finished.unstartable.take() {
+            self.strays.absorb(finished.strays);
+            return Err(blame(&commands[index], halt, records));
+        }
+        let first = records.len();
+        for (command, stage) in commands.iter().zip(finished.stages.drain(..)) {
+            let args = words_of(command);
+            records.push(CommandRecord {
+                args,
+                ..stage.record
+            });
+        }
+        self.take_leftovers(finished)?;
+        let mut codes = records[first..].iter().rev().map(|it| it.exit_code);
+        Ok(codes
+            .find(|&code| code != 0 || !self.setting.pipefail)
+            .unwrap_or(0))
+    }
+
+    /// Keeps what outlasts a pipeline, and passes on why it was cut short.
+    pub fn take_leftovers(&mut self, finished: Finished) -> Result<(), Halt> {
+        self.strays.absorb(finished.strays);
+        self.notes.extend(finished.notes);
+        if let Some(captured) = &mut self.captured {
+            captured.extend(finished.captured);
+            if captured.len() > MEMORY_LIMIT {
+                return Err(Halt::Refused(over_limit("the command's output")));
+            }
+        }
+        finished.halt.map_or(Ok(()), Err)
+    }
+
+    /// Ends what the script left running, and sums it up.
+    pub fn finish(&mut self, lines: Vec<LineRecord>, result: Result<i32, Halt>) -> Transcript {
+        let leaked = self.strays.end();
+        if !leaked.is_empty() {
+            let names = leaked.join(", ");
+            (self.notes).push(format!(
+                "ended leaked processes that the test left running: {names}"
+            ));
+        }
+        let ending = match result {
+            Ok(code) => Ending::Exited(code),
+            Err(Halt::Rejected(_)) => Ending::Exited(REJECTED),
+            Err(Halt::Refused(reason)) => Ending::Refused(reason),
+            Err(Halt::TimedOut) => Ending::TimedOut,
+            Err(Halt::Stopped) => Ending::Stopped,
+        };
+        let notes = std::mem::take(&mut self.notes);
+        Transcript {
+            lines,
+            failed_lines: std::mem::take(&mut self.failed_lines),
+            ending,
+            notes,
+        }
+    }
+}
+
+fn words_of(command: &Command) -> Vec<String> {
+    command.words.iter().map(|word| word.text.clone()).collect()
+}
+
+fn record_of(command: &Command, reply: Reply, started: Instant) -> CommandRecord {
+    CommandRecord {
+        args: words_of(command),
+        stdout: reply.stdout,
+        stderr: reply.stderr,
+        usage: Usage {
+            wall: started.elapsed(),
+            ..Usage::default()
+        },
+        ..CommandRecord::blank(Status::Exited(reply.code), reply.code, started)
+    }
+}
+
+/// Records the command that a script halted at before it could run.
+fn blame(command: &Command, halt: Halt, records: &mut Vec<CommandRecord>) -> Halt {
+    let message = match &halt {
+        Halt::Rejected(message) | Halt::Refused(message) => message.as_str(),
+        Halt::TimedOut | Halt::Stopped => "",
+    };
+    records.push(CommandRecord {
+        timed_out: halt == Halt::TimedOut,
+        ..record_of(command, Reply::failure(REJECTED, message), Instant::now())
+    });
+    halt
+}

@@ -1,0 +1,107 @@
+//! Sees a pipeline to its end, whether it runs out or is cut short.
+
+use std::io;
+use std::time::Duration;
+
+use super::{OutputPipe, Plumbing};
+use crate::halt::Halt;
+use crate::pipeline::{Finished, Stage};
+use litrun_process::Family;
+
+/// How long a leaked child may keep a log open before the script goes on without it. lit waits
+/// for ever, so the next command may count on the child's work being done.
+const LOG_GRACE: Duration = Duration::from_secs(5);
+/// The same, when no command follows.
+const LAST_LOG_GRACE: Duration = Duration::from_millis(250);
+
+impl Plumbing<'_> {
+    /// Waits for every program and for the end of its output, or ends them all after a halt.
+    pub fn finish(mut self, ends_script: bool) -> Finished {
+        if self.halt.is_none() {
+            let grace = if ends_script {
+                LAST_LOG_GRACE
+            } else {
+                LOG_GRACE
+            };
+            self.halt = self.run_out(grace).err();
+        }
+        if self.halt.is_some() {
+            self.cut_short();
+        }
+        let has_timed_out = self.halt == Some(Halt::TimedOut);
+        let refusals: Vec<_> = self.stages.iter().filter_map(Stage::take_refusal).collect();
+        let last_output = self.stages.last_mut().map(|it| &mut it.logs[0]);
+        let captured = last_output.and_then(|log| log.whole.take());
+        let finish = |stage: Stage<'_>| stage.finish(self.dialect, has_timed_out);
+        Finished {
+            stages: self.stages.into_iter().map(finish).collect(),
+            halt: self.halt.or(refusals.into_iter().next()),
+            unstartable: None,
+            strays: self.strays,
+            notes: self.notes,
+            captured: captured.unwrap_or_default(),
+        }
+    }
+
+    fn run_out(&mut self, grace: Duration) -> Result<(), Halt> {
+        while self.stages.iter().any(|it| it.child.is_some()) {
+            self.pump(None)?;
+        }
+        let half_the_rest = self.deadline.time_left().map_or(grace, |left| left / 2);
+        let limit = self.now() + grace.min(half_the_rest);
+        while !self.outputs.is_empty() || self.stages.iter().any(|it| it.not_stderr.is_some()) {
+            if self.now() >= limit {
+                self.take_what_is_there();
+                return self.abandon_outputs();
+            }
+            self.pump(Some(limit))?;
+        }
+        Ok(())
+    }
+
+    /// Bounded, since a leaked child may be writing still.
+    fn take_what_is_there(&mut self) {
+        for _ in 0..32 {
+            if self.step(Some(Duration::ZERO)) != Ok(true) {
+                break;
+            }
+        }
+    }
+
+    /// Stops waiting for the children that hold our pipes. A later line may need them, so their
+    /// output is read and dropped until they end, with the test at the latest.
+    fn abandon_outputs(&mut self) -> Result<(), Halt> {
+        if !self.outputs.is_empty() {
+            let note = "a command ended, but a leaked child of it kept its output open";
+            self.notes.push(note.into());
+        }
+        for OutputPipe { mut pipe, .. } in self.outputs.drain(..) {
+            self.strays.add_holders_of(&pipe);
+            std::thread::Builder::new().spawn(move || io::copy(&mut pipe, &mut io::sink()))?;
+        }
+        Ok(())
+    }
+
+    fn cut_short(&mut self) {
+        let mut running = Family::default();
+        for it in &mut self.stages {
+            it.was_cut_short |= it.ended.is_none();
+            it.not_stderr = None;
+            if let Some(child) = &it.child {
+                running.add_running(child.pid());
+            }
+        }
+        (self.outputs.iter()).for_each(|output| running.add_holders_of(&output.pipe));
+        running.end();
+        for stage in 0..self.stages.len() {
+            // The halt already says why there is no status.
+            let _ = self.reap(stage);
+        }
+        self.take_what_is_there();
+        // What no tool got to read is the output so far.
+        for stage in 1..self.stages.len() {
+            let mut inbox = std::mem::take(&mut self.stages[stage].inbox);
+            self.stages[stage - 1].logs[0].push(inbox.make_contiguous());
+        }
+    }
+}
