@@ -8,7 +8,7 @@ use anyhow::Context;
 
 use super::summary::{groups, remarks};
 use super::{Event, Reporter, Run, log, short_path, triage};
-use crate::run::result::{CauseKind, TestResult};
+use crate::run::result::{CauseKind, TestResult, Verdict};
 use crate::settings::Settings;
 use crate::suite::test::Test;
 use crate::support::console;
@@ -34,7 +34,9 @@ impl<'a> GitHub<'a> {
 impl Reporter for GitHub<'_> {
     fn report(&mut self, event: &Event<'_>) -> anyhow::Result<()> {
         match event {
-            Event::Finished(test, result) if result.verdict.is_failure() => {
+            Event::Finished(test, result)
+                if result.verdict.is_failure() || result.verdict == Verdict::FlakyPass =>
+            {
                 self.annotations += &annotation(test, result, self.settings.display.output_limit)
             }
             Event::Ended(run) => {
@@ -56,12 +58,17 @@ impl Reporter for GitHub<'_> {
 }
 
 fn annotation(test: &Test, result: &TestResult, output_limit: usize) -> String {
-    let cause = result.cause();
+    // A flaky pass is shown at its first failure.
+    let failed = match result.verdict {
+        Verdict::FlakyPass => result.attempts.first(),
+        _ => result.attempts.last(),
+    };
+    let cause = failed.and_then(|attempt| attempt.cause.as_ref());
     let place = cause.and_then(|cause| cause.place.as_ref());
     let file = place.map_or_else(|| test.file(), |place| place.file.clone());
     let line = place.and_then(|place| place.line);
-    let step = result
-        .script()
+    let step = failed
+        .and_then(|attempt| attempt.script.as_ref())
         .and_then(|script| script.failed_steps().next());
     let message = match (cause, step) {
         (Some(cause), Some(step))
@@ -74,10 +81,10 @@ fn annotation(test: &Test, result: &TestResult, output_limit: usize) -> String {
         }
         _ => tail(&log::of(result, output_limit)).to_owned(),
     };
-    let level = if result.is_quarantined {
-        "warning"
-    } else {
+    let level = if result.fails_the_run() {
         "error"
+    } else {
+        "warning"
     };
     let workspace = std::env::var_os("GITHUB_WORKSPACE").map(PathBuf::from);
     let file = workspace

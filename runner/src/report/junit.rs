@@ -83,7 +83,12 @@ fn case(suite: &str, Outcome { test, result }: &Outcome, output_limit: usize) ->
             cause: None,
         };
     } else if result.verdict == Verdict::FlakyPass {
-        case.set_system_out(&log());
+        // JUnit has no such verdict, so the output says it.
+        case.set_system_out(&format!(
+            "{type_}: {}\n{}",
+            Verdict::FlakyPass.label(),
+            log()
+        ));
     }
     case
 }

@@ -17,10 +17,8 @@ pub(crate) fn of(result: &TestResult, limit: usize) -> String {
         [earlier @ .., last] if !earlier.is_empty() && last.verdict == Verdict::Pass => {
             let mut log = String::new();
             for failed in earlier {
-                let was_warm = failed.was_warm() && !last.was_warm();
-                let how = if was_warm { " under warm tools" } else { "" };
                 let text = attempt(failed, limit);
-                let _ = writeln!(log, "Attempt {}, which failed{how}:\n{text}", failed.number);
+                let _ = writeln!(log, "Attempt {}, which failed:\n{text}", failed.number);
             }
             let text = attempt(last, limit);
             log + &format!("Attempt {}, which passed:\n{text}", last.number)

@@ -9,7 +9,7 @@ use crate::jobs::profile::budget::{self, Budget};
 use crate::run::format::{self, Executor, Job, python};
 use crate::run::result::{Attempt, Phase, Skip, TestResult, Timing, Verdict};
 use crate::run::schedule::Workers;
-use crate::shell::{Transcript, WarmMode};
+use crate::shell::Transcript;
 use crate::suite::test::Test;
 
 /// How many failed attempts are kept when a later one passes.
@@ -42,7 +42,7 @@ pub(crate) type ScriptRunner<'a> = dyn Fn(&Job<'_>, &dyn Fn(Phase)) -> Option<Te
 
 /// The usual [`ScriptRunner`].
 pub(crate) fn run_script(job: &Job<'_>, tell: &dyn Fn(Phase)) -> Option<TestResult> {
-    with_retries(job, job.warm_mode(), None, tell)
+    with_retries(job, None, tell)
 }
 
 /// The test's result, with its timing. `None` when the run was stopped before it had one.
@@ -107,12 +107,15 @@ fn in_its_format(
     }
 }
 
-/// Runs a script, again if it may be retried or failed under `--warm-tools`. `done` is a first run
-/// that the caller has made, of a script with no budgets.
+/// Runs a script until it passes or has no attempt left. Nothing else in litrun runs a test again to
+/// overrule a failure, and a pass after a failure is FLAKYPASS.
+///
+/// A test has one attempt unless it or the user allows retries. `observed` is a first attempt that
+/// an observer made, at a script with no budgets. Being observed may be why that one failed, so it
+/// uses up none of the test's own attempts.
 pub(crate) fn with_retries(
     job: &Job<'_>,
-    mut warm: WarmMode,
-    mut done: Option<Transcript>,
+    mut observed: Option<Transcript>,
     tell: &dyn Fn(Phase),
 ) -> Option<TestResult> {
     let ready = &job.ready;
@@ -126,22 +129,20 @@ pub(crate) fn with_retries(
         .or(job.test.config.retry_attempts);
     let allowed = retries.unwrap_or(0).saturating_add(1);
     let mut result = TestResult::default();
-    // A warm failure costs no retry, and counts only if a later attempt passes.
-    let (mut made, mut failed_warm) = (0, false);
+    let (mut made, mut failed_observed) = (0, false);
     loop {
-        let number = made + u32::from(failed_warm) + 1;
+        let number = made + u32::from(failed_observed) + 1;
         if number > 1 {
             tell(Phase::Retrying(number));
         }
         result.notes.clone_from(&ready.notes);
-        let attempt = attempt(job, &budgets, warm, done.take(), &mut result.notes)?;
+        let is_observed = observed.is_some();
+        let attempt = attempt(job, &budgets, observed.take(), &mut result.notes)?;
         result.verdict = attempt.verdict;
-        let is_in_doubt =
-            warm == WarmMode::Wide && attempt.verdict != Verdict::Pass && attempt.was_warm();
         result.attempts.truncate(MAX_KEPT_ATTEMPTS);
         result.attempts.push(Attempt { number, ..attempt });
-        if is_in_doubt {
-            (warm, failed_warm) = (WarmMode::Off, true);
+        if is_observed && result.verdict != Verdict::Pass {
+            failed_observed = true;
             continue;
         }
         made += 1;
@@ -150,10 +151,10 @@ pub(crate) fn with_retries(
         }
     }
     let has_passed = result.verdict == Verdict::Pass;
-    let extra = u32::from(failed_warm && has_passed);
+    let extra = u32::from(failed_observed && has_passed);
     result.retries = (made + extra > 1).then_some((made + extra, allowed.saturating_add(extra)));
-    // lit would have seen a pass at the first cold attempt, and called it unexpected.
-    if has_passed && (made > 1 || (failed_warm && !ready.expects_failure)) {
+    // Under XFAIL, lit would have seen a pass at its first attempt, and called that a failure.
+    if has_passed && (made > 1 || (failed_observed && !ready.expects_failure)) {
         result.verdict = Verdict::FlakyPass;
     }
     if ready.expects_failure {
@@ -167,12 +168,11 @@ pub(crate) fn with_retries(
 fn attempt(
     job: &Job<'_>,
     budgets: &[Budget],
-    warm: WarmMode,
     done: Option<Transcript>,
     notes: &mut Vec<String>,
 ) -> Option<Attempt> {
     let (mut ran, ruling) = match budgets {
-        [] => (done.map_or_else(|| job.run(warm), Ok), None),
+        [] => (done.map_or_else(|| job.run(job.warm_mode()), Ok), None),
         _ => match budget::enforce(job, budgets) {
             Ok((transcript, ruling)) => (Ok(transcript), ruling),
             Err(error) => (Err(error), None),

@@ -49,13 +49,13 @@ fn a_flaky_pass_leaves_none_and_an_expected_failure_does() {
 }
 
 #[test]
-fn recording_changes_no_verdict() {
+fn recording_fails_no_test_and_passes_none() {
     let suite = Sandbox::suite(&[
         ("a.test", "RUN: not printenv LD_AUDIT"),
         // A second attempt must not pass on what the first has left.
         ("b.test", "RUN: echo x >> %t\nRUN: count 2 < %t"),
     ]);
-    expect(&suite, &["PASS a.test", "FAIL b.test"]).complains("failed while it was recorded");
+    expect(&suite, &["FLAKYPASS a.test", "FAIL b.test"]).complains("failed while it was recorded");
     assert_eq!(record_files(&suite), [] as [PathBuf; 0]);
 }
 

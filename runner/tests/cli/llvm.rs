@@ -75,16 +75,3 @@ fn a_missing_llvm_is_explained() {
         .exits(0)
         .prints("CHECK: LLVM: {{[0-9]+}}.\nCHECK: Targets: {{.*}}NVPTX\nCHECK: ptxas: CUDA 12.");
 }
-
-#[test]
-fn a_test_that_fails_only_warm_is_flaky_with_both_logs() {
-    let script =
-        "; RUN: llc --version\n; RUN: sh -c 'test -e %t || { touch %t; echo first; exit 1; }'";
-    let folder = Sandbox::bare(&[
-        ("a.ll", script),
-        ("b.ll", "; RUN: llc --version\n; RUN: false"),
-    ]);
-    let ran = folder.run("-j1 -a --warm-tools .");
-    ran.gives(&["FLAKYPASS a.ll", "FAIL b.ll"]);
-    ran.prints("CHECK: Attempt 1, which failed under warm tools\nCHECK: # | first\nCHECK: Attempt 2, which passed");
-}

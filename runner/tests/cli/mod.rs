@@ -10,6 +10,7 @@ mod hard_cases;
 mod isolation;
 mod llvm;
 mod reports;
+mod second_attempts;
 mod selection;
 mod verdicts;
 mod watch;

@@ -15,7 +15,7 @@ use crate::process::trace::{self, AUDIT_VARIABLE, Access, Observer};
 use crate::run::format::{Executor, Job, Ready};
 use crate::run::judge;
 use crate::run::result::{Cause, Phase, TestResult, Verdict};
-use crate::shell::{self, Ending, Setting, WarmMode};
+use crate::shell::{self, Ending, Setting};
 use crate::suite::test::{Kind, Test};
 
 /// A digest of what tests inherit from litrun's caller: the user, the umask and the limits.
@@ -77,9 +77,9 @@ pub(super) fn obstacle(test: &Test, ready: &Ready) -> Option<&'static str> {
 impl Tracker {
     /// The result that the job has with no recording. `None` if the run was stopped.
     pub fn run(&self, job: &Job<'_>, tell: &dyn Fn(Phase)) -> Option<TestResult> {
-        let plainly = |warm, passed| judge::with_retries(job, warm, passed, tell);
+        let plainly = |observed| judge::with_retries(job, observed, tell);
         if obstacle(&job.test, &job.ready).is_some() || job.test.private_output.is_some() {
-            return plainly(job.warm_mode(), None);
+            return plainly(None);
         }
         let mut environment = job.setting().environment.clone();
         environment.insert(AUDIT_VARIABLE.into(), self.audit_library.into());
@@ -96,31 +96,29 @@ impl Tracker {
                 Ok((trace::observe(footprint.clone(), run)?, footprint))
             });
         let Some((Ok(transcript), footprint)) = self.unless_trouble(observed) else {
-            return plainly(job.warm_mode(), None);
+            return plainly(None);
         };
 
-        let (result, stands) = if transcript.ending == Ending::Exited(0) {
-            let result = plainly(WarmMode::Off, Some(transcript))?;
-            let stands = result.verdict == Verdict::Pass;
-            (result, stands)
-        } else {
-            let recorded = job.attempt(Ok(transcript))?.cause;
+        let has_failed = transcript.ending != Ending::Exited(0);
+        if has_failed {
             footprint.clear_up();
-            let mut result = plainly(WarmMode::Off, None)?;
-            if matches!(result.verdict, Verdict::Pass | Verdict::XPass) {
-                let note =
-                    "it failed while it was recorded, and passed without that. It will run again.";
-                result.notes.push(note.into());
-            }
-            let gist = |cause: &Cause| {
-                (
-                    cause.summary.clone(),
-                    cause.place.as_ref().map(|it| it.line),
-                )
-            };
-            let is_same = recorded.as_ref().map(gist) == result.cause().map(gist);
-            let stands = result.verdict == Verdict::XFail && is_same;
-            (result, stands)
+        }
+        let mut result = plainly(Some(transcript))?;
+        if has_failed && matches!(result.verdict, Verdict::FlakyPass | Verdict::XPass) {
+            let note =
+                "it failed while it was recorded, and passed without that. It will run again.";
+            result.notes.push(note.into());
+        }
+        let gist = |cause: &Cause| {
+            (
+                cause.summary.clone(),
+                cause.place.as_ref().map(|it| it.line),
+            )
+        };
+        let recorded = result.attempts.first().and_then(|it| it.cause.as_ref());
+        let stands = match result.verdict {
+            Verdict::XFail => recorded.map(gist) == result.cause().map(gist),
+            verdict => verdict == Verdict::Pass,
         };
         self.unless_trouble(self.keep(job, footprint.used(), stands));
         Some(result)

@@ -44,12 +44,6 @@ impl Attempt {
             report: String::new(),
         }
     }
-
-    /// Whether any command was forked from a warm server.
-    pub fn was_warm(&self) -> bool {
-        let mut steps = self.script.iter().flat_map(|script| &script.steps);
-        steps.any(|step| step.commands.iter().any(|command| command.warm))
-    }
 }
 
 /// The RUN lines that started, and how the script ended.
