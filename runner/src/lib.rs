@@ -57,6 +57,9 @@ pub fn main() -> ExitCode {
         Err(error) => return fail(format_args!("{error}")),
     };
     console::stop_if_output_fails(control.clone());
+    if settings.reports.github {
+        console::expect_github_to_read();
+    }
     let outcome = cli::dispatch::run(&mode, &settings, &control);
     process::shut_down();
 

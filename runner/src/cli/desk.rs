@@ -76,7 +76,7 @@ pub(super) struct InsteadArgs {
     pub init: bool,
 
     /// Write a Python file that starts this litrun, for LLVM_EXTERNAL_LIT and the like
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = super::output_file::launcher())]
     pub write_launcher: Option<PathBuf>,
 
     /// Print the configuration that applies to each path, and its sources

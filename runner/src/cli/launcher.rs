@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use crate::support::atomic;
 
@@ -17,8 +17,6 @@ const INSTALLED: &str = include_str!("../../wheel/data/scripts/litrun-lit");
 pub(crate) fn write_launcher(file: &Path) -> Result<()> {
     let write = || -> Result<()> {
         let program = std::env::current_exe()?.canonicalize()?;
-        let is_program = file.canonicalize().is_ok_and(|file| file == program);
-        ensure!(!is_program, "that is litrun itself");
         atomic::write(file, launcher_of(&program).as_bytes())?;
         // A pipe or a terminal keeps its mode. A file can be run by whoever can read it.
         let written = fs::metadata(file)?;

@@ -8,6 +8,7 @@ mod execution;
 mod idle;
 mod launcher;
 mod output;
+mod output_file;
 mod profiling;
 mod selection;
 mod short_forms;
@@ -84,6 +85,9 @@ pub(crate) fn read() -> Result<(Mode, Settings), clap::Error> {
         return Err(invalid(
             "--watch reads the keyboard, so --mend cannot ask; use --mend=all".into(),
         ));
+    }
+    if let Some(merged) = args.instead.merge_junit.first() {
+        output_file::check_report(merged).map_err(|error| invalid(error.to_string()))?;
     }
     let mut settings = Settings {
         config: args.config().map_err(invalid)?,

@@ -100,19 +100,19 @@ pub(super) struct OutputArgs {
 #[command(next_help_heading = "Reports")]
 pub(super) struct ReportArgs {
     /// Write a JUnit report
-    #[arg(long, value_name = "FILE", help_heading = COMMON)]
+    #[arg(long, value_name = "FILE", help_heading = COMMON, value_parser = super::output_file::report())]
     pub xunit_xml_output: Option<PathBuf>,
 
     /// Write a JSON report
-    #[arg(short = 'o', long = "output", value_name = "FILE")]
+    #[arg(short = 'o', long = "output", value_name = "FILE", value_parser = super::output_file::report())]
     pub json: Option<PathBuf>,
 
     /// Write a report for LUCI's ResultDB
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = super::output_file::report())]
     pub resultdb_output: Option<PathBuf>,
 
     /// Write a Chrome trace of the run
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = super::output_file::report())]
     pub time_trace_output: Option<PathBuf>,
 
     /// Put only failures in those reports
@@ -136,7 +136,7 @@ pub(super) struct ReportArgs {
     pub time_tests: Option<usize>,
 
     /// Write this run's test times, for --shard-times
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = super::output_file::report())]
     pub save_times: Option<PathBuf>,
 
     /// Do not update the suites' .lit_test_times.txt

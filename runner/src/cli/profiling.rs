@@ -13,11 +13,11 @@ pub(super) struct ProfilingArgs {
     pub time_passes: bool,
 
     /// Draw one flame graph of the tests' commands and passes
-    #[arg(long, value_name = "FILE.svg")]
+    #[arg(long, value_name = "FILE.svg", value_parser = super::output_file::report())]
     pub flamegraph: Option<PathBuf>,
 
     /// Write each command's time, memory and passes, for --compare-profile
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = super::output_file::report())]
     pub save_profile: Option<PathBuf>,
 
     /// List the commands that are slower or larger than in a saved profile

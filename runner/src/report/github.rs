@@ -40,7 +40,7 @@ impl Reporter for GitHub<'_> {
                 self.annotations += &annotation(test, result, self.settings.display.output_limit)
             }
             Event::Ended(run) => {
-                console::print(&self.annotations);
+                console::print_workflow_commands(&self.annotations);
                 if let Some(file) = std::env::var_os("GITHUB_STEP_SUMMARY") {
                     let opened = std::fs::File::options()
                         .create(true)
@@ -79,7 +79,7 @@ fn annotation(test: &Test, result: &TestResult, output_limit: usize) -> String {
                 .map(|line| format!("\nin the RUN line at line {line}"));
             cause.message.clone() + &run_line.unwrap_or_default()
         }
-        _ => tail(&log::of(result, output_limit)).to_owned(),
+        _ => excerpt(result, output_limit),
     };
     let level = if result.fails_the_run() {
         "error"
@@ -135,10 +135,7 @@ fn summary(run: &Run, settings: &Settings) -> String {
         .filter(|outcome| outcome.result.fails_the_run());
     for failure in failures.by_ref().take(MAX_FAILURES_SHOWN) {
         let (code, name) = (html(failure.result.code()), html(&failure.test.name));
-        let log = html(tail(&log::of(
-            &failure.result,
-            settings.display.output_limit,
-        )));
+        let log = html(&excerpt(&failure.result, settings.display.output_limit));
         let _ = writeln!(
             text,
             "\n<details><summary>{code}: {name}</summary><pre>{log}</pre></details>"
@@ -159,6 +156,24 @@ fn html(text: &str) -> String {
         .replace('\n', "&#10;")
 }
 
-fn tail(log: &str) -> &str {
-    &log[log.ceil_char_boundary(log.len().saturating_sub(MAX_LOG_BYTES))..]
+/// The cause of a failure, and then the end of its log. The end alone may be all stack frames.
+fn excerpt(result: &TestResult, output_limit: usize) -> String {
+    let mut text = String::new();
+    if let Some(cause) = result.cause() {
+        let _ = writeln!(text, "{}", cause.message);
+        if matches!(cause.kind, CauseKind::Crash | CauseKind::Error) {
+            let _ = writeln!(text, "{}", cause.summary);
+        }
+        text.truncate(text.floor_char_boundary(MAX_LOG_BYTES));
+        text += "\n";
+    }
+    let log = log::of(result, output_limit);
+    match log.len().checked_sub(MAX_LOG_BYTES) {
+        None => text + &log,
+        Some(start) => {
+            let end = &log[log.ceil_char_boundary(start)..];
+            let whole_lines = end.trim_end().split_once('\n').map(|(_, rest)| rest);
+            text + "…\n" + whole_lines.unwrap_or(end)
+        }
+    }
 }

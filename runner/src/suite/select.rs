@@ -50,6 +50,15 @@ pub(crate) fn select(
             .as_deref()
             .map(Times::read)
             .transpose()?;
+        if let Some((file, times)) = settings.shard_times.as_ref().zip(times.as_ref())
+            && !tests.is_empty()
+            && tests.iter().all(|test| times.of(test).is_none())
+        {
+            diagnostics.warning(format_args!(
+                "{} names none of these tests, so the shards are not balanced by time",
+                file.display()
+            ));
+        }
         let owners = shard::assign(&tests, count, times.as_ref());
         shard = Some(Shard::new(index, count, &tests, &owners));
         let total = tests.len();

@@ -45,7 +45,7 @@ impl Times {
         let (mut times, mut first_bad) = (Self::default(), None);
         for (index, line) in text.trim_start_matches('\u{feff}').lines().enumerate() {
             let entry = line
-                .trim_start()
+                .trim()
                 .split_once([' ', '\t'])
                 .and_then(|(seconds, name)| {
                     let seconds = seconds
@@ -64,11 +64,10 @@ impl Times {
 
     /// Looks a test up by its identity, then by its name, then by its path in the suite.
     pub fn of(&self, test: &Test) -> Option<History> {
-        let seconds = self
-            .0
-            .get(&*test.identity())
-            .or_else(|| self.0.get(&test.name))
-            .or_else(|| self.0.get(test.name_in_suite()))?;
+        let under = |name: &str| self.0.get(name.trim());
+        let seconds = under(&test.identity())
+            .or_else(|| under(&test.name))
+            .or_else(|| under(test.name_in_suite()))?;
         Some(History {
             seconds: seconds.abs(),
             failed: *seconds < 0.0,
@@ -79,7 +78,7 @@ impl Times {
         let seconds = outcome.result.seconds();
         let failed = outcome.result.verdict.is_failure();
         self.0.insert(
-            name.to_owned(),
+            name.trim().to_owned(),
             if failed { -seconds.max(1e-6) } else { seconds },
         );
     }
@@ -153,7 +152,7 @@ mod tests {
     #[test]
     fn reads_lits_format_and_ours_and_skips_torn_lines() {
         let (times, first_bad) = Times::parse(
-            b"\xef\xbb\xbf1.500000e-02 a b.ll\r\n\n-2.000000e0 S :: c.ll\nnan d.ll\n1.5e-0",
+            b"\xef\xbb\xbf1.500000e-02 a b.ll \r\n\n-2.000000e0 S :: c.ll\t\nnan d.ll\n1.5e-0",
         );
         let expected = [("S :: c.ll".to_owned(), -2.0), ("a b.ll".to_owned(), 0.015)];
         assert_eq!(times.0, expected.into());

@@ -42,7 +42,7 @@ pub(crate) fn check_writable(path: &Path) -> io::Result<()> {
 }
 
 /// A pipe, a device or `/dev/stdout` must be written to, never replaced.
-fn is_stream(path: &Path) -> bool {
+pub(crate) fn is_stream(path: &Path) -> bool {
     path.starts_with("/dev/fd")
         || path == Path::new("/dev/stdout")
         || path == Path::new("/dev/stderr")

@@ -1,25 +1,50 @@
 //! Standard output and lit-style diagnostics. A closed pipe ends the run quietly.
 
+use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{LazyLock, OnceLock};
 
 use litrun_config::{Level, Message};
+use regex::Regex;
 
 use crate::process::Control;
 use crate::settings::DiagnosticLevel;
 
 static OUTPUT_ERROR: OnceLock<io::Error> = OnceLock::new();
 static TO_STOP: OnceLock<Control> = OnceLock::new();
+static IS_READ_BY_GITHUB: AtomicBool = AtomicBool::new(false);
 
 /// When standard output cannot be written, nobody can see the results, so the tests may as well stop.
 pub(crate) fn stop_if_output_fails(control: Control) {
     TO_STOP.get_or_init(|| control);
 }
 
+/// From now on, nothing that is printed can be a command to GitHub, except through
+/// [`print_workflow_commands`].
+pub(crate) fn expect_github_to_read() {
+    IS_READ_BY_GITHUB.store(true, Ordering::Relaxed);
+}
+
+/// GitHub obeys a line that starts with `::` after any blanks, and its older `##[` anywhere. To it,
+/// a carriage return ends a line too. A space in the mark makes such a line plain text.
+fn as_plain_text(text: &str) -> Cow<'_, str> {
+    static MARK: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?mR)(^\s*:)(:)|(##)(\[)").expect("the pattern is valid"));
+    match IS_READ_BY_GITHUB.load(Ordering::Relaxed) {
+        true => MARK.replace_all(text, "$1$3 $2$4"),
+        false => text.into(),
+    }
+}
+
 /// Writes to standard output.
 pub(crate) fn print(text: &str) {
+    print_workflow_commands(&as_plain_text(text));
+}
+
+/// Writes to standard output text that GitHub is meant to obey.
+pub(crate) fn print_workflow_commands(text: &str) {
     let mut out = io::stdout().lock();
     if let Err(error) = out.write_all(text.as_bytes()).and_then(|()| out.flush())
         && OUTPUT_ERROR.set(error).is_ok()
@@ -38,7 +63,7 @@ pub(crate) fn print_styled(text: &str) {
 
 /// Writes a line to standard error, where a failure has nowhere left to be reported.
 pub(crate) fn eprint_line(line: impl Display) {
-    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+    let _ = io::stderr().write_all(as_plain_text(&format!("{line}\n")).as_bytes());
 }
 
 /// Why standard output could not be written, if it could not.

@@ -390,3 +390,93 @@ fn reduce_runs_no_command_that_would_write_over_the_report() {
         assert_eq!(folder.read("a.ll"), report);
     }
 }
+
+#[test]
+fn a_failure_that_comes_and_goes_is_called_that() {
+    // The second run, the run without comments, and llvm-reduce's first question.
+    for lucky_run in 2..=4 {
+        let moody = format!(
+            "#!/bin/sh\ngrep -q fneg || exit 0\necho >> $0.runs
+             [ $(wc -l < $0.runs) = {lucky_run} ] && exit 0\necho 'error: wrong' >&2; exit 1\n"
+        );
+        let module = report(2, "fneg float %c");
+        let suite = Sandbox::bare(&[("a.ll", &module), ("bin/moody", &moody)]);
+        let ran = suite.run("--path bin --command 'opt -S | moody' --reduce a.ll");
+        ran.exits(2).complains("the failure comes and goes");
+    }
+}
+
+#[test]
+fn one_worker_reduces_a_failure_that_depends_on_the_order_of_uses() {
+    let fork = "define void @fork(i1 %c, ptr %p) {
+  br i1 %c, label %left, label %right
+left:
+  store i32 1, ptr %p
+  br label %join
+right:
+  store i32 2, ptr %p
+  br label %join
+join:
+  ret void
+  uselistorder label %join, { 1, 0 }
+}
+";
+    let picky = "#!/bin/sh\n! grep -q '^join:.*preds = %left, %right'\n";
+    let module = report(3, "fneg float %c") + fork;
+    let suite = Sandbox::bare(&[("a.ll", &module), ("bin/picky", picky)]);
+    let ran = suite.run("-j1 --path bin --command 'opt -S | picky' --reduce a.ll");
+    ran.exits(0);
+    check(&suite.read("a.reduced.ll"), "CHECK-NOT: fmul\nCHECK: @fork");
+}
+
+#[test]
+fn why_says_that_a_compiler_crashed_and_not_that_it_lacks_passes() {
+    let test = format!(
+        "; RUN: llc -mtriple=nvptx64 -mcpu=sm_70 < %s\n{}",
+        report(1, "call float @llvm.sin.f32(float %c)")
+    );
+    let suite = Sandbox::bare(&[("a.ll", &test)]);
+    compiler(&suite, "old", "-enable-unsafe-fp-math");
+    suite.run("--against old --why a.ll").exits(1).prints(
+        "CHECK:     Newly failing (1):
+         CHECK:     the new compiler crashed in pass 'NVPTX DAG{{.*}}': LLVM ERROR: Cannot select
+         CHECK-NOT: only the old",
+    );
+}
+
+#[test]
+fn why_can_blame_a_region_pass() {
+    let test = "; RUN: llc -mtriple=amdgcn -mcpu=gfx900 < %s
+define amdgpu_kernel void @pick(ptr addrspace(1) %out, i32 %n) {
+  %big = icmp sgt i32 %n, 9
+  br i1 %big, label %left, label %right
+left:
+  store volatile i32 1, ptr addrspace(1) %out
+  br label %done
+right:
+  store volatile i16 2, ptr addrspace(1) %out
+  br label %done
+done:
+  ret void
+}";
+    let suite = Sandbox::bare(&[("a.ll", test)]);
+    compiler(&suite, "old", "-structurizecfg-skip-uniform-regions");
+    let ran = suite.run("--against old --why a.ll");
+    ran.prints("CHECK: function pick first differs after pass '{{.*}}(structurizecfg)'");
+}
+
+#[test]
+fn the_old_folder_may_hold_only_some_of_the_compilers() {
+    let header =
+        "; RUN: opt -S %s | llc -mtriple=nvptx64 | FileCheck %s\n; CHECK: bra\n; CHECK: mul";
+    let suite = Sandbox::bare(&[("a.ll", &format!("{header}\n{SINKS}")), ("empty/file", "")]);
+    compiler(&suite, "old", "-disable-machine-sink");
+    std::fs::remove_file(suite.path("old/opt")).unwrap();
+    let ran = suite.run("--against old a.ll");
+    ran.exits(0)
+        .prints("CHECK: Old compiler: {{.*}}/old/llc\nCHECK: Newly passing (1):");
+    suite
+        .run("--against empty a.ll")
+        .exits(2)
+        .complains("has no opt");
+}

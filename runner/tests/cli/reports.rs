@@ -131,7 +131,7 @@ fn github_gets_the_failing_check_and_only_text() {
             .env("GITHUB_STEP_SUMMARY", "summary.md"),
     );
     ran.prints(
-        r#"CHECK:      ::error file=d.x/a<&"%2C.test,line=2,title=FAIL%3A S %3A%3A d.x/{{.*}}::Exit Code: 1%0A
+        r#"CHECK:      ::error file=d.x/a<&"%2C.test,line=2,title=FAIL%3A S %3A%3A d.x/{{.*}}::false exited with status 1%0A{{.*}}Exit Code: 1%0A
            CHECK-NEXT: ::error file=e.test,line=3,title={{.*}}::CHECK: expected string not found in input"#,
     );
     check(
@@ -156,4 +156,73 @@ fn the_progress_bar_names_a_test_that_hangs() {
     crate::sandbox::wait_until(|| bar.is_match(&suite.read("screen")));
     suite.write("go", "");
     running.wait().unwrap();
+}
+
+#[test]
+fn github_gets_a_crashs_message_however_long_its_stack_is() {
+    let module = "; RUN: llc -mtriple=nvptx64 < %s
+declare float @llvm.amdgcn.rcp.f32(float)
+define float @f(float %a) {
+  %b = call float @llvm.amdgcn.rcp.f32(float %a)
+  ret float %b
+}";
+    let suite = Sandbox::bare(&[("a.ll", module)]);
+    let mut command = suite.command("--github a.ll");
+    Ran::of(command.env("GITHUB_STEP_SUMMARY", "summary.md"))
+        .prints("CHECK: ::error file=a.ll,{{.*}}::llc crashed{{[^%]*}}%0Allc: Cannot select");
+    check(&suite.read("summary.md"), "CHECK: llc: Cannot select");
+}
+
+#[test]
+fn github_takes_no_output_of_a_test_for_a_command() {
+    let printed = "first\n::stop-commands::a\n \t::error::b\n10%\r::error::c\nold ##[error]d\n";
+    let suite = Sandbox::suite(&[("a.test", "RUN: cat %S/in %S/absent"), ("in", printed)]);
+    for view in ["--failure-view", "-v"] {
+        let ran = suite.run(&format!("--github {view} a.test"));
+        let lines = [&ran.stdout, &ran.stderr].map(|it| it.split(['\r', '\n']));
+        let (ours, others): (Vec<_>, Vec<_>) =
+            (lines.into_iter().flatten()).partition(|line| line.trim_start().starts_with("::"));
+        assert!(
+            matches!(ours[..], [one] if one.starts_with("::error file=a.test")),
+            "{ours:?}"
+        );
+        let others = others.join("\n");
+        assert!(
+            others.contains("stop-commands") && !others.contains("##["),
+            "{others}"
+        );
+    }
+}
+
+#[test]
+fn a_flag_that_writes_a_file_replaces_its_own_and_never_a_test() {
+    let kept = [
+        ("a.test", "Written with care.\nRUN: true"),
+        ("b.json", "{\"RUN: true\": 1}"),
+        ("no-run-line.ll", "declare void @f()"),
+    ];
+    let suite = Sandbox::suite(&kept);
+    suite.write("c.test", "RUN: cat %s\nRUN: /usr/bin/env true");
+    suite.run("--xunit-xml-output shard.xml c.test").exits(0);
+    for (flag, input) in [
+        ("output", "c.test"),
+        ("xunit-xml-output", "c.test"),
+        ("resultdb-output", "c.test"),
+        ("time-trace-output", "c.test"),
+        ("save-times", "c.test"),
+        ("flamegraph", "c.test"),
+        ("save-profile", "c.test"),
+        ("merge-junit", "shard.xml"),
+        ("write-launcher", ""),
+    ] {
+        for (file, text) in kept {
+            let ran = suite.run(&format!("--{flag} {file} {input}"));
+            ran.exits(2).gives(&[]).complains("would be overwritten");
+            assert_eq!(suite.read(file), text);
+        }
+        for _ in 0..2 {
+            suite.run(&format!("--{flag} {flag}.out {input}")).exits(0);
+            assert!(!suite.read(&format!("{flag}.out")).is_empty());
+        }
+    }
 }

@@ -28,7 +28,7 @@ fn flags_choose_and_order_the_tests() {
     for (flags, order) in cases {
         let suite = four_tests();
         suite.write(".lit_test_times.txt", "9 b.test\n-1 c.test\n2 d.test\n");
-        suite.write("shared", "1 S :: a.test\n1 b.test\n9 c.test\n1 d.test\n");
+        suite.write("shared", "1 S :: a.test\n1 b.test\n9 c.test \r\n1 d.test\n");
         let results = suite.run(&format!("-j1 {flags} .")).results();
         assert_eq!(
             String::from_iter(results.iter().map(|result| &result[5..6])),
@@ -125,4 +125,13 @@ fn merging_checks_that_each_shard_is_there_once() {
         .run("--merge-junit all.xml torn.xml")
         .exits(2)
         .complains("torn.xml:1: not a whole JUnit report");
+}
+
+#[test]
+fn shard_times_of_other_tests_are_not_ignored_in_silence() {
+    let suite = four_tests();
+    suite.write("shared", "9 elsewhere.test\n");
+    suite
+        .run("--num-shards 2 --run-shard 1 --shard-times shared .")
+        .complains("warning: shared names none of these tests");
 }

@@ -111,7 +111,10 @@ fn refuses_a_place_that_cannot_hold_it() {
     let sandbox = Sandbox::bare(&[]);
     launcher_of_a_copy(&sandbox, "litrun");
     let litrun = || command_in(&sandbox, sandbox.path("litrun"));
-    for file in ["missing/lit.py", ".", "litrun"] {
+    Ran::of(litrun().args(["--write-launcher", "litrun"]))
+        .exits(2)
+        .complains("litrun is not a script");
+    for file in ["missing/lit.py", "."] {
         Ran::of(litrun().args(["--write-launcher", file]))
             .exits(2)
             .complains(&format!("cannot write {file}: "));

@@ -34,16 +34,30 @@ impl OldCompiler {
             given.display()
         );
         let preparer = Preparer::new(session.settings);
-        let (sample, new) = (tests.iter())
-            .find_map(|test| Some((test, compiler_of(&preparer, test)?)))
-            .context(
-                "--against: no selected test runs a compiler that can be found, such as llc or opt",
-            )?;
+        let mut compilers = (tests.iter())
+            .flat_map(|test| compilers_of(&preparer, test).map(move |it| (test, it)))
+            .peekable();
+        let (_, first) = compilers.peek().cloned().context(
+            "--against: no selected test runs a compiler that can be found, such as llc or opt",
+        )?;
+        // The folder may hold only some of the tools. One that the tests run is enough.
+        let name_of = |compiler: &Path| compiler.file_name().unwrap_or_default().to_owned();
+        let (sample, new) = compilers
+            .find(|(_, compiler)| folder.join(name_of(compiler)).is_file())
+            .with_context(|| {
+                format!(
+                    "--against: {} has no {}, nor any other compiler that the tests run",
+                    folder.display(),
+                    name_of(&first).display()
+                )
+            })?;
         let new_folder = new.parent().unwrap_or(&new);
 
         // Loading again gives the old compiler's own features. A folder that holds only a part of
         // LLVM cannot be loaded, and then has the new one's.
-        let reloaded = session.discover_with_llvm(&folder).unwrap_or_default();
+        let reloaded = session
+            .discover_with_llvm(&folder, new_folder)
+            .unwrap_or_default();
         let mut reloaded =
             HashMap::<_, _>::from_iter(reloaded.into_iter().map(|it| (key(&it), it)));
         let mut configs = HashMap::new();
@@ -71,17 +85,10 @@ impl OldCompiler {
             old.tests.insert(key(test), counterpart);
         }
 
-        let name = new.file_name().unwrap_or_default();
-        let found = old
-            .counterpart(sample)
-            .and_then(|test| compiler_of(&preparer, test));
-        let found = found.unwrap_or_else(|| folder.join(name));
-        ensure!(
-            folder.join(name).is_file(),
-            "--against: {} has no {}",
-            folder.display(),
-            name.display()
-        );
+        let name = name_of(&new);
+        let found = (old.counterpart(sample))
+            .and_then(|test| compilers_of(&preparer, test).find(|it| name_of(it) == name))
+            .unwrap_or_else(|| folder.join(name));
         console::print(&format!(
             "Old compiler: {}\nNew compiler: {}\n",
             found.display(),
@@ -104,32 +111,33 @@ fn key(test: &Test) -> (PathBuf, Kind) {
     (test.suite.exec_root.join(&test.path), test.kind.clone())
 }
 
-/// The first compiler that the test starts.
-fn compiler_of(preparer: &Preparer<'_>, test: &Test) -> Option<PathBuf> {
-    let model = preparer.prepare(test).ok()?.model(test);
-    let call = model.calls().find(|call| is_compiler(call))?;
-    which::which_in(
-        &call.program,
-        test.config.environment.get("PATH"),
-        &call.folder,
-    )
-    .ok()
+/// The compilers that the test starts, in order.
+fn compilers_of(preparer: &Preparer<'_>, test: &Test) -> std::vec::IntoIter<PathBuf> {
+    let model = preparer.prepare(test).ok().map(|ready| ready.model(test));
+    let calls = model.iter().flat_map(|model| model.calls());
+    let path = test.config.environment.get("PATH");
+    let found = calls
+        .filter(|call| is_compiler(call))
+        .filter_map(|call| which::which_in(&call.program, path, &call.folder).ok());
+    Vec::from_iter(found).into_iter()
 }
 
 /// A build tree's configuration names its tools in full. Those that the old folder lacks, as an
 /// installed LLVM lacks test helpers, stay the new ones.
 fn redirect(config: &SuiteConfig, new: &Path, old: &Path) -> SuiteConfig {
     let mut config = config.clone();
-    let tool = format!(r"{}/+([\w.+-]+)", regex::escape(&new.to_string_lossy()));
+    let [new_name, old_name] = [new, old].map(|it| regex::escape(&it.to_string_lossy()));
+    let tool = format!(r"(?:{new_name}|{old_name})/+([\w.+-]+)");
     let tool = Regex::new(&tool).expect("an escaped path is a valid pattern");
     let values = config
         .substitutions
         .iter_mut()
         .map(|it| &mut it.replacement);
     for value in values.chain(config.environment.values_mut()) {
-        let moved = tool.replace_all(value, |found: &Captures<'_>| match old.join(&found[1]) {
-            file if file.is_file() => file.display().to_string(),
-            _ => found[0].to_owned(),
+        let moved = tool.replace_all(value, |found: &Captures<'_>| {
+            let mut files = [old, new].into_iter().map(|folder| folder.join(&found[1]));
+            (files.find(|file| file.is_file()))
+                .map_or(found[0].to_owned(), |it| it.display().to_string())
         });
         *value = moved.into_owned();
     }

@@ -16,6 +16,9 @@ use crate::run::format;
 use crate::run::result::{Attempt, CauseKind, Verdict};
 use crate::suite::test::Test;
 
+/// How often a module is tried again, when it should have met the goal and did not.
+const SECOND_CHANCES: usize = 8;
+
 pub(super) enum Goal {
     /// One compiler fails in this way. Under `--against`, the other does not.
     Failure { signature: Signature, is_old: bool },
@@ -136,7 +139,7 @@ impl Goal {
         let again = Signature::of(&run(test)?);
         ensure!(
             again.as_ref() == Some(&signature),
-            "it does not fail the same way twice: first `{}`, and then `{}`",
+            "the failure comes and goes, and it does not fail the same way twice: first `{}`, and then `{}`",
             signature.summary,
             again.map_or("no failure".into(), |again| again.summary)
         );
@@ -188,13 +191,35 @@ impl Goal {
             "an empty module gives the same, so the cause is in the command: {self}"
         );
         ensure!(
-            self.is_met(trial, 0, &header.bare(module), Care::Exact),
+            self.is_met_steadily(trial, &header.bare(module))?,
             match self {
                 Self::Failure { .. } =>
                     "its module does not fail in that way without its comments, checks and any BOM",
                 Self::Difference { .. } =>
                     "the compilers differ only as they do for an empty module",
             }
+        );
+        Ok(())
+    }
+
+    /// For a text that is expected to meet the goal. One miss may be chance, which is an error of
+    /// its own: the text must not get the blame.
+    pub fn is_met_steadily(&self, trial: &Trial<'_>, text: &[u8]) -> Result<bool> {
+        if self.is_met(trial, 0, text, Care::Exact) {
+            return Ok(true);
+        }
+        self.rule_out_chance(trial, text).map(|()| false)
+    }
+
+    /// Fails if a text that has just missed the goal meets it at other times.
+    pub fn rule_out_chance(&self, trial: &Trial<'_>, text: &[u8]) -> Result<()> {
+        let is_met = |_: &usize| self.is_met(trial, 0, text, Care::Exact);
+        let times = (0..SECOND_CHANCES).filter(is_met).count();
+        ensure!(
+            times == 0,
+            "the failure comes and goes: one module gave it in {times} of {} runs. Make the command \
+             fail every time, for example with a script that repeats it",
+            SECOND_CHANCES + 1
         );
         Ok(())
     }

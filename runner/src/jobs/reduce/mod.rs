@@ -93,9 +93,13 @@ fn reduce_file(batch: &Batch<'_>, test: &Test, old: Option<&OldCompiler>) -> Res
     } else {
         batch.workers.count
     };
+    // llvm-reduce first asks about the original as LLVM prints it, and gives up if that is no good.
+    let first_answer = OnceLock::new();
     let ask = |worker: usize, module: &[u8]| {
         let module = header::module_of(module);
-        let is_met = goal.is_met(&trial, worker, &header.bare(&module), Care::Quick);
+        let text = header.bare(&module);
+        let is_met = goal.is_met(&trial, worker, &text, Care::Quick);
+        first_answer.get_or_init(|| (text, is_met));
         record.note(is_met.then_some(module));
         is_met
     };
@@ -111,6 +115,10 @@ fn reduce_file(batch: &Batch<'_>, test: &Test, old: Option<&OldCompiler>) -> Res
     }
     record.bar.finish_and_clear();
 
+    if let Some((printed, false)) = first_answer.get() {
+        goal.rule_out_chance(&trial, printed)?;
+        bail!("its module does not fail in that way once llvm-reduce has read and printed it");
+    }
     let modules = record
         .best
         .into_inner()
@@ -128,12 +136,15 @@ fn reduce_file(batch: &Batch<'_>, test: &Test, old: Option<&OldCompiler>) -> Res
     }
     let is_sure = |text: &Vec<u8>| (0..2).all(|_| goal.is_met(&trial, 0, text, Care::Exact));
     let forms = |module: &Vec<u8>| header.forms(module);
-    let sure = modules
-        .iter()
-        .rev()
-        .flat_map(forms)
+    let sure = (modules.iter().rev())
         .take_while(|_| !control.is_cancelled())
-        .find(is_sure);
+        .find_map(|module| Some((module, forms(module).into_iter().find(is_sure)?)));
+    if (sure.as_ref()).is_some_and(|(module, _)| Some(*module) != modules.last()) {
+        console::eprint_line(
+            "litrun: note: this is not the smallest: in a smaller module the failure comes and goes",
+        );
+    }
+    let sure = sure.map(|(_, text)| text);
     // After Ctrl-C nothing can be run, so the best is written in the form in which it was tried.
     let unsure = modules
         .last()
@@ -141,7 +152,7 @@ fn reduce_file(batch: &Batch<'_>, test: &Test, old: Option<&OldCompiler>) -> Res
         .map(|it| header.bare(it));
     let text = sure
         .or(unsure)
-        .context("nothing smaller fails the same way reliably")?;
+        .context("the failure comes and goes: no module gave it twice in a row")?;
 
     let file = write_new(&input, &text)?;
     let mut words = executor.settings.display.same_run.clone();

@@ -68,14 +68,16 @@ impl<'a> Reducer<'a> {
         fs::write(folder.join(&input), module)?;
         let flag =
             |name: &str, value: &Path| OsString::from_iter([name.as_ref(), value.as_os_str()]);
+        // It hands work to its threads as bitcode, which cannot hold MIR. With one thread it copies
+        // a module in a way that loses the order of uses, on which a failure may depend.
+        let threads = if suffix == "mir" { 1 } else { workers.max(2) };
         let mut command = Command::new(&self.program);
         command
             .arg(flag("--test=", &std::env::current_exe()?))
             .arg(flag("--test-arg=", QUESTION.as_ref()))
             .arg(flag("--test-arg=", socket))
             .arg(flag("-o=", &Path::new("output").with_extension(suffix)))
-            // It hands work to its threads as bitcode, which cannot hold MIR.
-            .arg(format!("-j={}", if suffix == "mir" { 1 } else { workers }))
+            .arg(format!("-j={threads}"))
             .args(&self.target_flags)
             .args((suffix == "mir").then_some("-simplify-mir"))
             .arg(&input)

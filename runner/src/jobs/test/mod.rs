@@ -90,10 +90,12 @@ impl<'a> Session<'a> {
         Ok(tests)
     }
 
-    /// The tests as they would be with another `--llvm-bin`. Configurations have had their say.
-    pub fn discover_with_llvm(&self, folder: &Path) -> Result<Vec<Test>> {
+    /// The tests as they would be with another `--llvm-bin`, and `spare` for the tools that it lacks.
+    /// Configurations have had their say.
+    pub fn discover_with_llvm(&self, folder: &Path, spare: &Path) -> Result<Vec<Test>> {
         let mut loader = Loader::new(litrun_config::Options {
             llvm_bin: Some(folder.to_owned()),
+            extra_path: [&self.settings.config.extra_path[..], &[spare.to_owned()]].concat(),
             ..self.config_options()
         });
         let lister = gtest::Lister::new(self.settings, self.control.clone());

@@ -9,7 +9,7 @@ use std::io::BufReader;
 
 use super::products::{Difference, Site, Workbench};
 use align::Parting;
-use dumps::{GLOBALS, Histories, Snapshot};
+use dumps::{Crash, Dumps, GLOBALS, Histories, Snapshot};
 
 /// Reading more than this of one command's dumps would take minutes.
 const MAX_DUMP_BYTES: u64 = 2 << 30;
@@ -65,7 +65,7 @@ pub(super) fn explain(
             [old, new].map(|bench| bench.errors_with(site, "-print-after-all"));
         match (read(&old_dumps?), read(&new_dumps?)) {
             (Ok(old), Ok(new)) => {
-                if let Some(blame) = blame(&old, &new) {
+                if let Some(blame) = answer(old, new) {
                     return Some(format!("RUN line {line}: {blame}"));
                 }
             }
@@ -80,19 +80,52 @@ pub(super) fn explain(
     ))
 }
 
-fn read(file: &std::path::Path) -> anyhow::Result<Histories> {
+fn read(file: &std::path::Path) -> anyhow::Result<Dumps> {
     let file = File::open(file)?;
     let limit = MAX_DUMP_BYTES >> 30;
     anyhow::ensure!(
         file.metadata()?.len() <= MAX_DUMP_BYTES,
         "the dumps are over {limit} GiB; try --reduce"
     );
-    let histories = dumps::read(BufReader::new(file))?;
+    let dumps = dumps::read(BufReader::new(file))?;
     anyhow::ensure!(
-        !histories.is_empty(),
+        !dumps.histories.is_empty() || dumps.crash.is_some(),
         "one compiler ran no pass on this input"
     );
-    Ok(histories)
+    Ok(dumps)
+}
+
+/// Says which compiler crashed, if one did, and where their functions part.
+fn answer(mut old: Dumps, mut new: Dumps) -> Option<String> {
+    let mut text = String::new();
+    let mut note_crash = |side: &str, crashed: &mut Dumps, other: &mut Dumps| {
+        let Some(Crash { message, pass }) = &crashed.crash else {
+            return;
+        };
+        let pass = pass.as_ref().map(|pass| format!(" in pass '{pass}'"));
+        let message =
+            (message.as_ref()).map(|it| format!(": {}", it.replace(char::is_control, " ")));
+        let _ = writeln!(
+            text,
+            "the {side} compiler crashed{}{}",
+            pass.unwrap_or_default(),
+            message.unwrap_or_default()
+        );
+        for (function, history) in &mut crashed.histories {
+            if let Some(other) = other.histories.get_mut(function) {
+                align::cut_where_stopped(history, other);
+            }
+        }
+    };
+    note_crash("new", &mut new, &mut old);
+    note_crash("old", &mut old, &mut new);
+    let (old, new) = (&old.histories, &new.histories);
+    match (blame(old, new), text.is_empty()) {
+        (None, true) => only_one_has(new, old, "new").or_else(|| only_one_has(old, new, "old")),
+        (blame, true) => blame,
+        (Some(blame), false) => Some(format!("{text}before that, {blame}")),
+        (None, false) => Some(text + "until then, the two compilers' functions are the same"),
+    }
 }
 
 /// Describes the earliest parting of any function.
@@ -104,9 +137,7 @@ fn blame(old: &Histories, new: &Histories) -> Option<String> {
     let earliest = partings
         .iter()
         .min_by_key(|(_, it)| (!it.was_ever_same, it.new.position));
-    let Some((function, parting)) = earliest else {
-        return only_one_has(new, old, "new").or_else(|| only_one_has(old, new, "old"));
-    };
+    let (function, parting) = earliest?;
     let unit = match function.as_str() {
         GLOBALS => "the global variables".to_owned(),
         name => format!("function {name}"),
