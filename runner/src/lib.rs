@@ -7,27 +7,16 @@ mod cli;
 mod jobs;
 mod report;
 mod run;
-mod settings;
 mod suite;
 mod support;
 
 use std::process::ExitCode;
 
 use litrun_process as process;
-use litrun_shell::{self as shell, commands};
-use support::console;
+use litrun_shell as shell;
 
-/// lit's exit statuses, and one of `git bisect`'s.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Exit {
-    Success = 0,
-    /// A test failed.
-    Failure = 1,
-    /// The run itself went wrong.
-    Error = 2,
-    /// Under `--for-bisect`, the tests could not be run.
-    Untestable = 125,
-}
+use jobs::Exit;
+use support::console;
 
 /// Runs the `litrun` program.
 #[doc(hidden)]
@@ -44,7 +33,7 @@ pub fn main() -> ExitCode {
         console::eprint_line(format_args!("litrun: error: {message}"));
         ExitCode::from(trouble as u8)
     };
-    let (mode, settings) = match cli::read() {
+    let command_line = match cli::read() {
         Ok(read) => read,
         Err(error) if error.use_stderr() => {
             let _ = error.print();
@@ -57,10 +46,7 @@ pub fn main() -> ExitCode {
         Err(error) => return fail(format_args!("{error}")),
     };
     console::stop_if_output_fails(control.clone());
-    if settings.reports.github {
-        console::expect_github_to_read();
-    }
-    let outcome = cli::dispatch::run(&mode, &settings, &control);
+    let outcome = cli::dispatch::run(&command_line, &control);
     process::shut_down();
 
     // A run that was cut short from outside is never a success.

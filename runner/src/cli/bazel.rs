@@ -3,9 +3,11 @@
 use anyhow::ensure;
 
 use super::bazel_variables::Bazel;
-use crate::settings::{Settings, Sharding};
+use crate::report::settings::Reports;
+use crate::run::settings::Settings;
+use crate::suite::select::Sharding;
 
-pub(super) fn apply(settings: &mut Settings) -> anyhow::Result<()> {
+pub(super) fn apply(settings: &mut Settings, reports: &mut Reports) -> anyhow::Result<()> {
     let bazel = Bazel::from_environment()?;
     if let Some((index, count)) = bazel.shard {
         ensure!(
@@ -18,7 +20,7 @@ pub(super) fn apply(settings: &mut Settings) -> anyhow::Result<()> {
         });
     }
     settings.selecting.bazel_filter = bazel.filter;
-    settings.reports.bazel_junit = bazel.junit;
+    reports.bazel_junit = bazel.junit;
     if let Some(folder) = bazel.scratch_dir {
         // This fails only if it has been done before.
         let _ = tempfile::env::override_temp_dir(&folder);

@@ -5,7 +5,10 @@ use std::path::PathBuf;
 use clap::CommandFactory;
 
 use super::Args;
-use crate::settings::{Against, Chore, Mending, Mode, Rewriting};
+use crate::cli::dispatch::{Chore, Mode};
+use crate::jobs::against::Against;
+use crate::jobs::mend::Mending;
+use crate::jobs::update::Rewriting;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Working on a test")]
@@ -147,7 +150,6 @@ impl Args {
     pub(super) fn rewriting(&self) -> Rewriting {
         Rewriting {
             update: self.desk.update_tests,
-            mend: self.desk.mend,
             generate: self.desk.generate_checks,
         }
     }

@@ -1,30 +1,88 @@
-//! Does the job that the command line asks for.
+//! Starts the job that the command line asks for. This is the only place that knows every job, and
+//! how they combine.
 
-use std::io::Write;
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
+use litrun_process::Control;
 
-use crate::jobs::affected::Tracker;
-use crate::jobs::against::{self, OldCompiler};
-use crate::jobs::test::Session;
-use crate::jobs::test::bisect;
-use crate::jobs::{generate, inspect, lint, reduce, watch};
-use crate::process::Control;
-use crate::run::format::Preparer;
-use crate::settings::{Chore, Mode, Settings};
+use super::CommandLine;
+use crate::jobs::affected::{Affected, Tracker};
+use crate::jobs::against::Comparer;
+use crate::jobs::profile::Profiler;
+use crate::jobs::{Exit, inspect, lint, reduce, test, update, watch};
+use crate::report;
+use crate::run::result::Run;
+use crate::run::{Hook, Preparer, Session};
+use crate::suite::select::Selection;
 use crate::suite::test::Test;
 use crate::support::console;
-use crate::{Exit, report};
 
-pub(crate) fn run(mode: &Mode, settings: &Settings, control: &Control) -> Result<Exit> {
-    let mut session = Session::new(settings, control.clone());
-    for sentence in &settings.idle_flags {
+/// The job to do.
+#[derive(Debug)]
+pub(crate) enum Mode {
+    Run,
+    Watch,
+    Reduce,
+    /// Jobs that run no test. Each one that was asked for is done, in this order.
+    Instead(Vec<Chore>),
+}
+
+/// A job that runs no test.
+#[derive(Debug)]
+pub(crate) enum Chore {
+    /// Print this completion script.
+    Completions(String),
+    Init,
+    WriteLauncher(PathBuf),
+    Doctor,
+    MergeJunit {
+        output: PathBuf,
+        inputs: Vec<PathBuf>,
+    },
+    ShowConfig,
+    ShowSuites,
+    ShowTests,
+    ShowUsedFeatures,
+    Lint,
+    /// List the tests that enter a matching function.
+    Covering(regex::Regex),
+    PrintCommands,
+}
+
+pub(crate) fn run(asked: &CommandLine, control: &Control) -> Result<Exit> {
+    if asked.reporting.reports.github {
+        console::expect_github_to_read();
+    }
+    let display = &asked.reporting.display;
+    let diagnostics = display.verbosity.diagnostics;
+    let mut session = Session::new(&asked.settings, diagnostics, control.clone());
+    for sentence in &asked.idle_flags {
         session.diagnostics.alert(sentence);
     }
-    match mode {
-        Mode::Run => run_tests(&mut session),
-        Mode::Reduce => reduce_tests(&mut session),
-        Mode::Watch => watch::watch(settings, control),
+    match &asked.mode {
+        Mode::Run => {
+            let tests = session.discover()?;
+            let selection = session.select(tests)?;
+            let run = |selection| run_tests(asked, &session, selection);
+            let run = match asked.rewriting.generate {
+                true => update::with_first_lines(&session, selection, run)?,
+                false => run(selection)?,
+            };
+            Ok(test::exit_status(&session, &run))
+        }
+        Mode::Watch => {
+            let rounds = watch::Rounds {
+                run: &|session, selection| run_tests(asked, session, selection),
+                rewrite_tests: asked.rewrites_tests(),
+                diagnostics,
+            };
+            watch::watch(&asked.settings, rounds, control)
+        }
+        Mode::Reduce => {
+            let old_bin = asked.against.as_ref().map(|flags| flags.old_bin.as_path());
+            reduce::reduce_tests(&mut session, old_bin, &display.same_run)
+        }
         Mode::Instead(chores) => {
             let mut desk = Desk {
                 session,
@@ -42,55 +100,32 @@ pub(crate) fn run(mode: &Mode, settings: &Settings, control: &Control) -> Result
     }
 }
 
-fn run_tests(session: &mut Session<'_>) -> Result<Exit> {
-    let settings = session.settings;
-    let tests = session.discover()?;
-    let selection = session.select(tests)?;
-    let old = old_compiler(session, &selection.chosen)?;
-    let run = match settings.rewriting.generate {
-        true => generate::run(session, selection)?,
-        false => session.run(selection)?,
-    };
-    if let Some((old, flags)) = old.zip(settings.against.as_ref()) {
-        session.with_batch(|batch| against::compare(batch, &old, &run, flags.why))?;
+/// One run of the tests, with each job that was asked to take part in it.
+fn run_tests(asked: &CommandLine, session: &Session<'_>, selection: Selection) -> Result<Run> {
+    let comparer =
+        (asked.against.as_ref()).map(|flags| Comparer::new(session, flags, &selection.chosen));
+    let comparer = comparer.transpose()?;
+    for warning in update::recover(session.settings, asked.rewrites_tests()) {
+        session.diagnostics.warning(warning);
     }
-    let exit = session.conclude(&run);
-    Ok(match settings.expectations.for_bisect {
-        true => bisect::status(&run, exit),
-        false => exit,
-    })
-}
-
-fn reduce_tests(session: &mut Session<'_>) -> Result<Exit> {
-    for path in &session.settings.paths {
-        ensure!(
-            !path.is_dir(),
-            "--reduce takes files, and {} is a folder",
-            path.display()
-        );
+    // Hooks are called in this order. `--mend` is for what no update can do, and so comes after that.
+    let mut hooks: Vec<Box<dyn Hook>> = vec![Box::new(Affected::new(session, asked.only_affected))];
+    if asked.profiling.any() {
+        hooks.push(Box::new(Profiler::new(
+            &asked.profiling,
+            &session.diagnostics,
+        )?));
     }
-    let tests = session.discover()?;
-    let tests = in_listing_order(session.select(tests)?.chosen);
-    let old = old_compiler(session, &tests)?;
-    session.with_batch(|batch| {
-        for test in tests.iter().take_while(|_| !session.control.is_cancelled()) {
-            if let Err(error) = reduce::reduce(batch, test, old.as_ref()) {
-                session.diagnostics.error(format_args!("{error:#}"));
-            }
-        }
-        Ok(())
-    })?;
-    Ok(match session.diagnostics.errors() {
-        0 => Exit::Success,
-        _ => Exit::Error,
-    })
-}
-
-fn old_compiler(session: &Session<'_>, tests: &[Test]) -> Result<Option<OldCompiler>> {
-    let flags = session.settings.against.as_ref();
-    flags
-        .map(|flags| OldCompiler::new(session, &flags.old_bin, tests))
-        .transpose()
+    if asked.rewriting.any() {
+        hooks.push(Box::new(asked.rewriting));
+    }
+    if let Some(mending) = asked.mending {
+        hooks.push(Box::new(mending));
+    }
+    if let Some(comparer) = comparer {
+        hooks.push(Box::new(comparer));
+    }
+    test::run(session, &asked.reporting, selection, &mut hooks)
 }
 
 /// Does chores, which share one discovery of the tests.
@@ -104,7 +139,7 @@ impl Desk<'_> {
         let settings = self.session.settings;
         match chore {
             Chore::Completions(script) => console::print(script),
-            Chore::Init => init()?,
+            Chore::Init => inspect::init()?,
             Chore::WriteLauncher(file) => super::launcher::write_launcher(file)?,
             Chore::Doctor => return Ok(inspect::doctor(&self.session.config_options())),
             Chore::MergeJunit { output, inputs } => {
@@ -159,17 +194,4 @@ impl Desk<'_> {
 fn in_listing_order(mut tests: Vec<Test>) -> Vec<Test> {
     tests.sort_by(Test::listing_order);
     tests
-}
-
-fn init() -> Result<()> {
-    let write = || {
-        let mut draft = crate::support::atomic::draft_beside("./litrun.toml".as_ref())?;
-        draft.write_all(litrun_config::STARTER_TOML.as_bytes())?;
-        draft
-            .persist_noclobber("litrun.toml")
-            .map_err(|failed| failed.error)
-    };
-    write().context("cannot create litrun.toml")?;
-    console::print("Wrote litrun.toml. Run the tests in this folder with `litrun .`\n");
-    Ok(())
 }

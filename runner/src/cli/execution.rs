@@ -4,7 +4,9 @@ use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use super::{Args, COMMON};
-use crate::settings::{Execution, Order, cores};
+use crate::run::settings::Execution;
+use crate::suite::select::Order;
+use crate::support::cores;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Execution")]

@@ -21,7 +21,13 @@ use std::path::PathBuf;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches, Parser};
 
-use crate::settings::{Mending, Mode, Settings};
+use crate::jobs::against::Against;
+use crate::jobs::mend::Mending;
+use crate::jobs::profile::Profiling;
+use crate::jobs::update::Rewriting;
+use crate::report::settings::ReportSettings;
+use crate::run::settings::Settings;
+use dispatch::Mode;
 
 /// The heading of the flags that `--help` lists first.
 const COMMON: &str = "Common";
@@ -67,6 +73,27 @@ struct Args {
     instead: desk::InsteadArgs,
 }
 
+/// What the user asked for. Each part goes to the layer or the job that defines its type.
+#[derive(Debug)]
+pub(crate) struct CommandLine {
+    mode: Mode,
+    settings: Settings,
+    reporting: ReportSettings,
+    only_affected: bool,
+    rewriting: Rewriting,
+    mending: Option<Mending>,
+    against: Option<Against>,
+    profiling: Profiling,
+    /// One sentence for each flag that can have no effect beside the others.
+    idle_flags: Vec<String>,
+}
+
+impl CommandLine {
+    fn rewrites_tests(&self) -> bool {
+        self.rewriting.any() || self.mending.is_some()
+    }
+}
+
 /// Whether `--for-bisect` is among the flags, even if they have a mistake.
 pub(crate) fn is_for_bisect() -> bool {
     let words = words::gather(std::env::args_os(), std::env::var_os("LIT_OPTS"));
@@ -75,7 +102,7 @@ pub(crate) fn is_for_bisect() -> bool {
 }
 
 /// Reads this process's arguments and `LIT_OPTS`.
-pub(crate) fn read() -> Result<(Mode, Settings), clap::Error> {
+pub(crate) fn read() -> Result<CommandLine, clap::Error> {
     let invalid = |message: String| Args::command().error(ErrorKind::ValueValidation, message);
     let words =
         words::gather(std::env::args_os(), std::env::var_os("LIT_OPTS")).map_err(invalid)?;
@@ -89,23 +116,31 @@ pub(crate) fn read() -> Result<(Mode, Settings), clap::Error> {
     if let Some(merged) = args.instead.merge_junit.first() {
         output_file::check_report(merged).map_err(|error| invalid(error.to_string()))?;
     }
-    let mut settings = Settings {
-        config: args.config().map_err(invalid)?,
-        selecting: args.selecting().map_err(invalid)?,
-        expectations: args.expectations(),
-        execution: args.execution(),
+    let mut asked = CommandLine {
+        mode: args.mode(),
+        settings: Settings {
+            paths: args.paths.clone(),
+            config: args.config().map_err(invalid)?,
+            selecting: args.selecting().map_err(invalid)?,
+            expectations: args.expectations(),
+            execution: args.execution(),
+        },
+        reporting: ReportSettings {
+            display: args.display(&matches).map_err(invalid)?,
+            reports: args.reports(),
+        },
+        only_affected: args.selection.affected && !args.execution.no_execute,
         rewriting: args.rewriting(),
+        mending: args.desk.mend,
         against: args.against(),
-        display: args.display(&matches).map_err(invalid)?,
-        reports: args.reports(),
         profiling: args.profiling(),
         idle_flags: idle::flags(&args),
-        paths: args.paths.clone(),
     };
     if args.execution.bazel {
-        bazel::apply(&mut settings).map_err(|error| invalid(format!("{error:#}")))?;
+        bazel::apply(&mut asked.settings, &mut asked.reporting.reports)
+            .map_err(|error| invalid(format!("{error:#}")))?;
     }
-    Ok((args.mode(), settings))
+    Ok(asked)
 }
 
 #[cfg(test)]

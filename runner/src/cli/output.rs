@@ -7,8 +7,9 @@ use clap::ArgMatches;
 use clap::parser::ValueSource;
 
 use super::{Args, COMMON};
+use crate::report::settings::{Display, Reports, Shown, Verbosity};
 use crate::run::result::Verdict;
-use crate::settings::{DiagnosticLevel, Display, Reports, Shown, Verbosity};
+use crate::support::console::DiagnosticLevel;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Output")]

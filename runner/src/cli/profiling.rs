@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::Args;
-use crate::settings::Profiling;
+use crate::jobs::profile::Profiling;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Compile time")]

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use fancy_regex::Regex;
 
 use super::{Args, COMMON};
-use crate::settings::{Expectations, Order, Selecting, Sharding, TestList};
+use crate::run::settings::{Expectations, TestList};
+use crate::suite::select::{Order, Selecting, Sharding};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Selection")]
@@ -124,7 +125,6 @@ impl Args {
             filter_out: flags.filter_out.clone(),
             bazel_filter: None,
             only_failed: flags.filter_failed,
-            only_affected: flags.affected && !self.execution.no_execute,
             allow_empty: flags.allow_empty_runs,
             max_tests: flags.max_tests,
             order: flags.order(),

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::{Event, Reporter, Run, json, junit};
+use crate::report::settings::ReportSettings;
 use crate::run::result::{Outcome, Verdict};
-use crate::settings::Settings;
 use crate::support::atomic;
 
 /// What goes into one report.
@@ -27,7 +27,7 @@ pub(super) struct FileReport {
     output_limit: usize,
 }
 
-pub(super) fn requested(settings: &Settings) -> Result<Vec<FileReport>> {
+pub(super) fn requested(settings: &ReportSettings) -> Result<Vec<FileReport>> {
     let flags = &settings.reports;
     let formats: [(_, Format); 4] = [
         (&flags.json, json::results),

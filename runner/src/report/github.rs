@@ -8,8 +8,8 @@ use anyhow::Context;
 
 use super::summary::{groups, remarks};
 use super::{Event, Reporter, Run, log, short_path, triage};
+use crate::report::settings::ReportSettings;
 use crate::run::result::{CauseKind, TestResult, Verdict};
-use crate::settings::Settings;
 use crate::suite::test::Test;
 use crate::support::console;
 
@@ -18,12 +18,12 @@ const MAX_FAILURES_SHOWN: usize = 50;
 const MAX_LOG_BYTES: usize = 3000;
 
 pub(super) struct GitHub<'a> {
-    settings: &'a Settings,
+    settings: &'a ReportSettings,
     annotations: String,
 }
 
 impl<'a> GitHub<'a> {
-    pub fn new(settings: &'a Settings) -> Self {
+    pub fn new(settings: &'a ReportSettings) -> Self {
         Self {
             settings,
             annotations: String::new(),
@@ -107,7 +107,7 @@ fn command_data(text: &str) -> String {
         .replace('\n', "%0A")
 }
 
-fn summary(run: &Run, settings: &Settings) -> String {
+fn summary(run: &Run, settings: &ReportSettings) -> String {
     let shard = run
         .shard
         .map(|shard| format!(", shard {} of {}", shard.index, shard.count));

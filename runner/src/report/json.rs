@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use super::files::Contents;
 use super::log;
+use crate::report::LIT_VERSION;
 use crate::run::result::{CommandCost, Metric, Outcome, Timing, Verdict};
-use crate::settings::LIT_VERSION;
 
 pub(super) fn results(contents: &Contents<'_>, out: &mut dyn Write) -> io::Result<()> {
     versioned(contents, out, |Outcome { test, result }, _| {

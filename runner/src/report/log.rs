@@ -2,12 +2,13 @@
 
 use std::fmt::Write;
 
-use crate::commands::Line;
-use crate::process::{self, Status};
+use litrun_process::{self as process, Status};
+use litrun_shell::Ending;
+use litrun_shell::commands::Line;
+
 use crate::run::result::{
     Attempt, CommandResult, Output, ScriptRun, Skip, Stream, TestResult, Verdict, describe_ending,
 };
-use crate::shell::Ending;
 use crate::support::quote;
 
 /// `limit` is how many bytes of each output are shown.

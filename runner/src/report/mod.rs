@@ -8,21 +8,23 @@ pub(crate) mod log;
 pub(crate) mod merge;
 mod progress;
 mod reproduce;
+pub(crate) mod settings;
 mod summary;
 mod terminal;
 mod time_table;
 mod triage;
 
 use std::path::{Component, Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::run::result::{Outcome, Phase, TestResult};
+use crate::report::settings::ReportSettings;
+use crate::run::result::{Phase, Run, TestResult};
 use crate::run::schedule::Cutoff;
-use crate::settings::Settings;
-use crate::suite::shard::Shard;
 use crate::suite::test::Test;
+
+/// The lit whose behaviour and report formats we follow.
+pub(crate) const LIT_VERSION: [u32; 3] = [23, 1, 8];
 
 pub(crate) enum Event<'a> {
     Started {
@@ -33,23 +35,9 @@ pub(crate) enum Event<'a> {
     /// A test has started, or is being retried, or is waiting.
     Entered(&'a Test, Phase),
     Finished(&'a Test, &'a TestResult),
-    /// Every test has run, and files are about to be rewritten. That may need the screen.
-    Rewriting,
+    /// Every test has run. What follows, such as a rewrite, may need the screen.
+    AllRan,
     Ended(&'a Run),
-}
-
-/// A run that is over, though perhaps cut short.
-pub(crate) struct Run {
-    /// Every discovered test, in listing order.
-    pub outcomes: Vec<Outcome>,
-    pub elapsed: Duration,
-    pub shard: Option<Shard>,
-    /// What the configurations want said with the summary.
-    pub remarks: Vec<String>,
-    /// Why tests were left unrun, if any were.
-    pub cutoff: Option<Cutoff>,
-    /// `--compare-profile` found a regression. Set once the reporters have had their say.
-    pub has_regressed: bool,
 }
 
 impl Run {
@@ -68,7 +56,7 @@ pub(crate) trait Reporter: Send {
 }
 
 /// The reporters that the flags ask for. Fails now if a report could not be written later.
-pub(crate) fn reporters(settings: &Settings) -> Result<Vec<Box<dyn Reporter + '_>>> {
+pub(crate) fn reporters(settings: &ReportSettings) -> Result<Vec<Box<dyn Reporter + '_>>> {
     let mut reporters: Vec<Box<dyn Reporter>> =
         vec![Box::new(terminal::Terminal::new(&settings.display))];
     if let Some(limit) = settings.reports.slowest {

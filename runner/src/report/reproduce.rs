@@ -1,8 +1,8 @@
 //! The command that shows a failure again.
 
 use super::as_argument;
+use crate::report::settings::Display;
 use crate::run::result::TestResult;
-use crate::settings::Display;
 use crate::suite::test::{Kind, Test, join_lines};
 use crate::support::quote;
 

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use super::{Event, Reporter, Run, relative_to};
+use crate::report::settings::Display;
 use crate::run::result::{CustomCode, Verdict};
-use crate::settings::Display;
 use crate::suite::test::Test;
 use crate::support::console;
 

@@ -7,8 +7,8 @@ use std::io::IsTerminal;
 
 use super::terminal::style::{BOLD, DIM, printable};
 use super::{Event, Reporter, Run, reproduce, short_path};
+use crate::report::settings::{Display, ReportSettings};
 use crate::run::result::{CauseKind, Outcome};
-use crate::settings::{Display, Settings};
 use crate::support::console;
 
 /// From this many failures, a terminal gets the triage unasked.
@@ -19,7 +19,7 @@ const MAX_GROUPS_SHOWN: usize = 20;
 const MAX_ROWS: usize = 52;
 
 pub(super) struct Triage<'a> {
-    pub settings: &'a Settings,
+    pub settings: &'a ReportSettings,
 }
 
 impl Reporter for Triage<'_> {

@@ -5,8 +5,9 @@ use std::ops::ControlFlow;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use crate::process::Control;
-use crate::shell::IdleCores;
+use litrun_process::Control;
+use litrun_shell::IdleCores;
+
 use crate::suite::test::Test;
 
 #[derive(Clone, Copy)]

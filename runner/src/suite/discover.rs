@@ -11,8 +11,6 @@ use globset::{Glob, GlobBuilder, GlobSet};
 use litrun_config::{Level, Loader, Suite, SuiteConfig, TestFormat};
 use walkdir::WalkDir;
 
-use crate::run::format::gtest::Lister;
-use crate::run::format::python;
 use crate::suite::test::{self, Kind, Test};
 use crate::support::console::Diagnostics;
 
@@ -26,17 +24,36 @@ pub(crate) struct Discovery {
     pub passed_over: Vec<PathBuf>,
 }
 
+/// Lists the tests that are not files, as GoogleTest's and those of a format in Python are not. That
+/// takes running a program. Both calls give nothing in a folder of another format.
+pub(crate) trait Lister {
+    /// The tests in a folder, but not below it.
+    fn in_folder(
+        &mut self,
+        suite: &Arc<Suite>,
+        config: &Arc<SuiteConfig>,
+        folder: &Path,
+    ) -> Result<Vec<Test>>;
+
+    fn in_file(
+        &mut self,
+        suite: &Arc<Suite>,
+        config: &Arc<SuiteConfig>,
+        file: &Path,
+    ) -> Result<Vec<Test>>;
+}
+
 /// Finds each test once, however many of the paths lead to it.
 pub(crate) fn discover(
     paths: &[PathBuf],
     loader: &mut Loader,
-    gtests: Lister,
+    lister: &mut dyn Lister,
     takes_any_file: bool,
     diagnostics: &Diagnostics,
 ) -> Result<Discovery> {
     let mut walker = Walker {
         loader,
-        gtests,
+        lister,
         takes_any_file,
         diagnostics,
         found: Discovery::default(),
@@ -85,7 +102,7 @@ fn refresh_configs(tests: &mut [Test], loader: &mut Loader) -> Result<()> {
 
 struct Walker<'a> {
     loader: &'a mut Loader,
-    gtests: Lister,
+    lister: &'a mut dyn Lister,
     /// A file that is named is a test whatever its suffix.
     takes_any_file: bool,
     diagnostics: &'a Diagnostics,
@@ -138,12 +155,9 @@ impl Walker<'_> {
         let takes_any_file = self.takes_any_file || config.sources.is_empty();
         match &config.format {
             Some(TestFormat::GoogleTest { .. }) => {
-                self.found.tests.extend(self.gtests.program(
-                    suite,
-                    &config,
-                    &path,
-                    self.diagnostics,
-                ));
+                self.found
+                    .tests
+                    .extend(self.lister.in_file(suite, &config, &path)?);
             }
             Some(TestFormat::Python { .. }) if !config.standalone_tests => {
                 if kind != Kind::File {
@@ -154,7 +168,7 @@ impl Walker<'_> {
                 }
                 self.found
                     .tests
-                    .extend(python::list(suite, &config, &path, self.diagnostics)?);
+                    .extend(self.lister.in_file(suite, &config, &path)?);
             }
             Some(_) if !takes_any_file && !config.standalone_tests && !is_test(&config, &path) => {}
             _ => self.found.tests.push(Test::new(suite, &config, path, kind)),
@@ -240,12 +254,7 @@ impl Walker<'_> {
         }
         self.found
             .tests
-            .extend(self.gtests.folder(suite, &config, path, self.diagnostics));
-        if let Some(TestFormat::Python { .. }) = config.format {
-            self.found
-                .tests
-                .extend(python::list(suite, &config, path, self.diagnostics)?);
-        }
+            .extend(self.lister.in_folder(suite, &config, path)?);
         let excluded = match parent {
             Some(parent) if parent.config.exclude_globs == config.exclude_globs => {
                 Arc::clone(&parent.excluded)

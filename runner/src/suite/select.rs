@@ -1,15 +1,53 @@
 //! Chooses which of the discovered tests run, and in what order.
 
 use std::collections::HashSet;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
 
 use anyhow::Result;
+use clap::ValueEnum;
 use fancy_regex::Regex;
 
-use crate::settings::{Order, Selecting, Sharding};
 use crate::suite::shard::{self, Shard};
 use crate::suite::test::{Kind, Test};
 use crate::suite::times::Times;
 use crate::support::console::Diagnostics;
+
+/// Which tests run, and in what order.
+#[derive(Debug)]
+pub(crate) struct Selecting {
+    pub filter: Option<Regex>,
+    pub filter_out: Option<Regex>,
+    /// Bazel's `--test_filter`. It goes to every target, so matching nothing here is no error.
+    pub bazel_filter: Option<Regex>,
+    pub only_failed: bool,
+    pub allow_empty: bool,
+    pub max_tests: Option<NonZeroUsize>,
+    pub order: Order,
+    pub sharding: Option<Sharding>,
+    /// The file of times that balances the shards.
+    pub shard_times: Option<PathBuf>,
+    /// Split GoogleTest programs into shards of cases.
+    pub split_programs: bool,
+}
+
+/// This machine's part of a run.
+#[derive(Debug)]
+pub(crate) struct Sharding {
+    /// From one.
+    pub index: usize,
+    pub count: usize,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Order {
+    /// By name
+    Lexical,
+    /// Shuffled
+    Random,
+    /// Earlier failures, then the slowest
+    Smart,
+}
 
 pub(crate) struct Selection {
     /// In the order that they should start.

@@ -7,8 +7,7 @@ use std::path::Path;
 
 use litrun_config::Suite;
 
-use crate::run::result::Outcome;
-use crate::suite::test::{History, Kind, Test};
+use crate::suite::test::{History, Test};
 use crate::support::atomic;
 use crate::support::console::Diagnostics;
 
@@ -74,9 +73,7 @@ impl Times {
         })
     }
 
-    fn record(&mut self, name: &str, outcome: &Outcome) {
-        let seconds = outcome.result.seconds();
-        let failed = outcome.result.verdict.is_failure();
+    fn record(&mut self, name: &str, History { seconds, failed }: History) {
         self.0.insert(
             name.trim().to_owned(),
             if failed { -seconds.max(1e-6) } else { seconds },
@@ -105,14 +102,14 @@ pub(crate) fn recall(tests: &mut [Test]) {
 }
 
 /// Adds this run's times to each suite's history.
-pub(crate) fn remember(outcomes: &[Outcome], diagnostics: &Diagnostics) {
+pub(crate) fn remember(ran: &[(&Test, History)], diagnostics: &Diagnostics) {
     let mut by_root = HashMap::new();
-    for outcome in timed(outcomes) {
-        let suite = &outcome.test.suite;
+    for &(test, history) in ran {
+        let suite = &test.suite;
         let times = by_root
             .entry(suite.exec_root.as_os_str())
             .or_insert_with(|| Times::of_suite(suite));
-        times.record(outcome.test.name_in_suite(), outcome);
+        times.record(test.name_in_suite(), history);
     }
     for (root, times) in by_root {
         let file = Path::new(root).join(FILE_NAME);
@@ -126,23 +123,12 @@ pub(crate) fn remember(outcomes: &[Outcome], diagnostics: &Diagnostics) {
 }
 
 /// Writes this run's times under the tests' identities, for `--shard-times`.
-pub(crate) fn save(outcomes: &[Outcome], file: &Path) -> io::Result<()> {
+pub(crate) fn save(ran: &[(&Test, History)], file: &Path) -> io::Result<()> {
     let mut times = Times::default();
-    for outcome in timed(outcomes) {
-        times.record(&outcome.test.identity(), outcome);
+    for &(test, history) in ran {
+        times.record(&test.identity(), history);
     }
     times.write(file)
-}
-
-/// The tests that ran whole.
-fn timed(outcomes: &[Outcome]) -> impl Iterator<Item = &Outcome> {
-    outcomes.iter().filter(|outcome| {
-        outcome.result.timing.is_some()
-            && !matches!(
-                outcome.test.kind,
-                Kind::Lines(_) | Kind::GoogleTest { by_name: true, .. }
-            )
-    })
 }
 
 #[cfg(test)]

@@ -6,11 +6,10 @@ use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{LazyLock, OnceLock};
 
+use clap::ValueEnum;
 use litrun_config::{Level, Message};
+use litrun_process::Control;
 use regex::Regex;
-
-use crate::process::Control;
-use crate::settings::DiagnosticLevel;
 
 static OUTPUT_ERROR: OnceLock<io::Error> = OnceLock::new();
 static TO_STOP: OnceLock<Control> = OnceLock::new();
@@ -69,6 +68,15 @@ pub(crate) fn eprint_line(line: impl Display) {
 /// Why standard output could not be written, if it could not.
 pub(crate) fn output_error() -> Option<&'static io::Error> {
     OUTPUT_ERROR.get()
+}
+
+/// The least serious kind of message that is shown.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
+pub(crate) enum DiagnosticLevel {
+    Error,
+    Warning,
+    #[default]
+    Note,
 }
 
 /// Prints notes, warnings and errors, and counts them for the exit status.

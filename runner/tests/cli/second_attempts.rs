@@ -22,7 +22,15 @@ fn a_test_that_would_pass_the_second_time_runs_once_and_fails() {
 fn a_pass_after_a_failure_is_flaky_in_every_report() {
     let options = ["--max-retries-per-test 1", "--affected"];
     // Where nothing can be recorded, `--affected` has no reason to try again.
-    for option in &options[..if cfg!(tap) { 2 } else { 1 }] {
+    for option in &options[..if cfg!(all(
+        target_os = "linux",
+        target_arch = "x86_64",
+        target_env = "gnu"
+    )) {
+        2
+    } else {
+        1
+    }] {
         let folder = Sandbox::bare(&[("a.ll", FAILS_ONCE)]);
         let reports = "--github -o r.json --xunit-xml-output r.xml";
         let mut command = folder.command(&format!("{option} {reports} a.ll"));
@@ -50,7 +58,7 @@ fn a_pass_after_a_failure_is_flaky_in_every_report() {
     }
 }
 
-#[cfg(tap)]
+#[cfg(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu"))]
 #[test]
 fn an_expected_failure_that_only_recording_causes_is_an_unexpected_pass() {
     let suite = Sandbox::suite(&[("a.test", "XFAIL: *\nRUN: not printenv LD_AUDIT")]);

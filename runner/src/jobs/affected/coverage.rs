@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 use std::time::SystemTime;
 
+use litrun_process::lock;
 use regex::Regex;
 
 use super::Tracker;
 use super::store::{BuildName, ProgramUse, Store};
-use crate::process::lock;
 use crate::suite::test::Test;
 use crate::support::console::{self, Diagnostics};
 

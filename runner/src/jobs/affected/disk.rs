@@ -10,13 +10,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use litrun_config::Stamp;
+use litrun_process::{lock, trace};
+use litrun_shell as shell;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::digest::digest_of;
 use super::program::Program;
-use crate::process::{lock, trace};
-use crate::shell;
 
 /// A smaller file is quicker to read again than to keep track of.
 const WORTH_KEEPING: u64 = 64 << 10;

@@ -9,11 +9,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use litrun_config::Stamp;
+use litrun_process::trace::{Access, Image, Observer};
+use litrun_process::{lock, trace};
 
 use super::disk::{Disk, Fact, Version, in_real_folder};
 use super::scope::Scope;
-use crate::process::lock;
-use crate::process::trace::{self, Access, Image, Observer};
 
 /// Devices that hold nothing which an edit could change.
 const PLAIN_DEVICES: [&str; 6] = ["null", "zero", "full", "random", "urandom", "tty"];

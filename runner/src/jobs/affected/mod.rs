@@ -9,6 +9,7 @@ mod coverage;
 mod digest;
 mod disk;
 mod footprint;
+mod hook;
 mod linkage;
 mod program;
 mod recording;
@@ -23,15 +24,15 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 use litrun_config::TestFormat;
+use litrun_process::{lock, trace};
 
-use crate::process::{lock, trace};
-use crate::run::format::Executor;
-use crate::run::judge::Batch;
-use crate::settings::Settings;
+use crate::run::settings::Settings;
+use crate::run::{Batch, Executor};
 use crate::suite::test::Test;
 use check::{Checker, Reason};
 use coverage::Coverage;
 use disk::{Disk, Memo};
+pub(crate) use hook::Affected;
 use store::{BuildName, Store};
 
 /// Chooses and records the tests of one run.
@@ -55,7 +56,7 @@ fn root(settings: &Settings) -> Result<PathBuf> {
 }
 
 /// Drops a test's record, so that it runs under `--affected` until it passes there.
-pub(crate) fn void(settings: &Settings, test: &Test) -> io::Result<()> {
+fn void(settings: &Settings, test: &Test) -> io::Result<()> {
     // With no scratch folder there is no record either.
     root(settings).map_or(Ok(()), |root| Store::of(&root, test).void(test))
 }

@@ -3,19 +3,18 @@
 use std::sync::{Arc, LazyLock};
 use std::{fs, io};
 
+use litrun_process::lock;
+use litrun_process::trace::{AUDIT_VARIABLE, Access, Observer};
+use litrun_shell::{self as shell, Ending};
+
 use super::digest::digest_of;
 use super::disk::Fact;
 use super::footprint::{Footprint, Used};
 use super::scope::Scope;
 use super::store::{ProgramUse, Record};
 use super::{Tracker, linkage};
-use crate::jobs::profile::budget;
-use crate::process::lock;
-use crate::process::trace::{self, AUDIT_VARIABLE, Access, Observer};
-use crate::run::format::{Executor, Job, Ready};
-use crate::run::judge;
-use crate::run::result::{Cause, Phase, TestResult, Verdict};
-use crate::shell::{self, Ending, Setting};
+use crate::run::result::{Cause, TestResult, Verdict};
+use crate::run::{Executor, Finish, OpenTest, Ready, Request, RunError, TestObserver, budget};
 use crate::suite::test::{Kind, Test};
 
 /// A digest of what tests inherit from litrun's caller: the user, the umask and the limits.
@@ -74,36 +73,35 @@ pub(super) fn obstacle(test: &Test, ready: &Ready) -> Option<&'static str> {
     }
 }
 
-impl Tracker {
-    /// The result that the job has with no recording. `None` if the run was stopped.
-    pub fn run(&self, job: &Job<'_>, tell: &dyn Fn(Phase)) -> Option<TestResult> {
-        let plainly = |observed| judge::with_retries(job, observed, tell);
-        if obstacle(&job.test, &job.ready).is_some() || job.test.private_output.is_some() {
-            return plainly(None);
+impl TestObserver for Tracker {
+    fn observe(&self, open: &OpenTest<'_>, finish: &Finish<'_>) -> Option<TestResult> {
+        if obstacle(&open.test, &open.ready).is_some() || open.test.private_output.is_some() {
+            return finish(None);
         }
-        let mut environment = job.setting().environment.clone();
-        environment.insert(AUDIT_VARIABLE.into(), self.audit_library.into());
-        let setting = Setting {
-            environment: &environment,
-            caller_confirms: true,
-            ..job.setting_for_verdict(job.warm_mode())
+        let footprint = Footprint::new(Arc::clone(&self.disk), Scope::of(open));
+        let Some(footprint) = self.unless_trouble(footprint).map(Arc::new) else {
+            return finish(None);
         };
-        let observed =
-            Footprint::new(Arc::clone(&self.disk), Scope::of(job)).and_then(|footprint| {
-                let footprint = Arc::new(footprint);
-                footprint.access(&job.test.file(), Access::Read);
-                let run = || shell::run(&job.ready.expansion.lines, setting);
-                Ok((trace::observe(footprint.clone(), run)?, footprint))
-            });
-        let Some((Ok(transcript), footprint)) = self.unless_trouble(observed) else {
-            return plainly(None);
+        footprint.access(&open.test.file(), Access::Read);
+        let ran = open.run(Request {
+            variables: &[(AUDIT_VARIABLE, self.audit_library)],
+            tracer: Some(footprint.clone()),
+            ..Request::for_verdict()
+        });
+        let transcript = match ran {
+            Ok(observed) => observed.transcript,
+            Err(RunError::Syntax(_)) => return finish(None),
+            Err(RunError::CannotTrace(error)) => {
+                *lock(&self.trouble) = Some(error);
+                return finish(None);
+            }
         };
 
         let has_failed = transcript.ending != Ending::Exited(0);
         if has_failed {
             footprint.clear_up();
         }
-        let mut result = plainly(Some(transcript))?;
+        let mut result = finish(Some(transcript))?;
         if has_failed && matches!(result.verdict, Verdict::FlakyPass | Verdict::XPass) {
             let note =
                 "it failed while it was recorded, and passed without that. It will run again.";
@@ -120,10 +118,12 @@ impl Tracker {
             Verdict::XFail => recorded.map(gist) == result.cause().map(gist),
             verdict => verdict == Verdict::Pass,
         };
-        self.unless_trouble(self.keep(job, footprint.used(), stands));
+        self.unless_trouble(self.keep(open, footprint.used(), stands));
         Some(result)
     }
+}
 
+impl Tracker {
     fn unless_trouble<T>(&self, result: io::Result<T>) -> Option<T> {
         result
             .map_err(|error| *lock(&self.trouble) = Some(error))
@@ -131,8 +131,8 @@ impl Tracker {
     }
 
     /// What a failing test has entered still shows that a function has a test.
-    fn keep(&self, job: &Job<'_>, mut used: Used, stands: bool) -> io::Result<()> {
-        let store = self.store(&job.test);
+    fn keep(&self, open: &OpenTest<'_>, mut used: Used, stands: bool) -> io::Result<()> {
+        let store = self.store(&open.test);
         let mut programs = Vec::new();
         for (path, program) in &used.programs {
             let version = &program.version;
@@ -147,7 +147,7 @@ impl Tracker {
         }
         self.coverage.add_entered(&store, &programs);
         if !stands {
-            return store.void(&job.test);
+            return store.void(&open.test);
         }
 
         let looked_at = used.facts.keys().filter(|(_, fact)| *fact == Fact::Kind);
@@ -173,7 +173,7 @@ impl Tracker {
         let facts = used.facts.into_iter();
         let record = Record {
             litrun: self.litrun,
-            recipe: recipe(job.executor, &job.test, &job.ready),
+            recipe: recipe(open.executor, &open.test, &open.ready),
             unknown: used.unknown,
             facts: facts
                 .map(|((path, fact), state)| (path.into(), fact, state))
@@ -182,6 +182,6 @@ impl Tracker {
             linkage,
             uses_any_name,
         };
-        store.save_record(&job.test, &record)
+        store.save_record(&open.test, &record)
     }
 }

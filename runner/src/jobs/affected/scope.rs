@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use litrun_shell::commands::Role;
+
 use super::disk::in_real_folder;
-use crate::commands::Role;
-use crate::run::format::Job;
+use crate::run::OpenTest;
 
 #[derive(Default)]
 pub(super) struct Scope {
@@ -20,21 +21,21 @@ pub(super) struct Scope {
 }
 
 impl Scope {
-    pub fn of(job: &Job<'_>) -> Self {
-        let mut temp_name = job.test.temp_base().into_os_string();
+    pub fn of(open: &OpenTest<'_>) -> Self {
+        let mut temp_name = open.test.temp_base().into_os_string();
         temp_name.push(".tmp");
         let mut scope = Self {
-            temp_dir: job
+            temp_dir: open
                 .executor
                 .temp_dir()
                 .into_iter()
                 .flat_map(both_names)
                 .collect(),
             temp_name: both_names(temp_name.as_ref()),
-            is_swept: job.executor.sweeps(&job.test),
+            is_swept: open.executor.sweeps(&open.test),
             ..Self::default()
         };
-        for call in job.ready.model(&job.test).calls() {
+        for call in open.ready.model(&open.test).calls() {
             let has =
                 |letter| (call.args.iter()).any(|it| it.starts_with('-') && it.contains(letter));
             let list = match call.program.as_str() {

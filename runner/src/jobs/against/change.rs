@@ -6,6 +6,8 @@ use std::sync::LazyLock;
 use bstr::ByteSlice;
 use regex::bytes::Regex;
 
+use crate::run::outputs::instructions;
+
 /// A register of NVPTX, x86, IR or MIR; a range of AMDGPU's; or one of AMDGPU, Arm or RISC-V.
 static REGISTER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"[%$][\w.]+|\b[vsa]\[\d+:\d+\]|\b[vsaxwrqdtfz]\d+\b").expect("the pattern is valid")
@@ -108,22 +110,6 @@ impl Display for Change {
         parts.extend(changed.map(|(name, [old, new])| format!("{name} {old} -> {new}")));
         out.write_str(&parts.join(", "))
     }
-}
-
-/// The instructions in assembly, IR or MIR, with single spaces and no comments. They are the indented
-/// lines, other than directives, labels, braces and YAML.
-pub(crate) fn instructions(text: &[u8]) -> Vec<Vec<u8>> {
-    static COMMENT: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?-u)(?:^|\s)(?:;|//|# ).*").expect("the pattern is valid"));
-    let instruction = |line: &[u8]| {
-        let code = COMMENT.replace(line, b"");
-        let words = Vec::from_iter(code.fields());
-        let first = words.first()?;
-        let is_other =
-            b".#-{}()".contains(&first[0]) || (first.ends_with(b":") && !first.starts_with(b"%"));
-        (line[0].is_ascii_whitespace() && !is_other).then(|| words.join(&b' '))
-    };
-    text.lines().filter_map(instruction).collect()
 }
 
 #[cfg(test)]

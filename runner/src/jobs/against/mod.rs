@@ -1,25 +1,52 @@
 //! `--against`: runs the tests with an older compiler too, and says what the new one changed.
 
 mod change;
-mod old;
-mod products;
 mod why;
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
+use std::path::PathBuf;
 
 use anyhow::Result;
 
-pub(crate) use change::instructions;
-pub(crate) use old::OldCompiler;
-pub(crate) use products::Workbench;
-
-use crate::report::Run;
-use crate::run::judge::Batch;
-use crate::run::result::{Outcome, Verdict};
+use crate::run::outputs::Workbench;
+use crate::run::result::{Outcome, Run, Verdict};
+use crate::run::{Batch, Hook, OldCompiler, Session};
 use crate::suite::test::Test;
 use crate::support::console;
 use change::Change;
+
+/// The compiler to compare with.
+#[derive(Debug)]
+pub(crate) struct Against {
+    pub old_bin: PathBuf,
+    /// Look for the pass that makes each difference.
+    pub why: bool,
+}
+
+/// Follows a run with one of the old compiler.
+pub(crate) struct Comparer<'a> {
+    session: &'a Session<'a>,
+    old: OldCompiler,
+    why: bool,
+}
+
+impl<'a> Comparer<'a> {
+    /// Fails now if there is no old compiler to compare `tests` with.
+    pub fn new(session: &'a Session<'a>, flags: &Against, tests: &[Test]) -> Result<Self> {
+        Ok(Self {
+            session,
+            old: OldCompiler::new(session, &flags.old_bin, tests)?,
+            why: flags.why,
+        })
+    }
+}
+
+impl Hook for Comparer<'_> {
+    fn after_reports(&mut self, run: &mut Run, _was_cut_short: bool) -> Result<()> {
+        (self.session).with_batch(|batch| compare(batch, &self.old, run, self.why))
+    }
+}
 
 /// How a test fares under the two compilers, in the order that these are listed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,7 +81,7 @@ struct Comparison {
 }
 
 /// Compares each test that `run` ran, and prints the lists.
-pub(crate) fn compare(batch: &Batch<'_>, old: &OldCompiler, run: &Run, why: bool) -> Result<()> {
+fn compare(batch: &Batch<'_>, old: &OldCompiler, run: &Run, why: bool) -> Result<()> {
     let was_selected = |outcome: &&Outcome| outcome.result.verdict >= Verdict::Unsupported;
     let outcomes = Vec::from_iter(run.outcomes.iter().filter(was_selected));
     let tests = Vec::from_iter(outcomes.iter().map(|outcome| &outcome.test));

@@ -3,7 +3,7 @@
 use litrun_config::{Level, Llvm, Options, Ptxas, Toolchain};
 
 use super::config::Fields;
-use crate::Exit;
+use crate::jobs::Exit;
 use crate::support::console;
 
 const USUAL_TOOLS: [&str; 8] = [
@@ -45,7 +45,7 @@ pub(crate) fn doctor(options: &Options) -> Exit {
             Err(_) => missing.push(format!("{name}, which only {need} need")),
         }
     }
-    fields.list("Cores", [crate::settings::cores()]);
+    fields.list("Cores", [crate::support::cores()]);
     let remarks = toolchain
         .messages
         .iter()

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use litrun_config::TestFormat;
 
 use crate::report::log;
-use crate::run::format::Preparer;
+use crate::run::Preparer;
 use crate::suite::script::{Condition, Script};
 use crate::suite::test::Test;
 use crate::support::console::{self, Diagnostics};

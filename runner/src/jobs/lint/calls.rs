@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use litrun_config::TestFormat;
 use litrun_filecheck::outline::Usage;
+use litrun_shell::commands::{Call, Dialect, LineModel};
 
 use super::features::IF_CONDITION;
 use super::run_lines::{self, Slip};
 use super::substitutions;
-use crate::commands::{Call, Dialect, LineModel};
-use crate::run::format::Preparer;
+use crate::run::Preparer;
 use crate::suite::script::{Expander, Expansion, Script};
 use crate::suite::test::Test;
 

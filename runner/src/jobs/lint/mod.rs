@@ -19,17 +19,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 use litrun_config::TestFormat;
+use litrun_process::Control;
 use rayon::prelude::*;
 
-use crate::Exit;
-use crate::process::Control;
-use crate::run::format::Preparer;
-use crate::settings::Settings;
+use crate::jobs::Exit;
+use crate::run::Preparer;
+use crate::run::settings::Settings;
 use crate::suite::script::Script;
 use crate::suite::test::Test;
 use crate::support::console;
 use crate::support::console::Diagnostics;
-
 use calls::Readers;
 use finding::Finding;
 use run_lines::Slip;

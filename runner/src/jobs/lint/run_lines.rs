@@ -3,9 +3,11 @@
 use std::collections::HashMap;
 
 use bstr::ByteSlice;
+use litrun_shell::commands::{
+    Call, Dialect, Input, LineModel, Model, Output, Role, unversioned_name,
+};
 
 use super::finding::{Finding, Rule};
-use crate::commands::{Call, Dialect, Input, LineModel, Model, Output, Role, unversioned_name};
 use crate::suite::script::Expansion;
 use crate::suite::test::Test;
 

@@ -3,12 +3,12 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
+use litrun_shell::commands::{Call, Dialect, Input, LineModel, Role};
 use regex::Regex;
 
 use super::finding::Rule;
 use super::run_lines::Slip;
-use crate::commands::{Call, Dialect, Input, LineModel, Role};
-use crate::run::format::Preparer;
+use crate::run::Preparer;
 use crate::suite::test::Test;
 
 /// Programs whose arguments hold `%` for reasons of their own.

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::io::{self, IsTerminal};
 use std::os::fd::AsFd;
 
+use litrun_process::{Control, Interest};
+
 use super::evidence::{COMMON, Evidence, Finding};
 use super::rule::Rule;
-use crate::process::{Control, Interest};
-use crate::settings::Mending;
+use crate::jobs::mend::Mending;
 use crate::support::console;
 
 /// The most of a line that an example shows.

@@ -16,18 +16,42 @@ mod rule;
 mod term;
 
 use anyhow::Result;
+use clap::ValueEnum;
 use rayon::prelude::*;
 
 use crate::jobs::update::{self, Edit};
-use crate::run::judge::Batch;
 use crate::run::result::{CauseKind, Outcome, TestResult, Verdict};
-use crate::settings::Mending;
+use crate::run::{Batch, Hook};
 use evidence::Evidence;
 use nots::Nots;
 use repair::Repair;
 
+/// Which of the rules that `--mend` finds are taken.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Mending {
+    /// Those that you agree to on a terminal; elsewhere they are only shown
+    Ask,
+    /// Those that at least three tests need
+    All,
+}
+
+impl Hook for Mending {
+    fn may_replace(&self, result: &TestResult) -> bool {
+        result.verdict == Verdict::Fail
+    }
+
+    fn after_tests(
+        &mut self,
+        batch: &Batch<'_>,
+        outcomes: &mut [Outcome],
+        _was_cut_short: bool,
+    ) -> Result<Vec<String>> {
+        mend(batch, *self, outcomes).map(|()| Vec::new())
+    }
+}
+
 /// Mends what it can of the failed tests, and says of each other one why not.
-pub(crate) fn mend(batch: &Batch<'_>, how: Mending, outcomes: &mut [Outcome]) -> Result<()> {
+fn mend(batch: &Batch<'_>, how: Mending, outcomes: &mut [Outcome]) -> Result<()> {
     let control = &batch.executor.control;
     let mut failed = Vec::new();
     for (index, Outcome { result, .. }) in outcomes.iter_mut().enumerate() {

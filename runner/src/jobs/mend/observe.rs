@@ -1,37 +1,12 @@
 //! Runs a failed test once more, to see what each of its FileCheck calls is given.
 
-use std::ffi::OsString;
-use std::io::Read;
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
-
-use litrun_filecheck::cli::SavedCall;
 
 use super::draft::Subject;
-use crate::commands::Role;
 use crate::jobs::update;
-use crate::run::format::Executor;
-use crate::shell::{self, Ending, Probe, Setting};
+use crate::run::Executor;
+use crate::run::outputs::{OutputError, Workbench};
 use crate::suite::test::{Kind, Test};
-
-/// Takes each call unchecked, so that the lines after a mismatch run too.
-#[derive(Default)]
-struct Recorder(Mutex<Vec<Result<SavedCall, String>>>);
-
-impl Probe for Recorder {
-    fn takes_check(
-        &self,
-        args: &[OsString],
-        options: Option<&str>,
-        working_dir: &Path,
-        stdin: &mut dyn Read,
-    ) -> bool {
-        let call = SavedCall::read(args, options, working_dir, stdin);
-        let mut calls = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        calls.push(call);
-        true
-    }
-}
 
 /// The test with its calls, or why it cannot be mended. `None` if the run was stopped.
 pub(super) fn observe(executor: &Executor<'_>, test: &Test) -> Option<Result<Subject, String>> {
@@ -46,48 +21,16 @@ pub(super) fn observe(executor: &Executor<'_>, test: &Test) -> Option<Result<Sub
     } else if matches!(test.kind, Kind::Lines(_)) {
         return refuse("a check must suit all its RUN lines, so name the whole test");
     }
-    let job = match executor.enter(test, &|| {}) {
-        Ok(job) => job,
-        Err(result) => return result.and(refuse("it can no longer be run")),
-    };
-    let recorder = Recorder::default();
-    let mut real_tools = job.setting().real_tools.clone();
-    real_tools.remove("FileCheck");
-    let setting = Setting {
-        real_tools: &real_tools,
-        ..job.setting()
-    };
-    let ran = shell::run_probed(&job.ready.expansion.lines, setting, &recorder);
-    let calls = recorder
-        .0
-        .into_inner()
-        .unwrap_or_else(PoisonError::into_inner);
-    let Ok(transcript) = ran else {
-        return refuse("it can no longer be run");
-    };
-    match (&transcript.ending, transcript.lines.last()) {
-        (Ending::Stopped, _) => return None,
-        (Ending::Exited(0), _) => {}
-        (_, last) => {
-            let line = last.map_or("a line", |last| {
-                &job.ready.expansion.lines[last.index].label
-            });
-            return refuse(&format!("{line} fails whatever its checks say"));
+    let observed = Workbench::new(executor, test)
+        .and_then(|bench| Ok((bench.filecheck_calls()?, bench.open.test.temp_base())));
+    let (calls, temp_base) = match observed {
+        Ok(observed) => observed,
+        Err(OutputError::Stopped) => return None,
+        Err(OutputError::CannotRun { .. } | OutputError::NotStarted { .. }) => {
+            return refuse("it can no longer be run");
         }
-    }
-    // A NOT that only an unseen call checks could be lost.
-    let model = job.ready.model(&job.test);
-    let is_check = |call: &&crate::commands::Call| {
-        call.role == Role::FileCheck || call.inner_filecheck().is_some()
+        Err(error) => return refuse(&error.to_string()),
     };
-    if calls.is_empty() || calls.len() < model.calls().filter(is_check).count() {
-        return refuse("not every FileCheck call of it runs inside litrun");
-    }
-    let calls: Vec<SavedCall> = match calls.into_iter().collect() {
-        Ok(calls) => calls,
-        Err(message) => return refuse(message.trim()),
-    };
-    let temp_base = job.test.temp_base();
     let is_other_source = |path: &&Path| {
         let real = |path: &Path| path.canonicalize().unwrap_or_default();
         let path = real(path);

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use super::sample::{Sampled, lowest, median};
 use super::saved::{Command, Identity, Profile};
-use super::units::Quantity;
+use crate::run::timing::units::Quantity;
 
 /// Growth below this is not listed, unless the threshold is lower still.
 const SMALLEST_GROWTH: f64 = 0.1;

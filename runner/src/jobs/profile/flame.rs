@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use inferno::flamegraph;
 
-use super::instrument::{self, Position, Recording};
 use super::trace::{self, Place};
-use super::units::Quantity;
-use crate::run::format::Job;
+use crate::run::OpenTest;
+use crate::run::timing::instrument::{self, Position, Recording};
+use crate::run::timing::units::Quantity;
 
 /// The tools leave out events shorter than this part of a command, which bounds a trace's size.
 const FINEST_EVENT: u32 = 200_000;
@@ -23,9 +23,12 @@ pub(super) type Traced = BTreeMap<Place, u64>;
 ///
 /// A trace has wall times, in which one wait for a core can dwarf every pass. So there are two,
 /// and each place gets the lower of its times.
-pub(super) fn record(job: &Job<'_>, longest: Duration) -> io::Result<BTreeMap<Position, Traced>> {
+pub(super) fn record(
+    open: &OpenTest<'_>,
+    longest: Duration,
+) -> io::Result<BTreeMap<Position, Traced>> {
     let recording = Recording::Trace(longest / FINEST_EVENT);
-    let trace = || instrument::record(job, recording, |file, _| trace::self_times(file));
+    let trace = || instrument::record(open, recording, |file, _| trace::self_times(file));
     let (mut first, second) = (trace()?, trace()?);
     for (position, again) in second {
         for (place, time) in first.get_mut(&position).into_iter().flatten() {

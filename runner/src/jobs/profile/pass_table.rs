@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use super::instrument::Timed;
-use super::units::Quantity::{Seconds, Share};
+use crate::run::timing::instrument::Timed;
+use crate::run::timing::units::Quantity::{Seconds, Share};
 
 /// Passes with less of the passes' time than this share one row.
 const SMALLEST_SHARE: f64 = 0.001;

@@ -5,8 +5,8 @@ use std::fmt::Write;
 use super::compare::{Baseline, Growth};
 use super::sample::{Sampled, lowest, median};
 use super::saved::Command;
-use super::timers::PassTimes;
-use super::units::Quantity::{self, Bytes, Seconds};
+use crate::run::timing::timers::PassTimes;
+use crate::run::timing::units::Quantity::{self, Bytes, Seconds};
 
 const PASSES_OF_A_COMMAND: usize = 3;
 const PASSES_OF_ALL: usize = 10;

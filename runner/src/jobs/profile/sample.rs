@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::instrument::{self, Position, Timed};
+use litrun_process as process;
+use litrun_shell::Probe;
+
 use super::saved::{Command, Identity};
-use super::timers::PassTimes;
-use crate::process;
-use crate::run::format::Job;
+use crate::run::OpenTest;
 use crate::run::result::CommandCost;
-use crate::shell::Probe;
+use crate::run::timing::instrument::{self, Position, Timed};
+use crate::run::timing::timers::PassTimes;
 use crate::suite::test::Test;
 
 /// A pass that takes less of its command than this can explain no regression, and is not kept.
@@ -28,9 +29,9 @@ impl Probe for Plain {}
 
 impl Sampled {
     /// Starts from the run that gave the test its verdict.
-    pub fn new(job: &Job<'_>, costs: &[CommandCost]) -> Self {
-        let test: &Test = &job.test;
-        let steps = job.ready.script.run_lines();
+    pub fn new(open: &OpenTest<'_>, costs: &[CommandCost]) -> Self {
+        let test: &Test = &open.test;
+        let steps = open.ready.script.run_lines();
         let texts: BTreeMap<_, _> = steps.map(|it| (*it.lines.start(), &it.text)).collect();
         let mut repeats = BTreeMap::new();
         let commands = instrument::programs(costs).filter_map(|(position, cost)| {
@@ -60,8 +61,8 @@ impl Sampled {
         sampled
     }
 
-    pub fn measure_again(&mut self, job: &Job<'_>) {
-        self.add(&job.costs(&Plain));
+    pub fn measure_again(&mut self, open: &OpenTest<'_>) {
+        self.add(&open.costs(&Plain));
     }
 
     fn add(&mut self, costs: &[CommandCost]) {

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::timers::PassTimes;
+use crate::run::timing::timers::PassTimes;
 
 const FORMAT: &str = "litrun-profile";
 const VERSION: u64 = 1;

@@ -10,9 +10,9 @@ use regex::Regex;
 
 use super::header::Header;
 use super::trial::{Care, Trial};
-use crate::jobs::against::{self, Workbench};
 use crate::report::log;
-use crate::run::format;
+use crate::run;
+use crate::run::outputs::{Workbench, instructions};
 use crate::run::result::{Attempt, CauseKind, Verdict};
 use crate::suite::test::Test;
 
@@ -161,7 +161,7 @@ impl Goal {
         let differences = Workbench::differences(&old, &new).context("interrupted")?;
         let in_code = differences
             .iter()
-            .find(|it| against::instructions(&it.old) != against::instructions(&it.new));
+            .find(|it| instructions(&it.old) != instructions(&it.new));
         let first = in_code.or(differences.first());
         let line = first
             .and_then(|first| first.site.line)
@@ -248,7 +248,7 @@ impl Goal {
                     let lines = output.lines().filter(|line| !ignored.contains(*line));
                     let text = bstr::join("\n", lines);
                     if *in_instructions {
-                        against::instructions(&text)
+                        instructions(&text)
                     } else {
                         vec![text]
                     }
@@ -289,7 +289,7 @@ impl Display for Goal {
 fn with_needed(trial: &Trial<'_>, line: usize) -> Vec<usize> {
     let ready = trial.batch.executor.preparer.prepare(&trial.new);
     ready.map_or(vec![line], |ready| {
-        format::with_needed_lines(&ready, &trial.new, line)
+        run::with_needed_lines(&ready, &trial.new, line)
     })
 }
 

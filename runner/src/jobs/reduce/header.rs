@@ -4,9 +4,9 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow};
 use bstr::ByteSlice;
+use litrun_shell::commands::{Dialect, LineModel, Role};
 
-use crate::commands::{Dialect, LineModel, Role};
-use crate::run::format::{self, Preparer};
+use crate::run::{self, Preparer};
 use crate::suite::script::StepKind;
 use crate::suite::test::Test;
 
@@ -50,7 +50,7 @@ impl Header {
         }
         kept.sort_by_key(|(line, ..)| *line);
         Ok(Self {
-            comment: format::comment_for(&test.file()),
+            comment: run::comment_for(&test.file()),
             lines: kept.into_iter().map(|(_, text)| text).collect(),
         })
     }
@@ -75,7 +75,7 @@ impl Header {
 }
 
 pub(super) fn suffix_for(input: &Path) -> &'static str {
-    match format::is_mir(input) {
+    match run::is_mir(input) {
         true => "mir",
         false => "ll",
     }

@@ -17,17 +17,16 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use bstr::ByteSlice;
 use indicatif::ProgressBar;
+use litrun_shell::commands::Call;
 
-pub(crate) use oracle::answer_for_reducer;
-
-use crate::commands::Call;
-use crate::jobs::against::OldCompiler;
+use crate::jobs::Exit;
 use crate::report::{self, short_path};
-use crate::run::judge::Batch;
+use crate::run::{Batch, OldCompiler, Session};
 use crate::suite::test::Test;
 use crate::support::{atomic, console};
 use goal::Goal;
 use header::Header;
+pub(crate) use oracle::answer_for_reducer;
 use tools::Reducer;
 use trial::{Care, Trial};
 
@@ -46,8 +45,47 @@ struct Record {
     bar: ProgressBar,
 }
 
+/// Reduces each selected test. `old_bin` holds a compiler whose difference from the new one is to be
+/// kept, and `same_run` is the command that would run a test as this run does.
+pub(crate) fn reduce_tests(
+    session: &mut Session<'_>,
+    old_bin: Option<&Path>,
+    same_run: &[String],
+) -> Result<Exit> {
+    for path in &session.settings.paths {
+        ensure!(
+            !path.is_dir(),
+            "--reduce takes files, and {} is a folder",
+            path.display()
+        );
+    }
+    let tests = session.discover()?;
+    let mut tests = session.select(tests)?.chosen;
+    tests.sort_by(Test::listing_order);
+    let old = old_bin
+        .map(|folder| OldCompiler::new(session, folder, &tests))
+        .transpose()?;
+    session.with_batch(|batch| {
+        for test in tests.iter().take_while(|_| !session.control.is_cancelled()) {
+            if let Err(error) = reduce(batch, test, old.as_ref(), same_run) {
+                session.diagnostics.error(format_args!("{error:#}"));
+            }
+        }
+        Ok(())
+    })?;
+    Ok(match session.diagnostics.errors() {
+        0 => Exit::Success,
+        _ => Exit::Error,
+    })
+}
+
 /// Writes the reduced test beside `test`, or says why there can be none.
-pub(crate) fn reduce(batch: &Batch<'_>, test: &Test, old: Option<&OldCompiler>) -> Result<()> {
+fn reduce(
+    batch: &Batch<'_>,
+    test: &Test,
+    old: Option<&OldCompiler>,
+    same_run: &[String],
+) -> Result<()> {
     let input = test.file();
     let shown = short_path(&input).display().to_string();
     // Every try fails once the run is stopped, which says nothing of the test.
@@ -55,11 +93,16 @@ pub(crate) fn reduce(batch: &Batch<'_>, test: &Test, old: Option<&OldCompiler>) 
         true => anyhow!("interrupted before anything smaller was found"),
         false => error,
     };
-    (reduce_file(batch, test, old).map_err(explain))
+    (reduce_file(batch, test, old, same_run).map_err(explain))
         .with_context(|| format!("cannot reduce {shown}"))
 }
 
-fn reduce_file(batch: &Batch<'_>, test: &Test, old: Option<&OldCompiler>) -> Result<()> {
+fn reduce_file(
+    batch: &Batch<'_>,
+    test: &Test,
+    old: Option<&OldCompiler>,
+    same_run: &[String],
+) -> Result<()> {
     let (executor, input) = (batch.executor, test.file());
     let control = &executor.control;
     atomic::check_writable(&output_names(&input).next().unwrap_or_default())
@@ -155,7 +198,7 @@ fn reduce_file(batch: &Batch<'_>, test: &Test, old: Option<&OldCompiler>) -> Res
         .context("the failure comes and goes: no module gave it twice in a row")?;
 
     let file = write_new(&input, &text)?;
-    let mut words = executor.settings.display.same_run.clone();
+    let mut words = same_run.to_vec();
     words.retain(|word| !word.starts_with("--command="));
     words.extend(old.map(|old| format!("--against={}", old.folder.display())));
     words.push(report::as_argument(&file));

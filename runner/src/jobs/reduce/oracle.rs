@@ -12,8 +12,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-
-use crate::process::{Control, Interest};
+use litrun_process::{Control, Interest};
 
 /// The first argument of such a litrun. The socket and the module's file follow.
 pub(super) const QUESTION: &str = "ask-the-reducing-litrun";

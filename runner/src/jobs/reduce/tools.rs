@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail};
+use litrun_shell::commands::Role;
 
 use super::header::suffix_for;
 use super::oracle::QUESTION;
 use super::trial::Trial;
-use crate::commands::Role;
-use crate::run::format;
+use crate::run;
 
 pub(super) struct Reducer<'a> {
     trial: &'a Trial<'a>,
@@ -29,7 +29,7 @@ impl<'a> Reducer<'a> {
         let old = old_folder
             .map(|folder| folder.join("llvm-reduce"))
             .filter(|it| it.is_file());
-        let program = old.map_or_else(|| format::llvm_tool(preparer, test, "llvm-reduce"), Ok)?;
+        let program = old.map_or_else(|| run::llvm_tool(preparer, test, "llvm-reduce"), Ok)?;
         let mut target_flags = Vec::new();
         if suffix_for(&test.file()) == "mir"
             && let Ok(ready) = preparer.prepare(test)
@@ -54,7 +54,7 @@ impl<'a> Reducer<'a> {
 
     /// The file's text, which for bitcode is its disassembly.
     pub fn text_of(&self) -> Result<Vec<u8>> {
-        format::text_of(self.trial.batch.executor, &self.trial.new)
+        run::text_of(self.trial.batch.executor, &self.trial.new)
     }
 
     /// Reduces `module`, asking at `socket`. Gives what went wrong, if it did not get to the end.

@@ -9,9 +9,8 @@ use litrun_config::{Substitution, Suite};
 use tempfile::TempDir;
 
 use super::header::suffix_for;
-use crate::run::judge::Batch;
 use crate::run::result::Attempt;
-use crate::shell::WarmMode;
+use crate::run::{Batch, Request, Shortcuts};
 use crate::suite::test::{Kind, Test};
 use crate::support::quote;
 
@@ -100,11 +99,11 @@ impl<'a> Trial<'a> {
         if care == Care::Exact {
             return self.batch.rerun(test)?.attempts.pop();
         }
-        let job = self.batch.executor.enter(test, &|| {}).ok()?;
-        let warm = match job.warm_mode() {
-            WarmMode::Off => WarmMode::Off,
-            _ => WarmMode::Wide,
-        };
-        job.attempt(job.run(warm))
+        let open = self.batch.executor.open(test, &|| {}).ok()?;
+        let ran = open.run(Request {
+            shortcuts: Shortcuts::Widest,
+            ..Request::default()
+        });
+        open.attempt(ran.map(|it| it.transcript))
     }
 }

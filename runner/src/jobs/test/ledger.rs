@@ -1,25 +1,26 @@
 //! Keeps the results of a run as they come in, and tells the reporters.
 
+use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 
 use super::quarantine::Quarantine;
-use crate::jobs::affected;
+use crate::report::settings::ReportSettings;
 use crate::report::{Event, Reporter};
 use crate::run::result::{Phase, TestResult, Verdict};
 use crate::run::schedule::Cutoff;
-use crate::settings::Settings;
 use crate::suite::test::Test;
 use crate::support::console::Diagnostics;
 
 /// Workers share one under a lock, and so deliver their own events.
 pub(super) struct Ledger<'a> {
-    pub settings: &'a Settings,
+    pub reporting: &'a ReportSettings,
     pub diagnostics: &'a Diagnostics,
     pub quarantine: &'a Quarantine,
+    pub max_failures: Option<NonZeroUsize>,
     pub reporters: Vec<Box<dyn Reporter + 'a>>,
     /// One for each test. A test that never finishes stays skipped.
     pub results: Vec<TestResult>,
-    /// The tests whose results are not announced yet, since a rewrite may change them.
+    /// The tests whose results are not announced yet, since a hook may change them.
     pub held: Vec<usize>,
     pub failures: usize,
 }
@@ -33,24 +34,14 @@ impl Ledger<'_> {
         }
     }
 
-    /// Takes a test's result, and says whether the run may go on.
+    /// Takes a test's result, and says whether the run may go on. One that `may_change` is held back.
     pub fn enter(
         &mut self,
         index: usize,
         test: &Test,
         mut result: TestResult,
+        may_change: bool,
     ) -> ControlFlow<Cutoff> {
-        if (result.verdict.is_failure() || result.verdict == Verdict::FlakyPass)
-            && let Err(error) = affected::void(self.settings, test)
-        {
-            let name = &test.name;
-            (self.diagnostics).warning(format_args!("cannot remove the record of {name}: {error}"));
-        }
-        let rewriting = &self.settings.rewriting;
-        let may_change = match result.verdict {
-            verdict if rewriting.generate => !verdict.is_skip(),
-            verdict => rewriting.any() && verdict == Verdict::Fail,
-        };
         if may_change {
             self.announce(&Event::Entered(test, Phase::AwaitingRewrite));
             self.held.push(index);
@@ -58,7 +49,7 @@ impl Ledger<'_> {
             self.publish(test, &mut result);
         }
         self.results[index] = result;
-        match self.settings.execution.max_failures {
+        match self.max_failures {
             Some(limit) if self.failures >= limit.get() => ControlFlow::Break(Cutoff::Requested),
             _ => ControlFlow::Continue(()),
         }
@@ -69,9 +60,9 @@ impl Ledger<'_> {
         self.quarantine.apply(test, result);
         self.failures += usize::from(result.fails_the_run());
         self.announce(&Event::Finished(test, result));
-        let reports = &self.settings.reports;
+        let reports = &self.reporting.reports;
         if result.verdict != Verdict::Pass || reports.show_every_log() {
-            result.shrink(self.settings.display.output_limit);
+            result.shrink(self.reporting.display.output_limit);
         } else if reports.show_costs() {
             result.shrink(0);
         } else {

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use litrun_shell::commands::Model;
+
 use super::format::Format;
 use super::header::{self, Options, Switch};
 use super::job::Job;
@@ -9,11 +11,8 @@ use super::plan::{self, Group, Run};
 use super::text::{Check, Source};
 use super::tools::{Release, Releases, Tools};
 use super::{analysis, coverage, guard, mc, shape};
-use crate::commands::{Line, Model};
+use crate::run::outputs::Workbench;
 use crate::suite::script::{Expansion, Script};
-
-/// Runs lines as the test would. A failure gives the position of the line, and what went wrong.
-pub(super) type Shell<'a> = dyn Fn(&[Line]) -> Result<(), (usize, String)> + 'a;
 
 /// A test whose checks are to be written.
 pub(super) struct Subject<'a> {
@@ -24,7 +23,8 @@ pub(super) struct Subject<'a> {
     pub model: &'a Model,
     /// The suite's `FILECHECK_OPTS`.
     pub filecheck_options: Option<&'a str>,
-    pub shell: &'a Shell<'a>,
+    /// `None` where no tool is to run.
+    pub bench: Option<&'a Workbench<'a>>,
     pub releases: &'a Releases,
 }
 

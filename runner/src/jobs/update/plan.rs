@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
+use litrun_shell::commands::{Call, Input, Output, Pipeline, unversioned_name};
+
 use super::checks::Subject;
 use super::format::Format;
 use super::header::Options;
 use super::shape;
 use super::text::is_word;
-use crate::commands::{Call, Input, Output, Pipeline, unversioned_name};
 
 /// FileCheck's flags that generated checks take no account of, and that may make them fail.
 const STRICTER_FLAGS: [&str; 4] = [

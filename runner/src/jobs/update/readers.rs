@@ -8,11 +8,11 @@ use std::sync::LazyLock;
 
 use bstr::ByteSlice;
 use litrun_config::TestFormat;
+use litrun_shell::commands::Role;
 use regex::bytes::Regex;
 
 use super::trial::real;
-use crate::commands::Role;
-use crate::run::format::Preparer;
+use crate::run::Preparer;
 use crate::suite::test::Test;
 
 /// The files that were written, each known by its position.

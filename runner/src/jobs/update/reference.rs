@@ -4,12 +4,12 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
+use litrun_shell::commands::{Call, Model};
 
 use super::text::is_mostly_crlf;
 use super::transaction::Edit;
 use super::trial::real;
-use crate::commands::{Call, Model};
-use crate::run::format::Ready;
+use crate::run::Ready;
 use crate::run::result::Step;
 use crate::suite::script::keyword_lines;
 use crate::suite::test::Test;

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::readers::{Reading, Written};
 use super::trial::{Goal, Trials, passes, whole};
-use crate::run::judge::Batch;
+use crate::run::Batch;
 use crate::run::result::{Outcome, TestResult, Verdict};
 use crate::suite::test::Test;
 

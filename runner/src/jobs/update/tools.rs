@@ -1,16 +1,17 @@
-//! Gets the tools' output by running the test's own RUN lines, with their FileChecks cut off.
+//! The tools' output and release, in the form that the generators of checks want them.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::fs;
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
-use tempfile::TempDir;
+use litrun_shell::commands::Call;
 
 use super::checks::Subject;
 use super::plan::Run;
 use super::text::split_digits;
-use crate::commands::{Call, Input, Line, Role};
+pub(super) use crate::run::outputs::Splice;
+use crate::run::outputs::Workbench;
 use crate::support::quote;
 
 /// The major version of LLVM. Its scripts changed in small ways without a new `--version`, so we
@@ -25,16 +26,9 @@ const USUAL_RELEASE: Release = Release(22);
 #[derive(Default)]
 pub(super) struct Releases(Mutex<HashMap<String, Release>>);
 
-/// New text for a part of a RUN line.
-pub(super) struct Splice {
-    index: usize,
-    span: Range<usize>,
-    text: String,
-}
-
 impl Splice {
     /// Runs `text` in place of the whole pipeline.
-    pub fn instead_of(run: &Run<'_>, text: String) -> Self {
+    pub(super) fn instead_of(run: &Run<'_>, text: String) -> Self {
         Self {
             index: run.index,
             span: run.pipeline.calls[0].span.start..run.checker().span.end,
@@ -45,14 +39,13 @@ impl Splice {
 
 pub(super) struct Tools<'a> {
     subject: &'a Subject<'a>,
-    scratch: TempDir,
+    bench: &'a Workbench<'a>,
 }
 
 impl<'a> Tools<'a> {
     pub fn new(subject: &'a Subject<'a>) -> Result<Self, String> {
-        let scratch = TempDir::with_prefix("litrun-update-")
-            .map_err(|error| format!("cannot make a temporary folder: {error}"))?;
-        Ok(Self { subject, scratch })
+        let bench = subject.bench.ok_or("the test can no longer be run")?;
+        Ok(Self { subject, bench })
     }
 
     /// What each of the RUN lines gives to FileCheck.
@@ -72,12 +65,7 @@ impl<'a> Tools<'a> {
         if let Some(&release) = known().get(&tool.program) {
             return release;
         }
-        let program = quote::word(&tool.program);
-        let line = Line {
-            label: "command line".into(),
-            text: format!("{program} --version > {}", self.file("version")),
-        };
-        let banner = ((self.subject.shell)(&[line]).ok()).and_then(|()| self.take("version").ok());
+        let banner = (self.bench).output_of(&quote::command(&[&tool.program, "--version"]));
         let release = banner.and_then(|banner| {
             let banner = String::from_utf8_lossy(&banner);
             let mut names = ["LLVM version ", "clang version "].iter();
@@ -103,18 +91,16 @@ impl<'a> Tools<'a> {
 
     /// The path of a scratch file, quoted for a command.
     pub fn file(&self, name: &str) -> String {
-        quote::word(&self.scratch.path().join(name).to_string_lossy()).into_owned()
+        self.bench.quoted(name)
     }
 
     pub fn put(&self, name: &str, text: &str) -> Result<(), String> {
-        fs::write(self.scratch.path().join(name), text)
-            .map_err(|error| format!("cannot write {}: {error}", self.file(name)))
+        (self.bench.put(name, text)).map_err(|error| error.to_string())
     }
 
     /// Reads a scratch file, and deletes it.
     pub fn take(&self, name: &str) -> std::io::Result<Vec<u8>> {
-        let path = self.scratch.path().join(name);
-        fs::read(&path).and_then(|bytes| fs::remove_file(path).map(|()| bytes))
+        self.bench.take(name)
     }
 
     pub fn take_text(&self, name: &str, run: &Run<'_>) -> Result<String, String> {
@@ -125,46 +111,7 @@ impl<'a> Tools<'a> {
     }
 
     /// Runs the lines that the splices change, after the earlier lines that they need.
-    pub fn execute(&self, mut splices: Vec<Splice>) -> Result<(), String> {
-        let Subject {
-            model, expansion, ..
-        } = self.subject;
-        let mut wanted: BTreeSet<usize> = splices.iter().map(|splice| splice.index).collect();
-        wanted.extend(
-            wanted
-                .clone()
-                .into_iter()
-                .flat_map(|index| model.needs(index)),
-        );
-        // The checks are about to be replaced, so no FileCheck may stop the script.
-        for &index in wanted.iter().filter(|&&it| model.lines[it].is_exact) {
-            for call in model.lines[index].calls() {
-                let covers = |it: &Splice| it.index == index && it.span.contains(&call.span.start);
-                if call.role == Role::FileCheck && !splices.iter().any(covers) {
-                    let is_fed = call.input == Input::Pipe;
-                    splices.push(Splice {
-                        index,
-                        span: call.span.clone(),
-                        text: if is_fed { "cat > /dev/null" } else { "true" }.to_owned(),
-                    });
-                }
-            }
-        }
-        splices.sort_by_key(|splice| std::cmp::Reverse(splice.span.start));
-        let spliced = |&index: &usize| {
-            let mut line = expansion.lines[index].clone();
-            for splice in splices.iter().filter(|splice| splice.index == index) {
-                line.text.replace_range(splice.span.clone(), &splice.text);
-            }
-            line
-        };
-        let lines: Vec<Line> = wanted.iter().map(spliced).collect();
-        (self.subject.shell)(&lines).map_err(|(position, why)| {
-            let index = wanted.iter().nth(position).copied();
-            match index.and_then(|index| expansion.numbers[index]) {
-                Some(line) => format!("the RUN line at line {line}: {why}"),
-                None => why,
-            }
-        })
+    pub fn execute(&self, splices: Vec<Splice>) -> Result<(), String> {
+        (self.bench.run_spliced(splices)).map_err(|error| error.to_string())
     }
 }

@@ -6,6 +6,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use litrun_process::Control;
 use notify::event::ModifyKind;
 use notify::{Event, EventKind};
 
@@ -13,7 +14,6 @@ use super::dependencies::Dependencies;
 use super::follower::Follower;
 use super::keys::Rerun;
 use super::own_writes::{Effect, OwnWrites};
-use crate::process::Control;
 
 /// An editor's save is several events close together.
 const QUIET: Duration = Duration::from_millis(30);

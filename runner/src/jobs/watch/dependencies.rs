@@ -5,11 +5,11 @@ use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
 use litrun_config::{TestFormat, tool_libraries};
+use litrun_shell::commands::{Call, Role};
 
 use super::follower::real_names;
-use crate::commands::{Call, Role};
-use crate::run::format::Preparer;
-use crate::settings::Settings;
+use crate::run::Preparer;
+use crate::run::settings::Settings;
 use crate::suite::test::Test;
 
 /// Every path here is a [real name](real_names).

@@ -7,10 +7,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
+use litrun_process::{Control, Interest};
 use rustix::termios::{self, LocalModes, OptionalActions, SpecialCodeIndex, Termios};
 
 use super::changes::Signal;
-use crate::process::{Control, Interest};
 
 /// How often a job in the background looks whether it is in the foreground again.
 const LOOK_INTERVAL: Duration = Duration::from_millis(200);

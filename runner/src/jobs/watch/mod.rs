@@ -14,22 +14,31 @@ use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use litrun_process::Control;
 
-use crate::Exit;
-use crate::jobs::test::Session;
-use crate::process::Control;
-use crate::report::{Run, short_path};
-use crate::run::result::Verdict;
-use crate::settings::Settings;
+use crate::jobs::Exit;
+use crate::report::short_path;
+use crate::run::Session;
+use crate::run::result::{Run, Verdict};
+use crate::run::settings::Settings;
 use crate::suite::discover;
 use crate::suite::select::Selection;
 use crate::suite::test::Test;
-use crate::support::console;
+use crate::support::console::{self, DiagnosticLevel};
 use changes::{Changes, Reasons, Signal};
 use keys::{Keys, Rerun};
 
+/// What is done with the tests each time that something changes.
+#[derive(Clone, Copy)]
+pub(crate) struct Rounds<'a> {
+    pub run: &'a dyn Fn(&Session<'_>, Selection) -> Result<Run>,
+    /// A change cannot stop such a run, since it would stop itself.
+    pub rewrite_tests: bool,
+    pub diagnostics: DiagnosticLevel,
+}
+
 /// Returns only when told to, or when watching itself fails.
-pub(crate) fn watch(settings: &Settings, control: &Control) -> Result<Exit> {
+pub(crate) fn watch(settings: &Settings, rounds: Rounds<'_>, control: &Control) -> Result<Exit> {
     let mut roots = Vec::new();
     for input in &settings.paths {
         let path = discover::split_line_number(input).0;
@@ -44,6 +53,7 @@ pub(crate) fn watch(settings: &Settings, control: &Control) -> Result<Exit> {
     }
     let mut watch = Watch {
         settings,
+        rounds,
         control: control.child(),
         home: std::env::current_dir()?,
         changes: Changes::new(roots)?,
@@ -78,6 +88,7 @@ pub(crate) fn watch(settings: &Settings, control: &Control) -> Result<Exit> {
 
 struct Watch<'a> {
     settings: &'a Settings,
+    rounds: Rounds<'a>,
     control: Control,
     /// The working folder's name, which may come to belong to another folder.
     home: PathBuf,
@@ -103,7 +114,8 @@ impl Watch<'_> {
         // No test is running, so none can be misled by this.
         let _ = std::env::set_current_dir(&self.home);
 
-        let mut session = Session::new(self.settings, self.control.child());
+        let mut session =
+            Session::new(self.settings, self.rounds.diagnostics, self.control.child());
         let tests = session.discover()?;
         let mut selection = session.select(tests)?;
         let present: HashSet<PathBuf> = selection.chosen.iter().map(Test::file).collect();
@@ -148,8 +160,7 @@ impl Watch<'_> {
     ) -> Result<(Run, bool)> {
         let (changes, control) = (&mut self.changes, &session.control);
         let (sender, listening) = (changes.sender.clone(), control.child());
-        // A run that rewrites tests would stop itself.
-        let may_stop = !self.settings.rewriting.any();
+        let (run, may_stop) = (self.rounds.run, !self.rounds.rewrite_tests);
         let (run, is_outdated) = std::thread::scope(|scope| {
             let listener = scope.spawn(|| {
                 let is_outdated = may_stop && changes.outdates(&listening)?;
@@ -158,7 +169,7 @@ impl Watch<'_> {
                 }
                 anyhow::Ok(is_outdated)
             });
-            let run = panic::catch_unwind(AssertUnwindSafe(|| session.run(tests)));
+            let run = panic::catch_unwind(AssertUnwindSafe(|| run(session, tests)));
             listening.cancel();
             let _ = sender.send(Signal::Wake);
             let both = run.and_then(|run| Ok((run, listener.join()?)));

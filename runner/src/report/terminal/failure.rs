@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::style::{BOLD, DIM, ERROR, printable};
 use super::{excerpt, mismatch};
+use crate::report::settings::Display;
 use crate::report::{log, reproduce, short_path};
 use crate::run::result::{Cause, CommandResult, Step, TestResult, Verdict};
-use crate::settings::Display;
 use crate::suite::test::Test;
 use crate::support::atomic;
 

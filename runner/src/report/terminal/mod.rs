@@ -12,8 +12,8 @@ use std::io::IsTerminal;
 
 use super::progress::Progress;
 use super::{Event, Reporter, Run, log};
+use crate::report::settings::{Display, Shown};
 use crate::run::result::{Metric, Phase, Skip, TestResult, Verdict};
-use crate::settings::{Display, Shown};
 use crate::suite::test::Test;
 use crate::support::console;
 
@@ -189,7 +189,7 @@ impl Reporter for Terminal<'_> {
             } => self.start(tests, discovered, workers),
             Event::Finished(test, result) => self.finish(test, result),
             Event::Entered(test, phase) => self.follow(test, phase),
-            Event::Rewriting => std::mem::replace(&mut self.progress, Progress::None).clear(),
+            Event::AllRan => std::mem::replace(&mut self.progress, Progress::None).clear(),
             Event::Ended(run) => self.end(run),
         }
         Ok(())

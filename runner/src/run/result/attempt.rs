@@ -4,11 +4,11 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use litrun_filecheck::cli::Mismatch;
+use litrun_process::{Status, Usage};
+use litrun_shell::commands::Line;
+use litrun_shell::{CommandRecord, Ending, Transcript};
 
 use super::{Cause, Verdict};
-use crate::commands::Line;
-use crate::process::{Status, Usage};
-use crate::shell::{CommandRecord, Ending, Transcript};
 use crate::suite::script::Expansion;
 use crate::support::quote;
 

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 use litrun_filecheck::cli::Mismatch;
+use litrun_process::{self as process, Status};
+use litrun_shell::Ending;
 
 use super::{CommandResult, ScriptRun, Step, Verdict, wording};
-use crate::process::{self, Status};
-use crate::shell::Ending;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Cause {

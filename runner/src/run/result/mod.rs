@@ -13,7 +13,24 @@ pub(crate) use attempt::{
 pub(crate) use cause::{Cause, CauseKind, Place};
 pub(crate) use verdict::Verdict;
 
+use super::schedule::Cutoff;
+use crate::suite::shard::Shard;
 use crate::suite::test::Test;
+
+/// A run that is over, though perhaps cut short.
+pub(crate) struct Run {
+    /// Every discovered test, in listing order.
+    pub outcomes: Vec<Outcome>,
+    pub elapsed: Duration,
+    pub shard: Option<Shard>,
+    /// What the configurations want said with the summary.
+    pub remarks: Vec<String>,
+    /// Why tests were left unrun, if any were.
+    pub cutoff: Option<Cutoff>,
+    /// A job found that something got worse, which fails the run. Set once
+    /// the reporters have had their say.
+    pub has_regressed: bool,
+}
 
 /// A test with its result.
 #[derive(Debug)]

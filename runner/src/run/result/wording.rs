@@ -5,10 +5,10 @@ use std::sync::LazyLock;
 use bstr::ByteSlice;
 use litrun_filecheck::cli::{Failure, Mismatch};
 use litrun_filecheck::outline::Kind;
+use litrun_shell::commands::unversioned_name;
 use regex::Regex;
 
 use super::{CauseKind, CommandResult};
-use crate::commands::unversioned_name;
 
 const MAX_SUMMARY_CHARS: usize = 160;
 

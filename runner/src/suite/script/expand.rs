@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use litrun_config::{PtxasLimits, Substitution, expand_python_template};
+use litrun_shell::commands::Line;
 
 use super::parse::{Step, StepKind};
 use super::pattern::Pattern;
 use super::standard::{self, HIDDEN_PERCENT};
 use super::{Paths, Script, ScriptError, branch};
-use crate::commands::Line;
 
 /// Substitutions that feed each other can double a line at every step.
 const MAX_LINE_BYTES: usize = 16 << 20;

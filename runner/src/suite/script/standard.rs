@@ -163,7 +163,8 @@ pub(super) fn reveal(line: &str) -> String {
             }
         };
         revealed.push(c);
-        in_readfile = (in_readfile && c != '}') || revealed.ends_with(crate::commands::READFILE);
+        in_readfile =
+            (in_readfile && c != '}') || revealed.ends_with(litrun_shell::commands::READFILE);
         match (c, quote) {
             _ if escaped => escaped = false,
             ('\\', None | Some('"')) => escaped = true,

@@ -20,10 +20,10 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use cpp_demangle::DemangleOptions;
+use litrun_process::trace::Image;
 use object::ReadCache;
 use serde::{Deserialize, Serialize};
 
-use crate::process::trace::Image;
 use elf::Elf;
 pub(super) use elf::Import;
 
@@ -134,7 +134,7 @@ fn spellings(name: &[u8]) -> [String; 3] {
 /// Not on rayon, whose threads take other work while they wait. That work might wait for this.
 fn map_on_all_cores<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + Sync) -> Vec<U> {
     const LEAST_SHARE: usize = 4096;
-    let share = items.len().div_ceil(4 * crate::settings::cores());
+    let share = items.len().div_ceil(4 * crate::support::cores());
     std::thread::scope(|scope| {
         let shares = items.chunks(share.max(LEAST_SHARE));
         let work = &work;

@@ -11,11 +11,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use iced_x86::{Code, Encoder, FlowControl, Instruction, OpKind, Register};
+use litrun_process::trace::{Image, Layout, Piece};
 
 use super::code::{self, JUMP_SIZE};
 use super::elf::Elf;
 use super::nodes::{Kind, Nodes};
-use crate::process::trace::{Image, Layout, Piece};
 
 const PAGE: u64 = 4096;
 

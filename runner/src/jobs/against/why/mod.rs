@@ -7,7 +7,7 @@ use std::fmt::Write;
 use std::fs::File;
 use std::io::BufReader;
 
-use super::products::{Difference, Site, Workbench};
+use crate::run::outputs::{Difference, Site, Workbench};
 use align::Parting;
 use dumps::{Crash, Dumps, GLOBALS, Histories, Snapshot};
 

@@ -4,6 +4,8 @@ mod syntax_tree;
 
 use std::collections::{BTreeMap, HashSet};
 
+use litrun_shell::commands::Input;
+
 use super::header::{Globals, Switch};
 use super::ir;
 use super::job::{Job, Line};
@@ -12,7 +14,6 @@ use super::merge::prefix_lists;
 use super::pattern::Pattern;
 use super::text::defined_function;
 use super::tools::Splice;
-use crate::commands::Input;
 use crate::support::quote;
 use syntax_tree::Definition;
 

@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use litrun_shell::commands::Output;
 use regex::Regex;
 
-use crate::commands::Output;
 use crate::jobs::update::plan::Run;
 use crate::jobs::update::text::split_digits;
 use crate::jobs::update::tools::{Splice, Tools};
