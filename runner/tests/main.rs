@@ -1,10 +1,10 @@
 //! Tests that drive the real `litrun` program. They are one program, so that they link once.
 
 mod affected;
+mod build_systems;
 mod cli;
 mod configs;
 mod dialects;
-mod entry;
 mod layers;
 mod lint;
 mod mend;

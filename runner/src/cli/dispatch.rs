@@ -84,15 +84,15 @@ pub(crate) fn run(asked: &CommandLine, control: &Control) -> Result<Exit> {
             reduce::reduce_tests(&mut session, old_bin, &display.same_run)
         }
         Mode::Instead(chores) => {
-            let mut desk = Desk {
+            let mut runner = ChoreRunner {
                 session,
                 discovered: None,
             };
             let mut exit = Exit::Success;
             for chore in chores {
-                exit = exit.max(desk.carry_out(chore)?);
+                exit = exit.max(runner.carry_out(chore)?);
             }
-            Ok(match desk.session.diagnostics.errors() {
+            Ok(match runner.session.diagnostics.errors() {
                 0 => exit,
                 _ => Exit::Error,
             })
@@ -129,12 +129,12 @@ fn run_tests(asked: &CommandLine, session: &Session<'_>, selection: Selection) -
 }
 
 /// Does chores, which share one discovery of the tests.
-struct Desk<'a> {
+struct ChoreRunner<'a> {
     session: Session<'a>,
     discovered: Option<Vec<Test>>,
 }
 
-impl Desk<'_> {
+impl ChoreRunner<'_> {
     fn carry_out(&mut self, chore: &Chore) -> Result<Exit> {
         let settings = self.session.settings;
         match chore {

@@ -18,18 +18,18 @@ pub(super) struct Contents<'a> {
     pub output_limit: usize,
 }
 
-type Format = fn(&Contents<'_>, &mut dyn Write) -> std::io::Result<()>;
+type WriteReport = fn(&Contents<'_>, &mut dyn Write) -> std::io::Result<()>;
 
 pub(super) struct FileReport {
     path: PathBuf,
-    format: Format,
+    format: WriteReport,
     failures_only: bool,
     output_limit: usize,
 }
 
 pub(super) fn requested(settings: &ReportSettings) -> Result<Vec<FileReport>> {
     let flags = &settings.reports;
-    let formats: [(_, Format); 4] = [
+    let formats: [(_, WriteReport); 4] = [
         (&flags.json, json::results),
         (&flags.junit, junit::write),
         (&flags.resultdb, json::resultdb),

@@ -142,7 +142,7 @@ fn versioned(
     entries: impl Fn(&Outcome, Timing) -> Vec<Value>,
 ) -> io::Result<()> {
     #[derive(Serialize)]
-    struct Report<T> {
+    struct JsonReport<T> {
         #[serde(rename = "__version__")]
         version: [u32; 3],
         elapsed: f64,
@@ -150,7 +150,7 @@ fn versioned(
     }
     let executed = started(contents.outcomes)
         .filter(|(outcome, _)| outcome.result.verdict >= Verdict::Unsupported);
-    let report = Report {
+    let report = JsonReport {
         version: LIT_VERSION,
         elapsed: contents.run.elapsed.as_secs_f64(),
         tests: Streamed::new(executed.flat_map(|(outcome, timing)| entries(outcome, timing))),

@@ -7,7 +7,8 @@ use litrun_shell::Ending;
 use litrun_shell::commands::Line;
 
 use crate::run::result::{
-    Attempt, CommandResult, Output, ScriptRun, Skip, Stream, TestResult, Verdict, describe_ending,
+    Attempt, CommandOutput, CommandResult, ScriptRun, Skip, Stream, TestResult, Verdict,
+    describe_ending,
 };
 use crate::support::quote;
 
@@ -120,7 +121,7 @@ fn add_command(log: &mut String, command: &CommandResult, limit: usize) {
     }
 }
 
-fn add_output(log: &mut String, output: &Output, limit: usize) {
+fn add_output(log: &mut String, output: &CommandOutput, limit: usize) {
     let title = match &output.stream {
         Stream::File(name) => format!("redirected output from '{name}'"),
         Stream::Stdout => "command stdout".into(),

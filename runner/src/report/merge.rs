@@ -13,7 +13,7 @@ use crate::suite::shard::Shard;
 use crate::support::atomic;
 
 /// One input.
-struct Part<'a> {
+struct InputReport<'a> {
     file: &'a Path,
     /// Its `testsuite` elements, as they stand.
     suites: String,
@@ -22,7 +22,7 @@ struct Part<'a> {
 
 /// Writes the joined report, and returns what is wrong with the set of shards.
 pub(crate) fn merge(output: &Path, inputs: &[PathBuf]) -> Result<Vec<String>> {
-    let parts: Vec<Part<'_>> = inputs
+    let parts: Vec<InputReport<'_>> = inputs
         .iter()
         .map(|file| read(file))
         .collect::<Result<_>>()?;
@@ -41,12 +41,12 @@ pub(crate) fn merge(output: &Path, inputs: &[PathBuf]) -> Result<Vec<String>> {
     Ok(complaints(&parts))
 }
 
-fn read(file: &Path) -> Result<Part<'_>> {
+fn read(file: &Path) -> Result<InputReport<'_>> {
     let text =
         std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
     let text = text.trim_start_matches('\u{feff}');
     let mut reader = Reader::from_str(text);
-    let mut part = Part {
+    let mut part = InputReport {
         file,
         suites: String::new(),
         shard: None,
@@ -62,7 +62,7 @@ fn read(file: &Path) -> Result<Part<'_>> {
     Ok(part)
 }
 
-fn copy_suites(reader: &mut Reader<&[u8]>, text: &str, part: &mut Part<'_>) -> Result<()> {
+fn copy_suites(reader: &mut Reader<&[u8]>, text: &str, part: &mut InputReport<'_>) -> Result<()> {
     let mut is_complete = false;
     loop {
         let start = reader.buffer_position() as usize;
@@ -92,7 +92,7 @@ fn copy_suites(reader: &mut Reader<&[u8]>, text: &str, part: &mut Part<'_>) -> R
     }
 }
 
-fn complaints(parts: &[Part<'_>]) -> Vec<String> {
+fn complaints(parts: &[InputReport<'_>]) -> Vec<String> {
     let Some((first_file, first)) = parts.iter().find_map(|part| Some((part.file, part.shard?)))
     else {
         return Vec::new();

@@ -11,7 +11,7 @@ use crate::support::console;
 
 /// A row of the summary, in the order of the rows.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Group<'a> {
+pub(super) enum SummaryRow<'a> {
     Fine(Verdict),
     Quarantined,
     Failed(Verdict),
@@ -19,7 +19,7 @@ pub(super) enum Group<'a> {
     Custom(&'a CustomCode, bool),
 }
 
-impl<'a> Group<'a> {
+impl<'a> SummaryRow<'a> {
     pub fn label(self) -> &'a str {
         match self {
             Self::Fine(verdict) | Self::Failed(verdict) => verdict.label(),
@@ -54,13 +54,13 @@ impl Reporter for Summary<'_> {
 }
 
 impl Summary<'_> {
-    fn lists(&self, groups: &BTreeMap<Group<'_>, Vec<&Test>>) -> String {
+    fn lists(&self, groups: &BTreeMap<SummaryRow<'_>, Vec<&Test>>) -> String {
         let here = std::env::current_dir()
             .ok()
             .filter(|_| self.display.relative_paths);
         let mut text = String::new();
-        let is_listed = |group: Group<'_>| match group {
-            Group::Fine(verdict) => self.display.listed.contains(&verdict),
+        let is_listed = |group: SummaryRow<'_>| match group {
+            SummaryRow::Fine(verdict) => self.display.listed.contains(&verdict),
             _ => group.needs_attention(),
         };
         for (group, tests) in groups.iter().filter(|(group, _)| is_listed(**group)) {
@@ -83,7 +83,7 @@ impl Summary<'_> {
         text
     }
 
-    fn counts(&self, run: &Run, groups: &BTreeMap<Group<'_>, Vec<&Test>>) -> String {
+    fn counts(&self, run: &Run, groups: &BTreeMap<SummaryRow<'_>, Vec<&Test>>) -> String {
         let terse = self.display.verbosity.terse_summary;
         let total = run.outcomes.len();
         let mut text = String::new();
@@ -114,15 +114,15 @@ impl Summary<'_> {
     }
 }
 
-pub(super) fn groups(run: &Run) -> BTreeMap<Group<'_>, Vec<&Test>> {
+pub(super) fn groups(run: &Run) -> BTreeMap<SummaryRow<'_>, Vec<&Test>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for outcome in &run.outcomes {
         let result = &outcome.result;
         let group = match (&result.custom_code, result.verdict) {
-            _ if result.is_quarantined => Group::Quarantined,
-            (Some(code), verdict) => Group::Custom(code, verdict.is_failure()),
-            (None, verdict) if verdict.is_failure() => Group::Failed(verdict),
-            (None, verdict) => Group::Fine(verdict),
+            _ if result.is_quarantined => SummaryRow::Quarantined,
+            (Some(code), verdict) => SummaryRow::Custom(code, verdict.is_failure()),
+            (None, verdict) if verdict.is_failure() => SummaryRow::Failed(verdict),
+            (None, verdict) => SummaryRow::Fine(verdict),
         };
         groups.entry(group).or_default().push(&outcome.test);
     }

@@ -36,7 +36,7 @@ impl Reporter for Triage<'_> {
 }
 
 /// The failures that have one cause.
-struct Group<'a> {
+struct CauseGroup<'a> {
     kind: CauseKind,
     summary: &'a str,
     members: Vec<&'a Outcome>,
@@ -47,22 +47,23 @@ fn failures(run: &Run) -> impl Iterator<Item = &Outcome> {
 }
 
 /// Crashes first, and then the largest.
-fn groups(run: &Run) -> Vec<Group<'_>> {
+fn groups(run: &Run) -> Vec<CauseGroup<'_>> {
     let mut by_cause = BTreeMap::<_, Vec<_>>::new();
     for outcome in failures(run) {
         let cause = outcome.result.cause();
         let key = cause.map_or((CauseKind::Other, "failed"), |it| (it.kind, &it.summary));
         by_cause.entry(key).or_default().push(outcome);
     }
-    let mut groups = Vec::from_iter(
-        by_cause
-            .into_iter()
-            .map(|((kind, summary), members)| Group {
-                kind,
-                summary,
-                members,
-            }),
-    );
+    let mut groups =
+        Vec::from_iter(
+            by_cause
+                .into_iter()
+                .map(|((kind, summary), members)| CauseGroup {
+                    kind,
+                    summary,
+                    members,
+                }),
+        );
     groups.sort_by_key(|group| (group.kind != CauseKind::Crash, Reverse(group.members.len())));
     groups
 }
@@ -71,7 +72,8 @@ fn groups(run: &Run) -> Vec<Group<'_>> {
 pub(super) fn render(run: &Run, display: &Display) -> Option<String> {
     let groups = groups(run);
     let total = Some(failures(run).count()).filter(|total| *total > 0)?;
-    let is_shared = |group: &&Group<'_>| group.members.len() > 1 || group.kind == CauseKind::Crash;
+    let is_shared =
+        |group: &&CauseGroup<'_>| group.members.len() > 1 || group.kind == CauseKind::Crash;
     let (shared, alone): (Vec<_>, Vec<_>) = groups.iter().partition(is_shared);
     let mut text = format!(
         "\n{BOLD}Triage: {total} failure(s) with {} cause(s){BOLD:#}\n",

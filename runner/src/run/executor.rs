@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::io;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Context;
@@ -10,7 +11,7 @@ use litrun_process::{self as process, Control, NameLock};
 use litrun_shell::{IdleCores, Setting};
 use tempfile::TempDir;
 
-use super::leftovers::Sweeper;
+use super::leftovers::{CannotClear, Sweeper};
 use super::{OpenTest, Preparer};
 use crate::run::result::TestResult;
 use crate::run::settings::Settings;
@@ -31,6 +32,17 @@ pub(crate) struct Executor<'a> {
     /// The tools that can run in-process.
     pub(super) every_tool: BTreeSet<String>,
     sweeper: Sweeper,
+}
+
+/// Why a test cannot have its `%t`.
+#[derive(Debug, thiserror::Error)]
+enum OpenError {
+    #[error("cannot create {}: {cause}", folder.display())]
+    NoOutputFolder { folder: PathBuf, cause: io::Error },
+    #[error("cannot make a temporary folder: {0}")]
+    NoTempFolder(io::Error),
+    #[error(transparent)]
+    Leftovers(#[from] CannotClear),
 }
 
 /// How a wait for a test's `%t` ended.
@@ -69,16 +81,16 @@ impl<'a> Executor<'a> {
         test: &'j Test,
         on_wait: &dyn Fn(),
     ) -> Result<OpenTest<'j>, Option<Box<TestResult>>> {
-        let unresolved = |message: String| Some(Box::new(TestResult::unresolved(None, message)));
+        let unresolved =
+            |error: OpenError| Some(Box::new(TestResult::unresolved(None, error.to_string())));
         let ready = self.preparer.prepare(test)?;
         make_output_dir(test).map_err(unresolved)?;
         let lock = match self.wait_for_turn(test, on_wait) {
             Turn::Ours(lock) => lock,
             Turn::Cancelled => return Err(None),
             Turn::NeverFree => {
-                let folder = TempDir::with_prefix("lit-nested-").map_err(|error| {
-                    unresolved(format!("cannot make a temporary folder: {error}"))
-                })?;
+                let folder = TempDir::with_prefix("lit-nested-")
+                    .map_err(|error| unresolved(OpenError::NoTempFolder(error)))?;
                 let mut test = test.clone();
                 test.private_output = Some(folder.path().join("Output"));
                 make_output_dir(&test).map_err(unresolved)?;
@@ -93,7 +105,10 @@ impl<'a> Executor<'a> {
         };
         let mut ready = ready;
         let in_use = match self.sweeps(test) {
-            true => self.sweeper.start(test, &mut ready).map_err(unresolved)?,
+            true => self
+                .sweeper
+                .start(test, &mut ready)
+                .map_err(|error| unresolved(error.into()))?,
             false => None,
         };
         Ok(OpenTest::new(
@@ -170,13 +185,12 @@ impl<'a> Executor<'a> {
     }
 }
 
-pub(super) fn make_output_dir(test: &Test) -> Result<(), String> {
+fn make_output_dir(test: &Test) -> Result<(), OpenError> {
     let mut folder = test.temp_base();
     folder.pop();
     // Looking first keeps workers from contending for the parent's lock.
     if folder.is_dir() {
         return Ok(());
     }
-    std::fs::create_dir_all(&folder)
-        .map_err(|error| format!("cannot create {}: {error}", folder.display()))
+    std::fs::create_dir_all(&folder).map_err(|cause| OpenError::NoOutputFolder { folder, cause })
 }

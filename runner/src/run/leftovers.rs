@@ -28,6 +28,13 @@ struct Listing {
     names: BTreeSet<OsString>,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("cannot clear {} of an earlier run: {cause}", path.display())]
+pub(super) struct CannotClear {
+    path: PathBuf,
+    cause: io::Error,
+}
+
 /// A test's mark, which is not empty while a run is using its `%t`.
 pub(super) struct InUse(fs::File);
 
@@ -40,14 +47,15 @@ impl Drop for InUse {
 
 impl Sweeper {
     /// Call with the test's `%t` locked. A part of a test keeps what the other parts made.
-    pub fn start(&self, test: &Test, ready: &mut Ready) -> Result<Option<InUse>, String> {
+    pub fn start(&self, test: &Test, ready: &mut Ready) -> Result<Option<InUse>, CannotClear> {
         let base = test.temp_base();
         let (Some(folder), Some(name)) = (base.parent(), base.file_name()) else {
             return Ok(None);
         };
         let mark = folder.join(OsString::from_iter([".".as_ref(), name, ".used".as_ref()]));
-        let cannot = |path: &Path, error: io::Error| {
-            format!("cannot clear {} of an earlier run: {error}", path.display())
+        let cannot = |path: &Path, cause| CannotClear {
+            path: path.to_owned(),
+            cause,
         };
         if test.kind == Kind::File {
             let entries = self.entries(folder, name, &mark);

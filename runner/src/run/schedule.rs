@@ -86,11 +86,11 @@ impl Workers<'_> {
 }
 
 struct Queue {
-    state: Mutex<State>,
+    state: Mutex<QueueState>,
     changed: Condvar,
 }
 
-struct State {
+struct QueueState {
     lanes: Vec<Lane>,
     unfinished: usize,
     cutoff: Option<Cutoff>,
@@ -117,7 +117,7 @@ impl Queue {
             });
             lane.waiting.push_back(index);
         }
-        let state = State {
+        let state = QueueState {
             lanes: lanes.into_values().collect(),
             unfinished: tests.len(),
             cutoff: None,

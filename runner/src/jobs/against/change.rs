@@ -24,7 +24,7 @@ const FIGURES: [&str; 4] = ["instructions", "VGPRs", "SGPRs", "spills"];
 
 /// How deep a change goes. Each holds those before it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-enum Depth {
+enum ChangeDepth {
     /// Directives, data and comments.
     #[default]
     OutsideInstructions,
@@ -36,24 +36,24 @@ enum Depth {
 
 /// The change in those outputs of one test that differ.
 #[derive(Debug, Default)]
-pub(super) struct Change {
-    depth: Depth,
+pub(super) struct OutputChange {
+    depth: ChangeDepth,
     /// Each of [`FIGURES`], before and after.
     figures: [[usize; 2]; 4],
 }
 
-impl Change {
+impl OutputChange {
     pub fn add(&mut self, old: &[u8], new: &[u8]) {
         if old.contains(&0) || new.contains(&0) {
-            self.depth = Depth::Binary;
+            self.depth = ChangeDepth::Binary;
             return;
         }
         let [before, after] = [old, new].map(instructions);
         let shape = |line: &Vec<u8>| REGISTER.replace_all(line, b"%").into_owned();
         self.depth = self.depth.max(match before == after {
-            true => Depth::OutsideInstructions,
-            false if before.iter().map(shape).eq(after.iter().map(shape)) => Depth::Registers,
-            false => Depth::Instructions,
+            true => ChangeDepth::OutsideInstructions,
+            false if before.iter().map(shape).eq(after.iter().map(shape)) => ChangeDepth::Registers,
+            false => ChangeDepth::Instructions,
         });
         for (side, (text, count)) in [(old, before.len()), (new, after.len())]
             .into_iter()
@@ -73,8 +73,8 @@ impl Change {
     pub fn sum_up<'a>(changes: impl Iterator<Item = &'a Self>) -> String {
         let (mut registers, mut outside, mut figures) = (0, 0, [[0; 2]; 4]);
         for change in changes {
-            registers += usize::from(change.depth == Depth::Registers);
-            outside += usize::from(change.depth == Depth::OutsideInstructions);
+            registers += usize::from(change.depth == ChangeDepth::Registers);
+            outside += usize::from(change.depth == ChangeDepth::OutsideInstructions);
             let parts = figures
                 .as_flattened_mut()
                 .iter_mut()
@@ -92,16 +92,16 @@ impl Change {
     }
 }
 
-impl Display for Change {
+impl Display for OutputChange {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut parts = Vec::from_iter(match self.depth {
-            Depth::OutsideInstructions => Some("no instruction differs".to_owned()),
-            Depth::Registers => Some("only registers differ".into()),
-            Depth::Instructions if self.figures[0][0] == self.figures[0][1] => {
+            ChangeDepth::OutsideInstructions => Some("no instruction differs".to_owned()),
+            ChangeDepth::Registers => Some("only registers differ".into()),
+            ChangeDepth::Instructions if self.figures[0][0] == self.figures[0][1] => {
                 Some("as many instructions, but others".into())
             }
-            Depth::Instructions => None,
-            Depth::Binary => Some("a binary output differs".into()),
+            ChangeDepth::Instructions => None,
+            ChangeDepth::Binary => Some("a binary output differs".into()),
         });
         let changed = FIGURES
             .iter()
@@ -130,7 +130,7 @@ mod tests {
             ),
             ("f:", "\0", "a binary output differs"),
         ] {
-            let mut change = Change::default();
+            let mut change = OutputChange::default();
             change.add(old.as_bytes(), old.replace(from, to).as_bytes());
             assert_eq!(change.to_string(), expected);
         }

@@ -14,7 +14,7 @@ use crate::run::result::{Outcome, Run, Verdict};
 use crate::run::{Batch, Hook, OldCompiler, Session};
 use crate::suite::test::Test;
 use crate::support::console;
-use change::Change;
+use change::OutputChange;
 
 /// The compiler to compare with.
 #[derive(Debug)]
@@ -75,7 +75,7 @@ impl Standing {
 
 struct Comparison {
     standing: Standing,
-    change: Change,
+    change: OutputChange,
     /// What `--why` found, or why there is nothing to compare.
     blame: Option<String>,
 }
@@ -104,7 +104,7 @@ fn compare_one(
 ) -> Option<Comparison> {
     let mut comparison = Comparison {
         standing: Standing::NotCompared,
-        change: Change::default(),
+        change: OutputChange::default(),
         blame: None,
     };
     let Some(old_test) = old_test else {
@@ -172,7 +172,7 @@ fn render(tests: &[&Test], comparisons: &[Comparison]) -> String {
             }
         }
         if standing == Standing::OutputChanged {
-            text += &Change::sum_up(list.iter().map(|(_, comparison)| &comparison.change));
+            text += &OutputChange::sum_up(list.iter().map(|(_, comparison)| &comparison.change));
         }
     }
     text

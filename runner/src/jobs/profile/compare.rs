@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use super::sample::{Sampled, lowest, median};
-use super::saved::{Command, Identity, Profile};
+use super::saved::{Identity, Profile, SavedCommand};
 use crate::run::timing::units::Quantity;
 
 /// Growth below this is not listed, unless the threshold is lower still.
@@ -20,7 +20,7 @@ const RUNS_WHEN_DOUBLED: usize = 3;
 pub(super) struct Baseline {
     pub pace: f64,
     /// One for each suite that has such a command.
-    commands: BTreeMap<Identity, Vec<Command>>,
+    commands: BTreeMap<Identity, Vec<SavedCommand>>,
     /// The growth that fails the run, as a part of the old figure.
     pub threshold: f64,
     /// The folder that saved tests' paths start with, and the one that this run's have instead.
@@ -61,7 +61,7 @@ impl Baseline {
 
     /// Tests with no configuration are named from the folder that litrun was started in. If no
     /// path agrees, takes the change of folder that makes the most of them agree.
-    pub fn align<'a>(&self, commands: impl Iterator<Item = &'a Command>) {
+    pub fn align<'a>(&self, commands: impl Iterator<Item = &'a SavedCommand>) {
         let without_folder = |identity: &Identity| Identity {
             test: identity.test.rsplit('/').next().unwrap_or_default().into(),
             ..identity.clone()
@@ -71,7 +71,7 @@ impl Baseline {
             (namesakes.entry(without_folder(old)).or_default()).push(old.test.as_ref());
         }
         let mut votes = BTreeMap::<(&Path, &Path), usize>::new();
-        for Command { identity, .. } in commands {
+        for SavedCommand { identity, .. } in commands {
             if self.commands.contains_key(identity) {
                 return;
             }
@@ -92,7 +92,7 @@ impl Baseline {
     }
 
     /// The saved command that did the same work.
-    pub fn counterpart(&self, new: &Command) -> Option<&Command> {
+    pub fn counterpart(&self, new: &SavedCommand) -> Option<&SavedCommand> {
         let mut identity = new.identity.clone();
         if let Some((from, to)) = self.moved.get() {
             let rest = Path::new(&identity.test).strip_prefix(to).ok()?;
@@ -107,7 +107,7 @@ impl Baseline {
     }
 
     /// How a command has grown, given the machine's pace while it was measured.
-    pub fn growth(&self, new: &Command, paces: &[f64]) -> Vec<Growth> {
+    pub fn growth(&self, new: &SavedCommand, paces: &[f64]) -> Vec<Growth> {
         let Some(old) = self.counterpart(new) else {
             return Vec::new();
         };
@@ -164,7 +164,7 @@ fn spread(values: &[f64]) -> Option<f64> {
 mod tests {
     use super::*;
 
-    fn command(suite: &str, cpu: &[f64], memory: f64) -> Command {
+    fn command(suite: &str, cpu: &[f64], memory: f64) -> SavedCommand {
         let json = serde_json::json!({
             "suite": suite, "test": "a.ll", "run": "llc %s", "tool": "llc", "repeat": 0,
             "exit_code": 0, "cpu": cpu, "memory": [memory], "passes": {},

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use inferno::flamegraph;
 
-use super::trace::{self, Place};
+use super::trace::{self, PassStack};
 use crate::run::OpenTest;
 use crate::run::timing::instrument::{self, Position, Recording};
 use crate::run::timing::units::Quantity;
@@ -17,7 +17,7 @@ const FINEST_EVENT: u32 = 200_000;
 const NARROWEST_FRAME: f64 = 0.0002;
 
 /// The microseconds that one command spent in each place.
-pub(super) type Traced = BTreeMap<Place, u64>;
+pub(super) type Traced = BTreeMap<PassStack, u64>;
 
 /// Traces a script whose costliest command took `longest`.
 ///

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::compare::{Baseline, Growth};
 use super::sample::{Sampled, lowest, median};
-use super::saved::Command;
+use super::saved::SavedCommand;
 use crate::run::timing::timers::PassTimes;
 use crate::run::timing::units::Quantity::{self, Bytes, Seconds};
 
@@ -18,8 +18,8 @@ const SHOWN_IN_FULL: usize = 20;
 struct Entry<'a> {
     /// `suite :: path:line`.
     place: String,
-    old: &'a Command,
-    new: &'a Command,
+    old: &'a SavedCommand,
+    new: &'a SavedCommand,
     growth: Growth,
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use litrun_process as process;
 use litrun_shell::Probe;
 
-use super::saved::{Command, Identity};
+use super::saved::{Identity, SavedCommand};
 use crate::run::OpenTest;
 use crate::run::result::CommandCost;
 use crate::run::timing::instrument::{self, Position, Timed};
@@ -17,7 +17,7 @@ const SMALLEST_PASS: f64 = 0.002;
 
 pub(super) struct Sampled {
     pub test: Test,
-    pub commands: BTreeMap<Position, Command>,
+    pub commands: BTreeMap<Position, SavedCommand>,
     /// The machine's [`pace`] after each run.
     pub paces: Vec<f64>,
 }
@@ -37,7 +37,7 @@ impl Sampled {
         let commands = instrument::programs(costs).filter_map(|(position, cost)| {
             let run = Vec::from_iter(texts.get(&position.line)?.split_whitespace()).join(" ");
             let repeat = repeats.entry((run.clone(), position.tool.clone()));
-            let command = Command {
+            let command = SavedCommand {
                 suite: test.suite_label().into_owned(),
                 identity: Identity {
                     test: test.path.to_string_lossy().into_owned(),

@@ -17,7 +17,7 @@ pub(super) struct Profile {
     version: u64,
     /// The seconds that the machine typically took over a fixed piece of work.
     pub pace: f64,
-    pub commands: Vec<Command>,
+    pub commands: Vec<SavedCommand>,
 }
 
 /// Which command this is, in terms that hold no folder and no line number.
@@ -33,7 +33,7 @@ pub(super) struct Identity {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(super) struct Command {
+pub(super) struct SavedCommand {
     pub suite: String,
     #[serde(flatten)]
     pub identity: Identity,
@@ -47,7 +47,7 @@ pub(super) struct Command {
 }
 
 impl Profile {
-    pub fn new(pace: f64, commands: Vec<Command>) -> Self {
+    pub fn new(pace: f64, commands: Vec<SavedCommand>) -> Self {
         Self {
             format: FORMAT.into(),
             version: VERSION,
@@ -62,14 +62,14 @@ impl Profile {
 
     fn parse(bytes: &[u8]) -> Result<Self> {
         #[derive(Deserialize)]
-        struct Header {
+        struct Versioned {
             format: String,
             version: u64,
         }
         const DAMAGED: &str = "it is damaged, or was not written by --save-profile";
         let damaged = |error| anyhow::anyhow!("{DAMAGED} ({error})");
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-        let Header { format, version } = serde_json::from_slice(bytes).map_err(damaged)?;
+        let Versioned { format, version } = serde_json::from_slice(bytes).map_err(damaged)?;
         ensure!(format == FORMAT && version > 0, DAMAGED);
         if version > VERSION {
             bail!(

@@ -9,12 +9,12 @@ use serde::Deserialize;
 #[derive(Deserialize)]
 struct File<'a> {
     #[serde(borrow, rename = "traceEvents")]
-    events: Vec<Event<'a>>,
+    events: Vec<TraceEvent<'a>>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Event<'a> {
+struct TraceEvent<'a> {
     ph: &'a str,
     tid: u64,
     ts: u64,
@@ -22,12 +22,12 @@ struct Event<'a> {
     #[serde(borrow)]
     name: Cow<'a, str>,
     #[serde(borrow)]
-    args: Args<'a>,
+    args: EventArgs<'a>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Args<'a> {
+struct EventArgs<'a> {
     #[serde(borrow)]
     detail: Cow<'a, str>,
     /// Only the totals at the end of a trace have one.
@@ -35,10 +35,10 @@ struct Args<'a> {
 }
 
 /// Passes from the outermost in, and the function or other unit that the last was working on.
-pub(super) type Place = (Vec<String>, Option<String>);
+pub(super) type PassStack = (Vec<String>, Option<String>);
 
 /// The microseconds spent in each place itself, rather than in the passes that it called.
-pub(super) fn self_times(trace: &[u8]) -> Option<BTreeMap<Place, u64>> {
+pub(super) fn self_times(trace: &[u8]) -> Option<BTreeMap<PassStack, u64>> {
     let text = String::from_utf8_lossy(trace);
     let mut events = serde_json::from_str::<File<'_>>(&text).ok()?.events;
     events.retain(|event| event.ph == "X" && event.args.count.is_none());
@@ -47,9 +47,9 @@ pub(super) fn self_times(trace: &[u8]) -> Option<BTreeMap<Place, u64>> {
     events.sort_by_key(|event| (event.tid, event.ts, Reverse(event.dur)));
 
     let mut times = BTreeMap::<(Vec<&str>, Option<&str>), u64>::new();
-    let mut open = Vec::<(&Event<'_>, (Vec<&str>, Option<&str>))>::new();
+    let mut open = Vec::<(&TraceEvent<'_>, (Vec<&str>, Option<&str>))>::new();
     for event in &events {
-        let end = |event: &Event<'_>| event.ts.saturating_add(event.dur);
+        let end = |event: &TraceEvent<'_>| event.ts.saturating_add(event.dur);
         while let Some((outer, _)) = open.last()
             && (outer.tid != event.tid || end(outer) < end(event))
         {

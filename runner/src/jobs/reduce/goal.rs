@@ -8,8 +8,8 @@ use anyhow::{Context, Result, bail, ensure};
 use bstr::ByteSlice;
 use regex::Regex;
 
-use super::header::Header;
-use super::trial::{Care, Trial};
+use super::header::RunLines;
+use super::trial::{CandidateRunner, Care};
 use crate::report::log;
 use crate::run;
 use crate::run::outputs::{Workbench, instructions};
@@ -19,7 +19,7 @@ use crate::suite::test::Test;
 /// How often a module is tried again, when it should have met the goal and did not.
 const SECOND_CHANCES: usize = 8;
 
-pub(super) enum Goal {
+pub(super) enum ReductionGoal {
     /// One compiler fails in this way. Under `--against`, the other does not.
     Failure { signature: Signature, is_old: bool },
     /// Both compilers succeed, and print different things.
@@ -90,9 +90,9 @@ fn particulars(attempt: &Attempt, kind: CauseKind, summary: &str) -> Vec<String>
         .collect()
 }
 
-impl Goal {
+impl ReductionGoal {
     /// Runs the original, and gives its goal with the RUN lines that show it; `None` for all lines.
-    pub fn of(trial: &mut Trial<'_>) -> Result<(Self, Option<Vec<usize>>)> {
+    pub fn of(trial: &mut CandidateRunner<'_>) -> Result<(Self, Option<Vec<usize>>)> {
         let control = &trial.batch.executor.control;
         let started = control.now();
         let run = |test: &Test| {
@@ -152,7 +152,10 @@ impl Goal {
         Ok((Self::Failure { signature, is_old }, lines))
     }
 
-    fn of_difference(trial: &Trial<'_>, old: &Test) -> Result<(Self, Option<Vec<usize>>)> {
+    fn of_difference(
+        trial: &CandidateRunner<'_>,
+        old: &Test,
+    ) -> Result<(Self, Option<Vec<usize>>)> {
         let executor = trial.batch.executor;
         let (old, new) = (
             Workbench::new(executor, old)?,
@@ -174,7 +177,12 @@ impl Goal {
     }
 
     /// Checks that the goal holds for the whole module, and not for an empty one.
-    pub fn calibrate(&mut self, trial: &Trial<'_>, header: &Header, module: &[u8]) -> Result<()> {
+    pub fn calibrate(
+        &mut self,
+        trial: &CandidateRunner<'_>,
+        header: &RunLines,
+        module: &[u8],
+    ) -> Result<()> {
         let target = module
             .lines_with_terminator()
             .filter(|line| line.starts_with(b"target "));
@@ -204,7 +212,7 @@ impl Goal {
 
     /// For a text that is expected to meet the goal. One miss may be chance, which is an error of
     /// its own: the text must not get the blame.
-    pub fn is_met_steadily(&self, trial: &Trial<'_>, text: &[u8]) -> Result<bool> {
+    pub fn is_met_steadily(&self, trial: &CandidateRunner<'_>, text: &[u8]) -> Result<bool> {
         if self.is_met(trial, 0, text, Care::Exact) {
             return Ok(true);
         }
@@ -212,7 +220,7 @@ impl Goal {
     }
 
     /// Fails if a text that has just missed the goal meets it at other times.
-    pub fn rule_out_chance(&self, trial: &Trial<'_>, text: &[u8]) -> Result<()> {
+    pub fn rule_out_chance(&self, trial: &CandidateRunner<'_>, text: &[u8]) -> Result<()> {
         let is_met = |_: &usize| self.is_met(trial, 0, text, Care::Exact);
         let times = (0..SECOND_CHANCES).filter(is_met).count();
         ensure!(
@@ -225,7 +233,13 @@ impl Goal {
     }
 
     /// Whether the test with this text meets the goal.
-    pub fn is_met(&self, trial: &Trial<'_>, worker: usize, text: &[u8], care: Care) -> bool {
+    pub fn is_met(
+        &self,
+        trial: &CandidateRunner<'_>,
+        worker: usize,
+        text: &[u8],
+        care: Care,
+    ) -> bool {
         let care = if self.is_timed() { Care::Exact } else { care };
         let attempt = |model: &Test| trial.attempt(&trial.place(model, worker, text)?, care);
         let passes = |model: &Test| attempt(model).is_some_and(|it| it.verdict == Verdict::Pass);
@@ -268,7 +282,7 @@ impl Goal {
     }
 }
 
-impl Display for Goal {
+impl Display for ReductionGoal {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Failure { signature, is_old } => {
@@ -286,7 +300,7 @@ impl Display for Goal {
 }
 
 /// The RUN line at `line`, after those that it needs.
-fn with_needed(trial: &Trial<'_>, line: usize) -> Vec<usize> {
+fn with_needed(trial: &CandidateRunner<'_>, line: usize) -> Vec<usize> {
     let ready = trial.batch.executor.preparer.prepare(&trial.new);
     ready.map_or(vec![line], |ready| {
         run::with_needed_lines(&ready, &trial.new, line)
@@ -294,7 +308,11 @@ fn with_needed(trial: &Trial<'_>, line: usize) -> Vec<usize> {
 }
 
 /// The old and the new compiler's outputs, where they differ.
-fn outputs(trial: &Trial<'_>, worker: usize, text: &[u8]) -> Option<Vec<(Vec<u8>, Vec<u8>)>> {
+fn outputs(
+    trial: &CandidateRunner<'_>,
+    worker: usize,
+    text: &[u8],
+) -> Option<Vec<(Vec<u8>, Vec<u8>)>> {
     let executor = trial.batch.executor;
     let old = trial.place(trial.old.as_ref()?, worker, text)?;
     let new = trial.place(&trial.new, worker, text)?;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use bstr::ByteSlice;
 use litrun_shell::commands::{Dialect, LineModel, Role};
 
@@ -10,18 +10,16 @@ use crate::run::{self, Preparer};
 use crate::suite::script::StepKind;
 use crate::suite::test::Test;
 
-pub(super) struct Header {
+pub(super) struct RunLines {
     comment: &'static str,
     /// With no FileCheck, since a reduced module has no checks. So the test passes once the bug is fixed.
     lines: Vec<String>,
 }
 
-impl Header {
+impl RunLines {
     /// Keeps the RUN lines at `lines`, or all of them with their budgets.
     pub fn new(preparer: &Preparer<'_>, test: &Test, lines: Option<&[usize]>) -> Result<Self> {
-        let script = preparer
-            .script(test)
-            .map_err(|error| anyhow!(error.message))?;
+        let script = preparer.script(test)?;
         let is_kept = |line: usize| lines.is_none_or(|lines| lines.contains(&line));
         let last = lines
             .and_then(|lines| lines.last().copied())

@@ -24,11 +24,11 @@ use crate::report::{self, short_path};
 use crate::run::{Batch, OldCompiler, Session};
 use crate::suite::test::Test;
 use crate::support::{atomic, console};
-use goal::Goal;
-use header::Header;
+use goal::ReductionGoal;
+use header::RunLines;
 pub(crate) use oracle::answer_for_reducer;
 use tools::Reducer;
-use trial::{Care, Trial};
+use trial::{CandidateRunner, Care};
 
 /// llvm-reduce itself crashes on some inputs, MIR above all. Starting again from the best so far
 /// often gets past that.
@@ -38,7 +38,7 @@ const MAX_STARTS: usize = 5;
 const MAX_KEPT: usize = 64;
 
 /// The modules that met the goal, each smaller than the one before.
-struct Record {
+struct Smallest {
     best: Mutex<Vec<Vec<u8>>>,
     /// The size of the original as LLVM prints it, which is often larger than as it was written.
     printed_size: OnceLock<(usize, usize)>,
@@ -115,9 +115,9 @@ fn reduce_file(
         );
     }
     let old_test = old.and_then(|old| old.counterpart(test));
-    let mut trial = Trial::new(batch, test, old_test)?;
-    let (mut goal, lines) = Goal::of(&mut trial)?;
-    let header = Header::new(&executor.preparer, test, lines.as_deref())?;
+    let mut trial = CandidateRunner::new(batch, test, old_test)?;
+    let (mut goal, lines) = ReductionGoal::of(&mut trial)?;
+    let header = RunLines::new(&executor.preparer, test, lines.as_deref())?;
     let reducer = Reducer::find(&trial, old.map(|old| old.folder.as_path()))?;
     let module = header::module_of(&reducer.text_of()?);
     goal.calibrate(&trial, &header, &module)?;
@@ -126,7 +126,7 @@ fn reduce_file(
         line_count(&module)
     ));
 
-    let record = Record {
+    let record = Smallest {
         best: Mutex::new(vec![module]),
         printed_size: OnceLock::new(),
         bar: ProgressBar::new_spinner(),
@@ -216,7 +216,7 @@ fn reduce_file(
     Ok(())
 }
 
-impl Record {
+impl Smallest {
     fn smallest(&self) -> Vec<u8> {
         let best = self.best.lock().unwrap_or_else(PoisonError::into_inner);
         best.last().cloned().unwrap_or_default()

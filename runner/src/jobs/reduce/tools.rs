@@ -11,11 +11,11 @@ use litrun_shell::commands::Role;
 
 use super::header::suffix_for;
 use super::oracle::QUESTION;
-use super::trial::Trial;
+use super::trial::CandidateRunner;
 use crate::run;
 
 pub(super) struct Reducer<'a> {
-    trial: &'a Trial<'a>,
+    trial: &'a CandidateRunner<'a>,
     program: PathBuf,
     /// What it must know of the target to read MIR.
     target_flags: Vec<String>,
@@ -24,7 +24,7 @@ pub(super) struct Reducer<'a> {
 impl<'a> Reducer<'a> {
     /// Under `--against` it is the old compiler's, since a new LLVM reads an old one's IR and not
     /// the reverse.
-    pub fn find(trial: &'a Trial<'a>, old_folder: Option<&Path>) -> Result<Self> {
+    pub fn find(trial: &'a CandidateRunner<'a>, old_folder: Option<&Path>) -> Result<Self> {
         let (test, preparer) = (&trial.new, &trial.batch.executor.preparer);
         let old = old_folder
             .map(|folder| folder.join("llvm-reduce"))

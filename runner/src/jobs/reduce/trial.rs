@@ -18,7 +18,7 @@ use crate::support::quote;
 const HANG_FACTOR: u32 = 10;
 const SHORTEST_LIMIT: Duration = Duration::from_secs(10);
 
-pub(super) struct Trial<'a> {
+pub(super) struct CandidateRunner<'a> {
     pub batch: &'a Batch<'a>,
     pub new: Test,
     /// The same under `--against`'s compiler.
@@ -34,7 +34,7 @@ pub(super) enum Care {
     Exact,
 }
 
-impl<'a> Trial<'a> {
+impl<'a> CandidateRunner<'a> {
     pub fn new(batch: &'a Batch<'a>, test: &Test, old: Option<&Test>) -> Result<Self> {
         let adapted = |test: &Test| {
             let mut test = test.clone();

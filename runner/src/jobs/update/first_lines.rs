@@ -75,10 +75,7 @@ impl Drop for Drafts {
 }
 
 fn with_run_line(executor: &Executor<'_>, test: &Test, text: &[u8]) -> Result<Vec<u8>> {
-    let script = executor
-        .preparer
-        .script(test)
-        .map_err(|error| anyhow::anyhow!(error.message))?;
+    let script = executor.preparer.script(test)?;
     let line = script.run_lines().next().context("--command is empty")?;
     let comment = run::comment_for(&test.file());
     let ending = if text.contains_str("\r\n") {

@@ -13,7 +13,7 @@ use notify::{Event, EventKind};
 use super::dependencies::Dependencies;
 use super::follower::Follower;
 use super::keys::Rerun;
-use super::own_writes::{Effect, OwnWrites};
+use super::own_writes::{OwnWrites, Reaction};
 
 /// An editor's save is several events close together.
 const QUIET: Duration = Duration::from_millis(30);
@@ -121,11 +121,11 @@ impl Changes {
             self.being_written.clear();
             for path in std::mem::take(&mut self.pending) {
                 let effect = self.own_writes.effect_of(&path, &self.dependencies);
-                self.is_urgent |= effect == Effect::Now;
+                self.is_urgent |= effect == Reaction::Now;
                 match effect {
-                    Effect::Nothing => {}
-                    Effect::Doubt => self.doubted.push(path),
-                    Effect::Later | Effect::Now => _ = self.reasons.changed.insert(path),
+                    Reaction::Nothing => {}
+                    Reaction::Doubt => self.doubted.push(path),
+                    Reaction::Later | Reaction::Now => _ = self.reasons.changed.insert(path),
                 }
             }
         }

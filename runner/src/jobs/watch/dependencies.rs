@@ -32,7 +32,7 @@ pub(super) struct Dependencies {
 
 /// The files of the tests of one run.
 #[derive(Default)]
-pub(super) struct Footprint {
+pub(super) struct RunFiles {
     /// All that they depend on.
     pub needs: BTreeSet<PathBuf>,
     pub test_files: HashSet<PathBuf>,
@@ -54,9 +54,9 @@ impl Dependencies {
     }
 
     /// Notes what the tests need now.
-    pub fn record(&mut self, settings: &Settings, tests: &[Test]) -> Footprint {
+    pub fn record(&mut self, settings: &Settings, tests: &[Test]) -> RunFiles {
         let preparer = Preparer::new(settings);
-        let (mut footprint, mut programs) = (Footprint::default(), Programs::new());
+        let (mut footprint, mut programs) = (RunFiles::default(), Programs::new());
         let mut names = HashMap::new();
         let mut real = |path: &Path| {
             let known = names.entry(path.to_owned());

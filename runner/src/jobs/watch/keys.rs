@@ -35,7 +35,7 @@ impl Keys {
     /// `None` if standard input is no terminal. The key to quit cancels `watching`.
     pub fn start(watching: &Control, signals: Sender<Signal>) -> Option<Self> {
         io::stdin().is_terminal().then_some(())?;
-        let terminal = Arc::new(Mutex::new(Terminal::default()));
+        let terminal = Arc::new(Mutex::new(TerminalModes::default()));
         lock(&terminal).take_over();
         let shared = Arc::clone(&terminal);
         watching.on_foreground_change(move |is_back| {
@@ -75,14 +75,14 @@ impl Drop for Keys {
 }
 
 #[derive(Default)]
-struct Terminal {
+struct TerminalModes {
     /// Its modes as they were, while they are changed.
     saved: Option<Termios>,
     /// The program is about to stop or end.
     is_stopping: bool,
 }
 
-impl Terminal {
+impl TerminalModes {
     /// Has keys come one by one and unseen, if the terminal is ours now. Ctrl-C and Ctrl-Z still work.
     fn take_over(&mut self) -> bool {
         let is_ours = !self.is_stopping && is_in_foreground();
@@ -113,7 +113,7 @@ fn is_in_foreground() -> bool {
 }
 
 /// `None` on cancellation, or when the terminal has gone.
-fn next_key(terminal: &Mutex<Terminal>, control: &Control) -> Option<u8> {
+fn next_key(terminal: &Mutex<TerminalModes>, control: &Control) -> Option<u8> {
     let stdin = io::stdin();
     while !control.is_cancelled() {
         if !lock(terminal).take_over() {
@@ -133,6 +133,6 @@ fn next_key(terminal: &Mutex<Terminal>, control: &Control) -> Option<u8> {
     None
 }
 
-fn lock(terminal: &Mutex<Terminal>) -> MutexGuard<'_, Terminal> {
+fn lock(terminal: &Mutex<TerminalModes>) -> MutexGuard<'_, TerminalModes> {
     terminal.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -11,14 +11,14 @@ use std::time::SystemTime;
 use litrun_config::Stamp;
 use walkdir::WalkDir;
 
-use super::dependencies::{Dependencies, Footprint};
+use super::dependencies::{Dependencies, RunFiles};
 
 /// A larger file is not compared with what it was.
 const MAX_COMPARED: u64 = 4 << 20;
 
 /// What a change calls for.
 #[derive(Debug, PartialEq, Eq)]
-pub(super) enum Effect {
+pub(super) enum Reaction {
     Nothing,
     /// Nothing, but the user should know, since the change may have been theirs.
     Doubt,
@@ -30,7 +30,7 @@ pub(super) enum Effect {
 #[derive(Default)]
 pub(super) struct OwnWrites {
     /// Of the latest run.
-    footprint: Footprint,
+    footprint: RunFiles,
     /// Its test files and unclear inputs, with a digest of each as it was at the start.
     before: HashMap<PathBuf, Option<u64>>,
     /// `None` while it goes on.
@@ -42,7 +42,7 @@ pub(super) struct OwnWrites {
 }
 
 impl OwnWrites {
-    pub fn start_run(&mut self, footprint: Footprint) {
+    pub fn start_run(&mut self, footprint: RunFiles) {
         let tops = footprint.unclear.iter().chain(&footprint.test_files);
         let entries = tops.flat_map(WalkDir::new).flatten();
         let paths = entries.map(walkdir::DirEntry::into_path);
@@ -72,19 +72,19 @@ impl OwnWrites {
     }
 
     /// Judges any other change, once the file is whole.
-    pub fn effect_of(&mut self, path: &Path, dependencies: &Dependencies) -> Effect {
+    pub fn effect_of(&mut self, path: &Path, dependencies: &Dependencies) -> Reaction {
         if !self.was_during_run(path) {
-            return Effect::Now;
+            return Reaction::Now;
         }
         if let Some(before) = self.before.get(path) {
             if before.is_some() && *before == digest(path) {
-                return Effect::Nothing;
+                return Reaction::Nothing;
             }
             if !self.footprint.test_files.contains(path) {
                 self.suspects[0].insert(path.to_owned());
                 if self.suspects[1].contains(path) {
                     self.made_by_tests.insert(path.to_owned());
-                    return Effect::Doubt;
+                    return Reaction::Doubt;
                 }
             }
         }
@@ -93,8 +93,8 @@ impl OwnWrites {
             self.made_by_tests.insert(path.to_owned());
         }
         match self.made_by_tests.contains(path) {
-            true => Effect::Later,
-            false => Effect::Now,
+            true => Reaction::Later,
+            false => Reaction::Now,
         }
     }
 

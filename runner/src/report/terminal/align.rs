@@ -33,8 +33,8 @@ pub(super) struct Expected {
     line: usize,
     /// As written.
     text: String,
-    words: Vec<Pattern>,
-    whole: Pattern,
+    words: Vec<PatternPart>,
+    whole: PatternPart,
 }
 
 /// A line of output.
@@ -55,7 +55,7 @@ pub(super) struct Row {
 
 /// Equal to the text that it matches.
 #[derive(Clone)]
-struct Pattern {
+struct PatternPart {
     /// Where it stands in the directive's pattern.
     span: Range<usize>,
     check: Option<FileCheck>,
@@ -63,8 +63,8 @@ struct Pattern {
 
 struct Text<'a>(&'a [u8]);
 
-impl PartialEq<Pattern> for Text<'_> {
-    fn eq(&self, pattern: &Pattern) -> bool {
+impl PartialEq<PatternPart> for Text<'_> {
+    fn eq(&self, pattern: &PatternPart) -> bool {
         match &pattern.check {
             Some(check) => check.check([self.0, b"\n"].concat()).is_ok(),
             None => self.0.is_empty(),
@@ -97,7 +97,7 @@ impl Expected {
                     VARIABLE.replace_all(&text[span.clone()], value_of)
                 ),
             };
-            Pattern {
+            PatternPart {
                 check: (!span.is_empty()).then(|| FileCheck::new(directive)),
                 span,
             }
@@ -138,7 +138,7 @@ impl Row {
 /// Aligns a run of patterns, of which the first is known to have failed, with the lines in its place.
 pub(super) fn lines(expected: Vec<Expected>, actual: Vec<Actual>) -> Vec<Row> {
     let texts: Vec<_> = actual.iter().map(|line| Text(&line.text)).collect();
-    let mut patterns: Vec<Pattern> = expected.iter().map(|each| each.whole.clone()).collect();
+    let mut patterns: Vec<PatternPart> = expected.iter().map(|each| each.whole.clone()).collect();
     // It may seem to match, if it failed for a variable's value or a flag such as --match-full-lines.
     if texts
         .first()
@@ -208,7 +208,10 @@ pub(super) fn changed(expected: Vec<Expected>, actual: Vec<Actual>) -> Vec<Row> 
     rows
 }
 
-fn differing_words(patterns: &[Pattern], line: &[u8]) -> (Vec<Range<usize>>, Vec<Range<usize>>) {
+fn differing_words(
+    patterns: &[PatternPart],
+    line: &[u8],
+) -> (Vec<Range<usize>>, Vec<Range<usize>>) {
     let words: Vec<_> = line
         .fields_with(|c| c.is_ascii_whitespace())
         .map(Text)
@@ -231,7 +234,7 @@ fn differing_words(patterns: &[Pattern], line: &[u8]) -> (Vec<Range<usize>>, Vec
     (in_pattern, in_line)
 }
 
-fn diff(patterns: &[Pattern], texts: &[Text<'_>]) -> Vec<DiffOp> {
+fn diff(patterns: &[PatternPart], texts: &[Text<'_>]) -> Vec<DiffOp> {
     let mut hook = Replace::new(Capture::new());
     let Ok(()) = myers::diff(
         &mut hook,

@@ -3,25 +3,24 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use super::Finding;
+use super::Measured;
 use super::meter::{Figures, Stop};
-use super::parse::{Budget, Metric};
+use super::parse::{Budget, Measure};
 use crate::run::OpenTest;
 use crate::run::timing::units::Quantity::{Seconds, Share};
-use crate::suite::script::ScriptError;
 
 const PASSES_SHOWN: usize = 5;
 
 pub(super) fn findings(
     open: &OpenTest<'_>,
     figures: &Figures,
-    findings: &[Finding<'_>],
+    findings: &[Measured<'_>],
     rounds: usize,
 ) -> String {
     let (broken, kept): (Vec<_>, Vec<_>) = findings.iter().partition(|it| it.is_broken());
     let mut log = String::new();
     for finding in broken.iter().chain(&kept) {
-        let Finding { budget, used, .. } = finding;
+        let Measured { budget, used, .. } = finding;
         log += &match finding.is_broken() {
             true => headline(open, budget),
             false => format!("Budget kept at line {}: {}\n", budget.line, budget.text),
@@ -54,8 +53,8 @@ pub(super) fn stopped(open: &OpenTest<'_>, figures: &Figures, stops: &[Stop<'_>]
 }
 
 fn headline(open: &OpenTest<'_>, budget: &Budget) -> String {
-    let error = ScriptError::at(budget.line, format!("over budget: {}\n", budget.text));
-    error.located(&open.test.file())
+    let (file, Budget { line, text, .. }) = (open.test.file(), budget);
+    format!("{}:{line}: error: over budget: {text}\n", file.display())
 }
 
 fn comparison(figures: &Figures, budget: &Budget, relation: &str, used: f64) -> String {
@@ -90,10 +89,10 @@ fn lines<'a>(
         };
         let _ = writeln!(log, "\n{name}, at line {number}: {}", line.text.trim());
         let metrics = [
-            ("cpu", Metric::Cpu),
-            ("wall", Metric::Wall),
-            ("rss", Metric::Rss),
-            ("instructions", Metric::Instructions),
+            ("cpu", Measure::Cpu),
+            ("wall", Measure::Wall),
+            ("rss", Measure::Rss),
+            ("instructions", Measure::Instructions),
         ];
         let known = Vec::from_iter(metrics.iter().filter_map(|(word, metric)| {
             let value = figures.of_line(number, metric)?;

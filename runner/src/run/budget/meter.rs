@@ -7,7 +7,7 @@ use std::time::Instant;
 use litrun_process::{self as process, Counter, Usage};
 use litrun_shell::{CommandRecord, Ending, LineRecord, Probe, Transcript};
 
-use super::parse::{Budget, Metric, Term};
+use super::parse::{Budget, BudgetTerm, Measure};
 use crate::run::timing::timers::{self, PassTimes};
 
 /// A line is stopped at this many times its limit, but never for less than the margins below.
@@ -18,17 +18,17 @@ const MARGIN_BYTES: f64 = 256e6;
 /// The lowest value seen of each figure, since noise only ever adds to a cost.
 #[derive(Default)]
 pub(super) struct Figures {
-    values: BTreeMap<(usize, Metric), f64>,
+    values: BTreeMap<(usize, Measure), f64>,
     /// By RUN line, from the latest run with timers.
     pub passes: BTreeMap<usize, PassTimes>,
 }
 
 impl Figures {
-    pub fn of_line(&self, line: usize, metric: &Metric) -> Option<f64> {
+    pub fn of_line(&self, line: usize, metric: &Measure) -> Option<f64> {
         self.values.get(&(line, metric.clone())).copied()
     }
 
-    pub fn of(&self, term: &Term) -> Option<f64> {
+    pub fn of(&self, term: &BudgetTerm) -> Option<f64> {
         self.of_line(term.run_line, &term.metric)
     }
 
@@ -37,7 +37,7 @@ impl Figures {
         Some(budget.factor * unit?)
     }
 
-    fn add(&mut self, line: usize, metric: Metric, value: f64) {
+    fn add(&mut self, line: usize, metric: Measure, value: f64) {
         let lowest = self.values.entry((line, metric)).or_insert(value);
         *lowest = lowest.min(value);
     }
@@ -45,8 +45,8 @@ impl Figures {
     pub fn add_passes(&mut self, line: usize, passes: PassTimes) {
         let total = passes.total().max(f64::MIN_POSITIVE);
         for (name, &seconds) in &passes.0 {
-            self.add(line, Metric::PassTime(name.clone()), seconds);
-            self.add(line, Metric::PassShare(name.clone()), seconds / total);
+            self.add(line, Measure::PassTime(name.clone()), seconds);
+            self.add(line, Measure::PassShare(name.clone()), seconds / total);
         }
         self.passes.insert(line, passes);
     }
@@ -58,10 +58,10 @@ impl Figures {
         let ends = commands.iter().map(|it| it.started + it.usage.wall);
         let wall = ends.max().unwrap_or(first) - first;
         let cpu = commands.iter().map(|it| it.usage.cpu.as_secs_f64()).sum();
-        self.add(line, Metric::Cpu, cpu);
-        self.add(line, Metric::Wall, wall.as_secs_f64());
+        self.add(line, Measure::Cpu, cpu);
+        self.add(line, Measure::Wall, wall.as_secs_f64());
         if let Some(bytes) = commands.iter().filter_map(|it| it.usage.peak_memory).max() {
-            self.add(line, Metric::Rss, bytes as f64);
+            self.add(line, Measure::Rss, bytes as f64);
         }
     }
 }
@@ -78,11 +78,11 @@ pub(super) struct Stop<'a> {
 pub(super) struct Meter<'a> {
     budgets: &'a [&'a Budget],
     numbers: &'a [Option<usize>],
-    state: Mutex<State<'a>>,
+    state: Mutex<MeterState<'a>>,
 }
 
 #[derive(Default)]
-struct State<'a> {
+struct MeterState<'a> {
     figures: Figures,
     /// The measured line that is running, with its start and its count of instructions.
     running: Option<(usize, Instant, Option<Counter>)>,
@@ -92,19 +92,19 @@ struct State<'a> {
     saw_a_line: bool,
 }
 
-impl State<'_> {
+impl MeterState<'_> {
     fn end_line(&mut self, record: Option<&LineRecord>) {
         if let (Some((line, _, counter)), Some(record)) = (self.running.take(), record) {
             self.figures.add_commands(line, &record.commands);
             if let Some(count) = counter.and_then(Counter::read) {
-                self.figures.add(line, Metric::Instructions, count as f64);
+                self.figures.add(line, Measure::Instructions, count as f64);
             }
         }
     }
 }
 
 /// One run of a script.
-pub(super) struct Reading<'a> {
+pub(super) struct MeterReading<'a> {
     /// Those that the meter was given, and this run's.
     pub figures: Figures,
     pub stop: Option<Stop<'a>>,
@@ -115,9 +115,9 @@ pub(super) struct Reading<'a> {
 impl<'a> Meter<'a> {
     pub fn new(budgets: &'a [&'a Budget], numbers: &'a [Option<usize>], figures: Figures) -> Self {
         process::measure_memory_closely();
-        let state = Mutex::new(State {
+        let state = Mutex::new(MeterState {
             figures,
-            ..State::default()
+            ..MeterState::default()
         });
         Self {
             budgets,
@@ -126,7 +126,7 @@ impl<'a> Meter<'a> {
         }
     }
 
-    pub fn finish(self, transcript: &Transcript) -> Reading<'a> {
+    pub fn finish(self, transcript: &Transcript) -> MeterReading<'a> {
         let mut state = (self.state.into_inner()).unwrap_or_else(PoisonError::into_inner);
         let last = transcript.lines.last();
         if let (Some(stop), Some(last)) = (&mut state.stop, last) {
@@ -140,14 +140,14 @@ impl<'a> Meter<'a> {
                 }
             }
         }
-        Reading {
+        MeterReading {
             figures: state.figures,
             stop: state.stop,
             by_bash: !state.saw_a_line,
         }
     }
 
-    fn state(&self) -> MutexGuard<'_, State<'a>> {
+    fn state(&self) -> MutexGuard<'_, MeterState<'a>> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -159,12 +159,12 @@ impl Probe for Meter<'_> {
         state.end_line(done.last());
 
         let line = self.numbers[done.len()];
-        let is_here = |term: &Term| Some(term.run_line) == line;
+        let is_here = |term: &BudgetTerm| Some(term.run_line) == line;
         let ceilings = self.budgets.iter().filter_map(|&budget| {
             let margin = match budget.subject.metric {
                 _ if !is_here(&budget.subject) => return None,
-                Metric::Cpu | Metric::Wall => MARGIN_SECONDS,
-                Metric::Rss => MARGIN_BYTES,
+                Measure::Cpu | Measure::Wall => MARGIN_SECONDS,
+                Measure::Rss => MARGIN_BYTES,
                 _ => return None,
             };
             let limit = state.figures.limit(budget)?;
@@ -175,7 +175,9 @@ impl Probe for Meter<'_> {
         let terms = self.budgets.iter().flat_map(|budget| budget.terms());
         let terms: Vec<_> = terms.filter(|term| is_here(term)).collect();
         state.running = terms.first().map(|term| {
-            let is_counted = terms.iter().any(|term| term.metric == Metric::Instructions);
+            let is_counted = terms
+                .iter()
+                .any(|term| term.metric == Measure::Instructions);
             let counter = is_counted.then(Counter::of_instructions).flatten();
             (term.run_line, Instant::now(), counter)
         });
@@ -190,8 +192,8 @@ impl Probe for Meter<'_> {
         let wall = (state.running.as_ref()).map(|(_, started, _)| started.elapsed());
         state.stop = state.ceilings.iter().find_map(|&(budget, ceiling)| {
             let reached = match budget.subject.metric {
-                Metric::Cpu => so_far.cpu.as_secs_f64(),
-                Metric::Wall => wall?.as_secs_f64(),
+                Measure::Cpu => so_far.cpu.as_secs_f64(),
+                Measure::Wall => wall?.as_secs_f64(),
                 _ => so_far.peak_memory? as f64,
             };
             (reached > ceiling).then_some(Stop {

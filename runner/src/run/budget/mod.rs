@@ -19,7 +19,7 @@ use crate::run::{OpenTest, Ready, Request, RunError};
 use crate::suite::script::ScriptError;
 use meter::{Figures, Meter, Stop};
 pub(crate) use parse::{Budget, parse};
-use parse::{Metric, Term};
+use parse::{BudgetTerm, Measure};
 
 /// How many times a script may be measured before a budget counts as broken.
 const MAX_ROUNDS: usize = 5;
@@ -27,6 +27,44 @@ const MAX_ROUNDS: usize = 5;
 const ROUNDS_WHEN_FAR_OVER: usize = 2;
 /// More than noise ever multiplies a figure by, other than wall time.
 const WORST_NOISE: f64 = 2.0;
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot time the passes: {0}")]
+struct CannotTime(std::io::Error);
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot measure {term}: {cause}")]
+struct CannotMeasure {
+    term: BudgetTerm,
+    cause: NoFigure,
+}
+
+/// Why a budget's figure is missing.
+#[derive(Debug, thiserror::Error)]
+enum NoFigure {
+    #[error("no pass of that name ran. The nearest are {}; --time-passes lists the costly ones", nearest.join(", "))]
+    NoSuchPass { nearest: Vec<String> },
+    #[error(
+        "the line gave no timer report. It must run llc or opt, without -time-passes, -stats or \
+             -info-output-file, and the test must pass when run again"
+    )]
+    NoTimerReport,
+    #[error("the line stayed below litrun's own {}, which hides its peak", Quantity::Bytes.show(*.0))]
+    HiddenPeak(f64),
+    #[error("the system gave no figure")]
+    NotGiven,
+    #[error("its RUN line starts no program")]
+    NoProgram,
+    #[error("this script needs bash itself, under which only cpu and wall are known for each line")]
+    RunByBash,
+}
+
+impl NoFigure {
+    fn of(self, term: &BudgetTerm, budget: &Budget) -> ScriptError {
+        let term = term.clone();
+        ScriptError::at(budget.line, CannotMeasure { term, cause: self })
+    }
+}
 
 /// What the budgets make of a script that did not fail by itself.
 pub(crate) struct Ruling {
@@ -63,7 +101,7 @@ impl Ruling {
             file: open.test.file(),
             line: error.line,
         };
-        let cause = Cause::other(Some(place), error.message);
+        let cause = Cause::other(Some(place), error.to_string());
         Self {
             verdict: Verdict::Unresolved,
             report: cause.located(),
@@ -103,7 +141,7 @@ pub(crate) fn enforce(
         why.inspect(|why| skip(budget, why)).is_none()
     });
 
-    let mut trial = Trial {
+    let mut trial = Measuring {
         open,
         budgets: &budgets,
         figures: Figures::default(),
@@ -134,7 +172,7 @@ pub(crate) fn enforce(
 /// Why this run, rather than the test, keeps a budget from being checked.
 fn why_unchecked(budget: &Budget, open: &OpenTest<'_>) -> Option<String> {
     let numbers = &open.ready.expansion.numbers;
-    let is_counted = |term: &Term| term.metric == Metric::Instructions;
+    let is_counted = |term: &BudgetTerm| term.metric == Measure::Instructions;
     if let Some(term) = (budget.terms()).find(|term| !numbers.contains(&Some(term.run_line))) {
         Some(format!("the RUN line '{}' was not selected", term.name))
     } else if open.executor.settings.config.valgrind {
@@ -147,7 +185,7 @@ fn why_unchecked(budget: &Budget, open: &OpenTest<'_>) -> Option<String> {
 }
 
 /// The measurements of one attempt at a test.
-struct Trial<'a> {
+struct Measuring<'a> {
     open: &'a OpenTest<'a>,
     budgets: &'a [&'a Budget],
     figures: Figures,
@@ -156,7 +194,7 @@ struct Trial<'a> {
     rounds: usize,
 }
 
-impl<'a> Trial<'a> {
+impl<'a> Measuring<'a> {
     /// Runs the script until it is not stopped early, or has been too often. Says if bash ran it.
     fn run_to_the_end(&mut self) -> Result<(Transcript, bool), RunError> {
         loop {
@@ -175,7 +213,7 @@ impl<'a> Trial<'a> {
 
     fn time_passes(&mut self) -> Result<(), ScriptError> {
         let timed = instrument::time_passes(self.open)
-            .map_err(|error| ScriptError::in_file(format!("cannot time the passes: {error}")))?;
+            .map_err(|error| ScriptError::in_file(CannotTime(error)))?;
         let mut by_line = BTreeMap::<usize, PassTimes>::new();
         for (position, timed) in timed {
             by_line.entry(position.line).or_default().add(&timed.passes);
@@ -200,7 +238,7 @@ impl<'a> Trial<'a> {
                 None => budgets.push(budget),
             }
         }
-        let is_of_pass = |term: &Term| term.metric.pass().is_some();
+        let is_of_pass = |term: &BudgetTerm| term.metric.pass().is_some();
         let mut in_doubt = budgets.clone();
         while !in_doubt.is_empty()
             && self.rounds < MAX_ROUNDS
@@ -234,8 +272,8 @@ impl<'a> Trial<'a> {
     }
 
     fn is_in_doubt(&self, budget: &'a Budget) -> Result<bool, ScriptError> {
-        let Finding { used, limit, .. } = self.finding(budget)?;
-        let is_hopeless = used > limit * WORST_NOISE && budget.subject.metric != Metric::Wall;
+        let Measured { used, limit, .. } = self.finding(budget)?;
+        let is_hopeless = used > limit * WORST_NOISE && budget.subject.metric != Measure::Wall;
         // One slow run of the reference would make the limit too generous.
         let may_be_luck = budget.reference.is_some() && used * WORST_NOISE > limit;
         Ok(match self.rounds {
@@ -244,42 +282,39 @@ impl<'a> Trial<'a> {
         })
     }
 
-    fn finding(&self, budget: &'a Budget) -> Result<Finding<'a>, ScriptError> {
-        let missing = |term| ScriptError::at(budget.line, self.why_missing(term));
+    fn finding(&self, budget: &'a Budget) -> Result<Measured<'a>, ScriptError> {
+        let missing = |term| self.why_missing(term).of(term, budget);
         let reference = budget.reference.as_ref().unwrap_or(&budget.subject);
         let limit = (self.figures.limit(budget)).ok_or_else(|| missing(reference))?;
         let measured = self.figures.of(&budget.subject);
         // A program whose peak is not known stayed below ours, which may be enough to know.
-        let bound = (budget.subject.metric == Metric::Rss && measured.is_none())
+        let bound = (budget.subject.metric == Measure::Rss && measured.is_none())
             .then(|| process::own_peak_memory() as f64)
             .filter(|bound| *bound <= limit);
-        Ok(Finding {
+        Ok(Measured {
             budget,
             used: measured.or(bound).ok_or_else(|| missing(&budget.subject))?,
             limit,
         })
     }
 
-    fn why_missing(&self, term: &Term) -> String {
-        let why = match (term.metric.pass(), self.figures.passes.get(&term.run_line)) {
+    fn why_missing(&self, term: &BudgetTerm) -> NoFigure {
+        match (term.metric.pass(), self.figures.passes.get(&term.run_line)) {
             (Some(pass), Some(passes)) => {
                 let likeness = |name: &&String| strsim::jaro_winkler(name, pass);
                 let mut names = Vec::from_iter(passes.0.keys());
                 names.sort_by(|a, b| likeness(b).total_cmp(&likeness(a)));
                 let nearest = names.iter().take(3).map(|name| format!("\"{name}\""));
-                let nearest = Vec::from_iter(nearest).join(", ");
-                format!("no pass of that name ran. The nearest are {nearest}; --time-passes lists the costly ones")
+                NoFigure::NoSuchPass {
+                    nearest: nearest.collect(),
+                }
             }
-            (Some(_), None) => "the line gave no timer report. It must run llc or opt, \
-                without -time-passes, -stats or -info-output-file, and the test must pass when run again"
-                .into(),
-            _ if term.metric == Metric::Rss => format!(
-                "the line stayed below litrun's own {}, which hides its peak",
-                Quantity::Bytes.show(process::own_peak_memory() as f64)
-            ),
-            _ => "the system gave no figure".into(),
-        };
-        format!("cannot measure {term}: {why}")
+            (Some(_), None) => NoFigure::NoTimerReport,
+            _ if term.metric == Measure::Rss => {
+                NoFigure::HiddenPeak(process::own_peak_memory() as f64)
+            }
+            _ => NoFigure::NotGiven,
+        }
     }
 }
 
@@ -289,11 +324,10 @@ fn skipped_term<'a>(
     ready: &Ready,
     transcript: &Transcript,
     by_bash: bool,
-) -> Result<Option<&'a Term>, ScriptError> {
+) -> Result<Option<&'a BudgetTerm>, ScriptError> {
     let expansion = &ready.expansion;
     for term in budget.terms() {
         let line = Some(term.run_line);
-        let fault = |why| ScriptError::at(budget.line, format!("cannot measure {term}: {why}"));
         let ran_a_program = transcript.lines.iter().any(|record| {
             expansion.numbers[record.index] == line
                 && !expansion.lines[record.index].text.trim().is_empty()
@@ -302,26 +336,24 @@ fn skipped_term<'a>(
         if !ran_a_program {
             return match expansion.skipped_branches.iter().any(|(at, _)| *at == line) {
                 true => Ok(Some(term)),
-                false => Err(fault("its RUN line starts no program")),
+                false => Err(NoFigure::NoProgram.of(term, budget)),
             };
         }
-        if by_bash && !matches!(term.metric, Metric::Cpu | Metric::Wall) {
-            return Err(fault(
-                "this script needs bash itself, under which only cpu and wall are known for each line",
-            ));
+        if by_bash && !matches!(term.metric, Measure::Cpu | Measure::Wall) {
+            return Err(NoFigure::RunByBash.of(term, budget));
         }
     }
     Ok(None)
 }
 
 /// A budget beside what was measured.
-struct Finding<'a> {
+struct Measured<'a> {
     budget: &'a Budget,
     used: f64,
     limit: f64,
 }
 
-impl Finding<'_> {
+impl Measured<'_> {
     fn is_broken(&self) -> bool {
         self.used > self.limit
     }

@@ -13,7 +13,7 @@ use crate::support::quote;
 
 /// Where a compiler is called in a script.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Site {
+pub(crate) struct CallSite {
     /// The RUN line's number.
     pub line: Option<usize>,
     pipeline: usize,
@@ -21,15 +21,15 @@ pub(crate) struct Site {
 }
 
 /// What the two compilers printed at one site.
-pub(crate) struct Difference {
-    pub site: Site,
+pub(crate) struct OutputDifference {
+    pub site: CallSite,
     pub old: Vec<u8>,
     pub new: Vec<u8>,
 }
 
 impl Workbench<'_> {
     /// The sites whose outputs differ. `None` when the run was stopped.
-    pub fn differences(old: &Self, new: &Self) -> Option<Vec<Difference>> {
+    pub fn differences(old: &Self, new: &Self) -> Option<Vec<OutputDifference>> {
         let mut seen = HashSet::new();
         let mut sites = new.sites();
         sites.retain(|site| {
@@ -44,13 +44,13 @@ impl Workbench<'_> {
         let differing = pairs.filter(|(_, (old, new))| old != new);
         Some(
             differing
-                .map(|(site, (old, new))| Difference { site, old, new })
+                .map(|(site, (old, new))| OutputDifference { site, old, new })
                 .collect(),
         )
     }
 
     /// Every call of a compiler, in order.
-    pub fn sites(&self) -> Vec<Site> {
+    pub fn sites(&self) -> Vec<CallSite> {
         let mut sites = Vec::new();
         for (commands, &line) in self
             .model
@@ -60,7 +60,7 @@ impl Workbench<'_> {
         {
             for (pipeline, calls) in commands.pipelines.iter().map(|it| &it.calls).enumerate() {
                 let compilers = (0..calls.len()).filter(|&call| is_compiler(&calls[call]));
-                sites.extend(compilers.map(|call| Site {
+                sites.extend(compilers.map(|call| CallSite {
                     line,
                     pipeline,
                     call,
@@ -71,18 +71,18 @@ impl Workbench<'_> {
         sites
     }
 
-    pub fn sites_in_pipeline(&self, site: Site) -> Vec<Site> {
+    pub fn sites_in_pipeline(&self, site: CallSite) -> Vec<CallSite> {
         let calls = self.calls(site).unwrap_or_default();
         let compilers = (0..calls.len()).filter(|&call| is_compiler(&calls[call]));
-        compilers.map(|call| Site { call, ..site }).collect()
+        compilers.map(|call| CallSite { call, ..site }).collect()
     }
 
-    pub fn call(&self, site: Site) -> Option<&Call> {
+    pub fn call(&self, site: CallSite) -> Option<&Call> {
         self.calls(site)?.get(site.call)
     }
 
     /// What the compiler at `site` writes to standard error with more flags.
-    pub fn errors_with(&self, site: Site, flags: &str) -> Option<PathBuf> {
+    pub fn errors_with(&self, site: CallSite, flags: &str) -> Option<PathBuf> {
         let command = format!(
             "{} {flags} > /dev/null 2> {}",
             self.text(site),
@@ -92,8 +92,8 @@ impl Workbench<'_> {
         Some(self.path("errors"))
     }
 
-    fn outputs(&self, sites: &[Site]) -> Option<Vec<Vec<u8>>> {
-        let command = |(index, &site): (usize, &Site)| {
+    fn outputs(&self, sites: &[CallSite]) -> Option<Vec<Vec<u8>>> {
+        let command = |(index, &site): (usize, &CallSite)| {
             let written = self.call(site).and_then(|call| match &call.output {
                 Output::File(file) => Some(file.clone()),
                 _ => (call.option("o").filter(|it| *it != "-")).map(|it| call.folder.join(it)),
@@ -121,7 +121,7 @@ impl Workbench<'_> {
 
     /// Runs each command after its site's line. Of the test's own lines, only those run that may
     /// leave something behind. Nothing that fails stops the rest.
-    fn run_after_their_lines(&self, commands: &[(Site, String)]) -> Option<()> {
+    fn run_after_their_lines(&self, commands: &[(CallSite, String)]) -> Option<()> {
         let expansion = &self.open.ready.expansion;
         let mut lines = Vec::new();
         let last = commands
@@ -141,11 +141,11 @@ impl Workbench<'_> {
         (!matches!(ran, Err(OutputError::Stopped))).then_some(())
     }
 
-    fn index(&self, site: Site) -> Option<usize> {
+    fn index(&self, site: CallSite) -> Option<usize> {
         (self.open.ready.expansion.numbers.iter()).position(|number| *number == site.line)
     }
 
-    fn calls(&self, site: Site) -> Option<&[Call]> {
+    fn calls(&self, site: CallSite) -> Option<&[Call]> {
         Some(
             &self.model.lines[self.index(site)?]
                 .pipelines
@@ -155,7 +155,7 @@ impl Workbench<'_> {
     }
 
     /// The site's pipeline as it is written, up to and with its compiler.
-    fn text(&self, site: Site) -> &str {
+    fn text(&self, site: CallSite) -> &str {
         self.index(site).map_or("", |index| {
             let line = &self.open.ready.expansion.lines[index].text;
             self.model.lines[index].pipelines[site.pipeline].text_before(site.call + 1, line)

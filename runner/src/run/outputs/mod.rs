@@ -19,7 +19,7 @@ use super::{Executor, OpenTest, Request, RunError};
 use crate::suite::test::Test;
 use crate::support::quote;
 pub(crate) use checked::Splice;
-pub(crate) use compilers::{Difference, Site, instructions, is_compiler};
+pub(crate) use compilers::{CallSite, OutputDifference, instructions, is_compiler};
 
 /// An open test, with a folder for its outputs.
 pub(crate) struct Workbench<'a> {

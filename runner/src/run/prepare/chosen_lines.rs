@@ -11,6 +11,12 @@ use super::Ready;
 use crate::suite::script::{Expansion, ScriptError};
 use crate::suite::test::{Test, join_lines};
 
+#[derive(Debug, thiserror::Error)]
+#[error("no RUN line is here; they start at lines {}, and none checks this line", join_lines(starts).replace(',', ", "))]
+struct NoSuchLine {
+    starts: Vec<usize>,
+}
+
 /// Leaves only the suite's preamble and the RUN lines that these lines of the file lead to.
 pub(super) fn narrow(ready: &mut Ready, test: &Test, lines: &[usize]) -> Result<(), ScriptError> {
     let model = ready.model(test);
@@ -22,17 +28,8 @@ pub(super) fn narrow(ready: &mut Ready, test: &Test, lines: &[usize]) -> Result<
         }
         let checkers = checkers_of(ready, &model, test, line);
         if checkers.is_empty() {
-            let starts = Vec::from_iter(
-                ready
-                    .script
-                    .run_lines()
-                    .map(|it| it.lines.start().to_string()),
-            );
-            let starts = starts.join(", ");
-            let message = format!(
-                "no RUN line is here; they start at lines {starts}, and none checks this line"
-            );
-            return Err(ScriptError::at(line, message));
+            let starts = Vec::from_iter(ready.script.run_lines().map(|it| *it.lines.start()));
+            return Err(ScriptError::at(line, NoSuchLine { starts }));
         }
         kept.extend(checkers.iter().flat_map(|&it| needed_by(ready, &model, it)));
         kept.extend(checkers);

@@ -32,6 +32,10 @@ impl Ready {
     }
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("Test has no 'RUN:' line")]
+struct NoRunLine;
+
 /// A configuration's substitutions.
 struct Compiled {
     _config: Arc<SuiteConfig>,
@@ -67,7 +71,7 @@ impl<'a> Preparer<'a> {
         };
         let script = self.script(test).map_err(unresolved)?;
         if preamble.is_empty() && script.run_lines().next().is_none() {
-            return Err(unresolved(ScriptError::in_file("Test has no 'RUN:' line")));
+            return Err(unresolved(ScriptError::in_file(NoRunLine)));
         }
         let expectations = &self.settings.expectations;
         let expects_failure =
@@ -193,5 +197,5 @@ pub(super) fn unresolved(test: &Test, error: ScriptError) -> TestResult {
         file: test.file(),
         line: error.line,
     };
-    TestResult::unresolved(Some(place), error.message)
+    TestResult::unresolved(Some(place), error.to_string())
 }

@@ -87,14 +87,14 @@ pub(crate) struct CommandResult {
     pub offset: Duration,
     pub usage: Usage,
     /// Those that are not blank.
-    pub outputs: Vec<Output>,
+    pub outputs: Vec<CommandOutput>,
     /// What an in-process FileCheck found, until the result is shrunk.
     pub mismatch: Option<Box<Mismatch>>,
 }
 
 /// Something that a command printed.
 #[derive(Debug)]
-pub(crate) struct Output {
+pub(crate) struct CommandOutput {
     pub stream: Stream,
     /// All of it, or as much of its start as of its end.
     pub bytes: Vec<u8>,
@@ -216,7 +216,7 @@ impl CommandResult {
                 (Stream::Stderr, record.stderr),
             ])
             .filter(|(_, bytes)| !bytes.trim_ascii().is_empty())
-            .map(|(stream, bytes)| Output {
+            .map(|(stream, bytes)| CommandOutput {
                 stream,
                 length: bytes.len(),
                 bytes,
@@ -263,7 +263,7 @@ impl CommandResult {
     }
 }
 
-impl Output {
+impl CommandOutput {
     /// Its start and its end, `limit` bytes in all, if it was longer than that.
     pub fn ends(&self, limit: usize) -> Option<(&[u8], &[u8])> {
         let limit = limit.min(self.bytes.len());

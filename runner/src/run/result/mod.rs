@@ -8,7 +8,7 @@ mod wording;
 use std::time::{Duration, SystemTime};
 
 pub(crate) use attempt::{
-    Attempt, CommandCost, CommandResult, Output, ScriptRun, Step, Stream, describe_ending,
+    Attempt, CommandCost, CommandOutput, CommandResult, ScriptRun, Step, Stream, describe_ending,
 };
 pub(crate) use cause::{Cause, CauseKind, Place};
 pub(crate) use verdict::Verdict;

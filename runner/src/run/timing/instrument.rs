@@ -100,11 +100,11 @@ struct Instrument<'a> {
     recording: Recording,
     folder: &'a Path,
     numbers: &'a [Option<usize>],
-    state: Mutex<State>,
+    state: Mutex<InstrumentState>,
 }
 
 #[derive(Default)]
-struct State {
+struct InstrumentState {
     line: Option<usize>,
     positions: Positions,
     files: BTreeMap<Position, PathBuf>,

@@ -2,7 +2,21 @@
 
 use std::collections::BTreeSet;
 
+use super::condition::ConditionError;
 use super::{Condition, MAX_NESTING};
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum BranchError {
+    #[error("'{marker}' is missing for {keyword} substitution")]
+    Missing {
+        marker: &'static str,
+        keyword: &'static str,
+    },
+    #[error("%if nests more than {MAX_NESTING} deep")]
+    TooDeep,
+    #[error(transparent)]
+    Condition(#[from] ConditionError),
+}
 
 /// Replaces each `%if` by its chosen branch. For each `%if` that was reached and did not hold,
 /// adds the reason to `skipped`.
@@ -10,7 +24,7 @@ pub(super) fn choose(
     line: &str,
     features: &BTreeSet<String>,
     skipped: &mut Vec<String>,
-) -> Result<String, String> {
+) -> Result<String, BranchError> {
     let mut chooser = Chooser {
         rest: line,
         chosen: String::with_capacity(line.len()),
@@ -30,7 +44,7 @@ struct Chooser<'a> {
 
 impl Chooser<'_> {
     /// Reads to the end of the line or, inside a branch, past its `%}`. Says whether that was found.
-    fn text(&mut self, depth: usize, keep: bool) -> Result<bool, String> {
+    fn text(&mut self, depth: usize, keep: bool) -> Result<bool, BranchError> {
         loop {
             let is_marker = |&at: &usize| {
                 let text = &self.rest[at..];
@@ -55,9 +69,9 @@ impl Chooser<'_> {
         }
     }
 
-    fn conditional(&mut self, depth: usize, keep: bool) -> Result<(), String> {
+    fn conditional(&mut self, depth: usize, keep: bool) -> Result<(), BranchError> {
         if depth > MAX_NESTING {
-            return Err(format!("%if nests more than {MAX_NESTING} deep"));
+            return Err(BranchError::TooDeep);
         }
         let (condition, rest) = self
             .rest
@@ -85,8 +99,8 @@ impl Chooser<'_> {
     }
 }
 
-fn missing(marker: &str, keyword: &str) -> String {
-    format!("'{marker}' is missing for {keyword} substitution")
+fn missing(marker: &'static str, keyword: &'static str) -> BranchError {
+    BranchError::Missing { marker, keyword }
 }
 
 #[cfg(test)]
@@ -95,7 +109,7 @@ mod tests {
 
     use super::*;
 
-    fn chosen(line: &str) -> Result<(String, Vec<String>), String> {
+    fn chosen(line: &str) -> Result<(String, Vec<String>), BranchError> {
         let mut skipped = Vec::new();
         let text = choose(line, &["yes".to_owned()].into(), &mut skipped)?;
         Ok((text, skipped))
@@ -132,7 +146,10 @@ mod tests {
             (&"%if yes %{".repeat(10_000), "nests more than"),
         ];
         for (line, message) in cases {
-            assert!(chosen(line).unwrap_err().contains(message), "{line}");
+            assert!(
+                chosen(line).unwrap_err().to_string().contains(message),
+                "{line}"
+            );
         }
     }
 

@@ -4,27 +4,52 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::MAX_NESTING;
-use super::pattern::Pattern;
+use super::pattern::{LazyRegex, PatternError};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Condition {
     /// As written.
     pub text: String,
-    node: Node,
+    node: ConditionNode,
 }
 
 #[derive(Debug, Clone)]
-enum Node {
+enum ConditionNode {
     Feature,
     /// A name with `{{regex}}` parts.
-    Match(Arc<Pattern>),
+    Match(Arc<LazyRegex>),
     Not(Box<Condition>),
     All(Vec<Condition>),
     Any(Vec<Condition>),
 }
 
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ConditionError {
+    #[error("{cause}\nin expression: '{text}'")]
+    Malformed { text: String, cause: Malformation },
+    #[error(transparent)]
+    Pattern(#[from] PatternError),
+    #[error(transparent)]
+    CannotMatch(Box<fancy_regex::Error>),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Malformation {
+    #[error("expected: {0}\nhave: <end of expression>")]
+    EndsEarly(&'static str),
+    #[error("expected: {expected}\nhave: '{rest}'")]
+    Unexpected {
+        expected: &'static str,
+        rest: String,
+    },
+    #[error("the expression nests more than {MAX_NESTING} deep")]
+    TooDeep,
+    #[error(transparent)]
+    Pattern(#[from] PatternError),
+}
+
 impl Condition {
-    pub fn parse(text: &str) -> Result<Self, String> {
+    pub fn parse(text: &str) -> Result<Self, ConditionError> {
         let mut parser = Parser { rest: text };
         parser
             .any(0)
@@ -32,31 +57,37 @@ impl Condition {
                 "" => Ok(condition),
                 _ => Err(parser.unexpected("<end of expression>")),
             })
-            .map_err(|error| format!("{error}\nin expression: '{}'", text.trim()))
+            .map_err(|cause| ConditionError::Malformed {
+                text: text.trim().to_owned(),
+                cause,
+            })
     }
 
-    pub fn holds(&self, features: &BTreeSet<String>) -> Result<bool, String> {
+    pub fn holds(&self, features: &BTreeSet<String>) -> Result<bool, ConditionError> {
         Ok(self.unmet_part(features)?.is_none())
     }
 
     /// The part that keeps the condition from holding: of `a && b`, the first that is false.
-    pub fn unmet_part(&self, features: &BTreeSet<String>) -> Result<Option<&str>, String> {
+    pub fn unmet_part(&self, features: &BTreeSet<String>) -> Result<Option<&str>, ConditionError> {
         let mut holds = false;
         match &self.node {
-            Node::Feature => holds = self.text == "true" || features.contains(&self.text),
-            Node::Match(pattern) => {
+            ConditionNode::Feature => holds = self.text == "true" || features.contains(&self.text),
+            ConditionNode::Match(pattern) => {
                 let regex = pattern.regex()?;
                 for feature in features.iter().map(String::as_str).chain(["true"]) {
-                    holds = holds || regex.is_match(feature).map_err(|error| error.to_string())?;
+                    holds = holds
+                        || regex
+                            .is_match(feature)
+                            .map_err(|error| ConditionError::CannotMatch(error.into()))?;
                 }
             }
-            Node::Not(inner) => holds = !inner.holds(features)?,
-            Node::Any(parts) => {
+            ConditionNode::Not(inner) => holds = !inner.holds(features)?,
+            ConditionNode::Any(parts) => {
                 for part in parts {
                     holds |= part.holds(features)?;
                 }
             }
-            Node::All(parts) => {
+            ConditionNode::All(parts) => {
                 return parts
                     .iter()
                     .try_fold(None, |first, part| Ok(first.or(part.unmet_part(features)?)));
@@ -68,9 +99,11 @@ impl Condition {
     /// Every feature name in the condition, those with `{{regex}}` parts included.
     pub fn names(&self) -> Vec<&str> {
         match &self.node {
-            Node::Feature | Node::Match(_) => vec![&self.text],
-            Node::Not(inner) => inner.names(),
-            Node::All(parts) | Node::Any(parts) => parts.iter().flat_map(Self::names).collect(),
+            ConditionNode::Feature | ConditionNode::Match(_) => vec![&self.text],
+            ConditionNode::Not(inner) => inner.names(),
+            ConditionNode::All(parts) | ConditionNode::Any(parts) => {
+                parts.iter().flat_map(Self::names).collect()
+            }
         }
     }
 }
@@ -79,19 +112,19 @@ struct Parser<'a> {
     rest: &'a str,
 }
 
-type Parsed = Result<Condition, String>;
+type Parsed = Result<Condition, Malformation>;
 
 impl<'a> Parser<'a> {
     fn any(&mut self, depth: usize) -> Parsed {
-        self.chain("||", Node::Any, |parser| {
-            parser.chain("&&", Node::All, |parser| parser.term(depth))
+        self.chain("||", ConditionNode::Any, |parser| {
+            parser.chain("&&", ConditionNode::All, |parser| parser.term(depth))
         })
     }
 
     fn chain(
         &mut self,
         operator: &str,
-        join: fn(Vec<Condition>) -> Node,
+        join: fn(Vec<Condition>) -> ConditionNode,
         operand: impl Fn(&mut Self) -> Parsed,
     ) -> Parsed {
         let start = self.rest;
@@ -108,12 +141,12 @@ impl<'a> Parser<'a> {
 
     fn term(&mut self, depth: usize) -> Parsed {
         if depth > MAX_NESTING {
-            return Err(format!("the expression nests more than {MAX_NESTING} deep"));
+            return Err(Malformation::TooDeep);
         }
         let start = self.rest;
         if self.take("!") {
             let inner = self.term(depth + 1)?;
-            return Ok(self.since(start, Node::Not(Box::new(inner))));
+            return Ok(self.since(start, ConditionNode::Not(Box::new(inner))));
         }
         if self.take("(") {
             let inner = self.any(depth + 1)?;
@@ -146,11 +179,11 @@ impl<'a> Parser<'a> {
             return Err(self.unexpected("'!', '(', '{{', or identifier"));
         }
         if !has_regex {
-            return Ok(self.since(start, Node::Feature));
+            return Ok(self.since(start, ConditionNode::Feature));
         }
-        let pattern = Pattern::shared(&format!(r"\A(?:{regex})\Z"));
+        let pattern = LazyRegex::shared(&format!(r"\A(?:{regex})\Z"));
         pattern.regex()?;
-        Ok(self.since(start, Node::Match(pattern)))
+        Ok(self.since(start, ConditionNode::Match(pattern)))
     }
 
     fn take(&mut self, token: &str) -> bool {
@@ -158,15 +191,18 @@ impl<'a> Parser<'a> {
         after.inspect(|after| self.rest = after).is_some()
     }
 
-    fn since(&self, start: &'a str, node: Node) -> Condition {
+    fn since(&self, start: &'a str, node: ConditionNode) -> Condition {
         let text = start[..start.len() - self.rest.len()].trim().to_owned();
         Condition { text, node }
     }
 
-    fn unexpected(&self, expected: &str) -> String {
+    fn unexpected(&self, expected: &'static str) -> Malformation {
         match self.rest.trim() {
-            "" => format!("expected: {expected}\nhave: <end of expression>"),
-            rest => format!("expected: {expected}\nhave: '{rest}'"),
+            "" => Malformation::EndsEarly(expected),
+            rest => Malformation::Unexpected {
+                expected,
+                rest: rest.to_owned(),
+            },
         }
     }
 }
@@ -240,7 +276,7 @@ mod tests {
 
         #[test]
         fn follows_boolean_logic((text, expected) in expression()) {
-            prop_assert_eq!(Condition::parse(&text).unwrap().holds(&features()), Ok(expected));
+            prop_assert_eq!(Condition::parse(&text).unwrap().holds(&features()).unwrap(), expected);
         }
 
         #[test]

@@ -7,10 +7,11 @@ use std::sync::Arc;
 use litrun_config::{PtxasLimits, Substitution, expand_python_template};
 use litrun_shell::commands::Line;
 
-use super::parse::{Step, StepKind};
-use super::pattern::Pattern;
+use super::branch::{self, BranchError};
+use super::parse::{DirectiveError, ScriptStep, StepKind};
+use super::pattern::{LazyRegex, PatternError};
 use super::standard::{self, HIDDEN_PERCENT};
-use super::{Paths, Script, ScriptError, branch};
+use super::{Paths, Script, ScriptError};
 
 /// Substitutions that feed each other can double a line at every step.
 const MAX_LINE_BYTES: usize = 16 << 20;
@@ -24,11 +25,11 @@ const LABEL: &str = "\u{1} ";
 
 /// An ordered list of substitutions.
 #[derive(Debug, Clone)]
-pub(crate) struct Rules(Vec<Rule>);
+pub(crate) struct Rules(Vec<SubstitutionRule>);
 
 #[derive(Debug, Clone)]
-struct Rule {
-    pattern: Arc<Pattern>,
+struct SubstitutionRule {
+    pattern: Arc<LazyRegex>,
     replacement: Arc<str>,
     captures: bool,
 }
@@ -51,6 +52,57 @@ pub(crate) struct Expansion {
     pub skipped_branches: Vec<(Option<usize>, String)>,
 }
 
+#[derive(Debug, thiserror::Error)]
+enum ExpandError {
+    #[error(
+        "Recursive substitution of '{text}' did not complete in the provided recursion limit ({limit})"
+    )]
+    EndlessRecursion { text: String, limit: u32 },
+    #[error("the line is longer than {} MiB after substitution", MAX_LINE_BYTES >> 20)]
+    TooLong,
+    #[error("cannot apply '{pattern}': {cause}")]
+    CannotMatch {
+        pattern: String,
+        cause: Box<fancy_regex::Error>,
+    },
+    /// A replacement that names a group wrongly, in Python's words.
+    #[error("{0}")]
+    BadTemplate(String),
+    #[error("{clash} before '{keyword}' directive {place}{}", listed(existing))]
+    CannotDefine {
+        clash: Clash,
+        keyword: &'static str,
+        place: String,
+        existing: Vec<String>,
+    },
+    #[error(transparent)]
+    Directive(#[from] DirectiveError),
+    #[error(transparent)]
+    Branch(#[from] BranchError),
+    #[error(transparent)]
+    Pattern(#[from] PatternError),
+}
+
+/// Why a `DEFINE` or `REDEFINE` of this name does not fit the substitutions before it.
+#[derive(Debug, thiserror::Error)]
+enum Clash {
+    #[error("Substitution whose pattern contains '{0}' is already defined")]
+    AlreadyDefined(String),
+    #[error("No substitution for '{0}' is defined")]
+    Undefined(String),
+    #[error("The substitution whose pattern contains '{0}' has a longer pattern")]
+    LongerPattern(String),
+    #[error("Multiple substitutions whose patterns contain '{0}' are defined")]
+    Several(String),
+}
+
+fn listed(patterns: &[String]) -> String {
+    (patterns
+        .iter()
+        .flat_map(|pattern| ["\nExisting pattern: ", pattern]))
+    .collect()
+}
+
 impl Expander<'_> {
     pub fn script(&self, preamble: &[String], script: &Script) -> Result<Expansion, ScriptError> {
         let mut expansion = Expansion::default();
@@ -58,10 +110,7 @@ impl Expander<'_> {
             let mut skipped = Vec::new();
             let text = self
                 .line(rules, text, &mut skipped)
-                .map_err(|message| ScriptError {
-                    line: number,
-                    message,
-                })?;
+                .map_err(|cause| ScriptError::at(number, cause))?;
             let label = match number {
                 Some(number) => format!("RUN: at line {number}"),
                 None => "preamble command line".to_owned(),
@@ -82,7 +131,7 @@ impl Expander<'_> {
             match step.kind {
                 StepKind::Run => add(&rules, &step.text, Some(number))?,
                 _ => (rules.to_mut().define(step, self.paths))
-                    .map_err(|message| ScriptError::at(number, message))?,
+                    .map_err(|cause| ScriptError::at(number, cause))?,
             }
         }
         Ok(expansion)
@@ -118,7 +167,12 @@ impl Expander<'_> {
         Ok(None)
     }
 
-    fn line(&self, rules: &Rules, text: &str, skipped: &mut Vec<String>) -> Result<String, String> {
+    fn line(
+        &self,
+        rules: &Rules,
+        text: &str,
+        skipped: &mut Vec<String>,
+    ) -> Result<String, ExpandError> {
         let mut line = format!("{LABEL}{text}").trim_end().to_owned();
         let mut expanded = self.round(rules, &line, skipped)?;
         if let Some(limit) = self.recursion_limit {
@@ -130,10 +184,8 @@ impl Expander<'_> {
                 expanded = self.round(rules, &line, skipped)?;
             }
             if expanded != line {
-                return Err(format!(
-                    "Recursive substitution of '{}' did not complete in the provided recursion limit ({limit})",
-                    text.trim()
-                ));
+                let text = text.trim().to_owned();
+                return Err(ExpandError::EndlessRecursion { text, limit });
             }
         }
         Ok(standard::reveal(
@@ -146,7 +198,7 @@ impl Expander<'_> {
         rules: &Rules,
         line: &str,
         skipped: &mut Vec<String>,
-    ) -> Result<String, String> {
+    ) -> Result<String, ExpandError> {
         let mut line = line.replace("%%", HIDDEN_PERCENT);
         if line.contains("%if ") {
             line = branch::choose(&line, self.features, skipped)?.replace("%%", HIDDEN_PERCENT);
@@ -165,8 +217,8 @@ impl Expander<'_> {
 
 impl Rules {
     pub fn new<'a>(substitutions: impl IntoIterator<Item = &'a Substitution>) -> Self {
-        let rule = |substitution: &Substitution| Rule {
-            pattern: Pattern::shared(&substitution.pattern),
+        let rule = |substitution: &Substitution| SubstitutionRule {
+            pattern: LazyRegex::shared(&substitution.pattern),
             replacement: substitution.replacement.as_str().into(),
             captures: substitution.captures,
         };
@@ -174,24 +226,22 @@ impl Rules {
     }
 
     /// Applies a `DEFINE`, which goes before all others, or a `REDEFINE`, which keeps its place.
-    fn define(&mut self, step: &Step, paths: Paths<'_>) -> Result<(), String> {
+    fn define(&mut self, step: &ScriptStep, paths: Paths<'_>) -> Result<(), ExpandError> {
         let (name, value) = step.definition()?;
-        let rule = Rule {
-            pattern: Pattern::shared(name),
+        let rule = SubstitutionRule {
+            pattern: LazyRegex::shared(name),
             replacement: value.into(),
             captures: false,
         };
         let mentions = |index: &usize| self.0[*index].pattern.source.contains(name);
         let existing: Vec<usize> = (0..self.0.len()).filter(mentions).collect();
-        let problem = match (step.kind, existing.as_slice(), paths.defines(name)) {
+        let clash = match (step.kind, existing.as_slice(), paths.defines(name)) {
             (StepKind::Define, [], false) => {
                 self.0.insert(0, rule);
                 return Ok(());
             }
-            (StepKind::Define, ..) => {
-                format!("Substitution whose pattern contains '{name}' is already defined")
-            }
-            (_, [], false) => format!("No substitution for '{name}' is defined"),
+            (StepKind::Define, ..) => Clash::AlreadyDefined,
+            (_, [], false) => Clash::Undefined,
             (_, [], true) => {
                 self.0.push(rule);
                 return Ok(());
@@ -200,25 +250,21 @@ impl Rules {
                 self.0[index] = rule;
                 return Ok(());
             }
-            (_, [_], _) => {
-                format!("The substitution whose pattern contains '{name}' has a longer pattern")
-            }
-            _ => format!("Multiple substitutions whose patterns contain '{name}' are defined"),
+            (_, [_], _) => Clash::LongerPattern,
+            _ => Clash::Several,
         };
-        let mut message = format!(
-            "{problem} before '{}' directive {}",
-            step.kind.keyword(),
-            step.place()
-        );
-        for index in existing {
-            message += &format!("\nExisting pattern: {}", self.0[index].pattern.source);
-        }
-        Err(message)
+        let pattern = |index: usize| self.0[index].pattern.source.clone();
+        Err(ExpandError::CannotDefine {
+            clash: clash(name.to_owned()),
+            keyword: step.kind.keyword(),
+            place: step.place(),
+            existing: existing.into_iter().map(pattern).collect(),
+        })
     }
 }
 
-impl Rule {
-    fn apply(&self, line: &str) -> Result<String, String> {
+impl SubstitutionRule {
+    fn apply(&self, line: &str) -> Result<String, ExpandError> {
         let mut replaced = String::with_capacity(line.len() + self.replacement.len());
         let mut copied = 0;
         let mut replace = |start: usize, end: usize, replacement: &str| {
@@ -226,8 +272,10 @@ impl Rule {
             copied = end;
             check_length(&replaced)
         };
-        let failed =
-            |error: fancy_regex::Error| format!("cannot apply '{}': {error}", self.pattern.source);
+        let failed = |error: fancy_regex::Error| ExpandError::CannotMatch {
+            pattern: self.pattern.source.clone(),
+            cause: error.into(),
+        };
         if self.captures {
             for found in self.pattern.regex()?.captures_iter(line) {
                 let found = found.map_err(failed)?;
@@ -235,7 +283,8 @@ impl Rule {
                 replace(
                     whole.start,
                     whole.end,
-                    &expand_python_template(&self.replacement, &found)?,
+                    &expand_python_template(&self.replacement, &found)
+                        .map_err(|error| ExpandError::BadTemplate(error.to_string()))?,
                 )?;
             }
         } else if let Some(literal) = self.pattern.as_literal() {
@@ -252,12 +301,9 @@ impl Rule {
     }
 }
 
-fn check_length(line: &str) -> Result<(), String> {
+fn check_length(line: &str) -> Result<(), ExpandError> {
     match line.len() > MAX_LINE_BYTES {
-        true => Err(format!(
-            "the line is longer than {} MiB after substitution",
-            MAX_LINE_BYTES >> 20
-        )),
+        true => Err(ExpandError::TooLong),
         false => Ok(()),
     }
 }
@@ -334,7 +380,10 @@ mod tests {
         ];
         for (source, limit, message) in cases {
             assert!(
-                expand(source, limit).unwrap_err().message.contains(message),
+                expand(source, limit)
+                    .unwrap_err()
+                    .to_string()
+                    .contains(message),
                 "{source}"
             );
         }

@@ -8,13 +8,14 @@ use std::sync::LazyLock;
 use bstr::ByteSlice;
 use regex::Regex;
 
+use super::condition::ConditionError;
 use super::{Condition, ScriptError};
 
 /// What a test file says, before substitution.
 #[derive(Debug, Default)]
 pub(crate) struct Script {
     /// `RUN`, `DEFINE` and `REDEFINE`, in order.
-    pub steps: Vec<Step>,
+    pub steps: Vec<ScriptStep>,
     pub requires: Vec<Clause>,
     pub unsupported: Vec<Clause>,
     pub xfail: Vec<Clause>,
@@ -25,7 +26,7 @@ pub(crate) struct Script {
 
 /// A directive with its continuation lines joined.
 #[derive(Debug)]
-pub(crate) struct Step {
+pub(crate) struct ScriptStep {
     pub kind: StepKind,
     pub lines: RangeInclusive<usize>,
     pub text: String,
@@ -45,6 +46,56 @@ pub(crate) struct Clause {
     pub text: String,
 }
 
+/// Why a test's file cannot be read as a script.
+#[derive(Debug, thiserror::Error)]
+enum ParseError {
+    #[error("cannot read the test: {0}")]
+    Unreadable(std::io::Error),
+    #[error("the test is UTF-16; save it as UTF-8")]
+    Utf16,
+    #[error("{cause}\nin {keyword} directive on test line {line}")]
+    Directive {
+        keyword: String,
+        line: usize,
+        cause: DirectiveError,
+    },
+    #[error("Test has unterminated '{keyword}' directive (with '\\') {place}")]
+    UnterminatedStep {
+        keyword: &'static str,
+        place: String,
+    },
+    #[error("Test has an unterminated condition (with '\\')")]
+    UnterminatedCondition,
+}
+
+/// What is wrong with one directive.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum DirectiveError {
+    #[error("the line is not UTF-8")]
+    NotUtf8,
+    #[error("lines end in a lone CR; save the test with LF or CRLF")]
+    LoneCarriageReturn,
+    #[error("the offset in %(line) is too large")]
+    LineOffsetTooLarge,
+    #[error("the number of retries must be a whole number, not '{0}'")]
+    RetriesNotANumber(String),
+    #[error("Test has more than one ALLOW_RETRIES lines")]
+    RetriesRepeated,
+    #[error("Substitution's continuation is empty")]
+    EmptyDefinition,
+    #[error("Substitution's definition does not contain '='")]
+    NoEqualsSign,
+    #[error(
+        "Substitution name '{0}' is malformed: write '%{{', a letter or '_', \
+             then letters, digits, '-', '_' or ':', and '}}'"
+    )]
+    MalformedName(String),
+    #[error("the condition's continuation is empty")]
+    EmptyCondition,
+    #[error(transparent)]
+    Condition(#[from] ConditionError),
+}
+
 impl Script {
     pub fn read(file: &Path) -> Result<Self, ScriptError> {
         // Reading a pipe or a device could block for ever.
@@ -53,13 +104,13 @@ impl Script {
                 true => std::fs::read(file),
                 false => Err(std::io::Error::other("it is not a regular file")),
             })
-            .map_err(|error| ScriptError::in_file(format!("cannot read the test: {error}")))?;
+            .map_err(|error| ScriptError::in_file(ParseError::Unreadable(error)))?;
         Self::parse(&source)
     }
 
     pub fn parse(source: &[u8]) -> Result<Self, ScriptError> {
         if source.starts_with(b"\xff\xfe") || source.starts_with(b"\xfe\xff") {
-            return Err(ScriptError::in_file("the test is UTF-16; save it as UTF-8"));
+            return Err(ScriptError::in_file(ParseError::Utf16));
         }
         let mut script = Self::default();
         let mut end = source.len();
@@ -70,17 +121,20 @@ impl Script {
                 rest,
                 ..
             } = found;
-            let fault = |message: String| {
+            let fault = |cause| {
+                let keyword = keyword.to_owned();
                 ScriptError::at(
                     line,
-                    format!("{message}\nin {keyword} directive on test line {line}"),
+                    ParseError::Directive {
+                        keyword,
+                        line,
+                        cause,
+                    },
                 )
             };
-            let rest = str::from_utf8(rest).map_err(|_| fault("the line is not UTF-8".into()))?;
+            let rest = str::from_utf8(rest).map_err(|_| fault(DirectiveError::NotUtf8))?;
             if rest.trim_end().contains('\r') && !source.contains(&b'\n') {
-                return Err(fault(
-                    "lines end in a lone CR; save the test with LF or CRLF".into(),
-                ));
+                return Err(fault(DirectiveError::LoneCarriageReturn));
             }
             match keyword {
                 "END." if rest.trim().is_empty() => {
@@ -103,7 +157,7 @@ impl Script {
         Ok(script)
     }
 
-    pub fn run_lines(&self) -> impl Iterator<Item = &Step> {
+    pub fn run_lines(&self) -> impl Iterator<Item = &ScriptStep> {
         self.steps.iter().filter(|step| step.kind == StepKind::Run)
     }
 
@@ -115,7 +169,7 @@ impl Script {
             .chain(&self.xfail)
     }
 
-    fn add_step(&mut self, kind: StepKind, line: usize, rest: &str) -> Result<(), String> {
+    fn add_step(&mut self, kind: StepKind, line: usize, rest: &str) -> Result<(), DirectiveError> {
         let text = with_line_numbers(rest.trim_end(), line)?;
         match self.steps.last_mut() {
             Some(step) if step.kind == kind && step.text.ends_with('\\') => {
@@ -124,13 +178,13 @@ impl Script {
                 if kind == StepKind::Run {
                     step.text += &text;
                 } else if text.is_empty() {
-                    return Err("Substitution's continuation is empty".into());
+                    return Err(DirectiveError::EmptyDefinition);
                 } else {
                     step.text.truncate(step.text.trim_end().len());
                     step.text.extend([" ", text.trim_start()]);
                 }
             }
-            _ => self.steps.push(Step {
+            _ => self.steps.push(ScriptStep {
                 kind,
                 lines: line..=line,
                 text,
@@ -144,15 +198,11 @@ impl Script {
         }
     }
 
-    fn set_retries(&mut self, rest: &str) -> Result<(), String> {
-        let retries = rest.trim().parse().map_err(|_| {
-            format!(
-                "the number of retries must be a whole number, not '{}'",
-                rest.trim()
-            )
-        })?;
+    fn set_retries(&mut self, rest: &str) -> Result<(), DirectiveError> {
+        let retries = (rest.trim().parse())
+            .map_err(|_| DirectiveError::RetriesNotANumber(rest.trim().to_owned()))?;
         match self.allow_retries.replace(retries) {
-            Some(_) => Err("Test has more than one ALLOW_RETRIES lines".into()),
+            Some(_) => Err(DirectiveError::RetriesRepeated),
             None => Ok(()),
         }
     }
@@ -160,14 +210,13 @@ impl Script {
     fn check_terminated(&self) -> Result<(), ScriptError> {
         if let Some(step) = self.steps.iter().find(|step| step.text.ends_with('\\')) {
             let (keyword, place) = (step.kind.keyword(), step.place());
-            let message =
-                format!("Test has unterminated '{keyword}' directive (with '\\') {place}");
-            return Err(ScriptError::at(*step.lines.end(), message));
+            let cause = ParseError::UnterminatedStep { keyword, place };
+            return Err(ScriptError::at(*step.lines.end(), cause));
         }
         match self.clauses().find(|clause| clause.text.ends_with('\\')) {
             Some(clause) => Err(ScriptError::at(
                 clause.line,
-                "Test has an unterminated condition (with '\\')",
+                ParseError::UnterminatedCondition,
             )),
             None => Ok(()),
         }
@@ -184,7 +233,7 @@ impl StepKind {
     }
 }
 
-impl Step {
+impl ScriptStep {
     /// `at line 3`, or `from line 3 to 5`.
     pub fn place(&self) -> String {
         match (self.lines.start(), self.lines.end()) {
@@ -194,11 +243,11 @@ impl Step {
     }
 
     /// The name and value of a `DEFINE` or `REDEFINE`.
-    pub fn definition(&self) -> Result<(&str, &str), String> {
+    pub fn definition(&self) -> Result<(&str, &str), DirectiveError> {
         let (name, value) = self
             .text
             .split_once('=')
-            .ok_or("Substitution's definition does not contain '='")?;
+            .ok_or(DirectiveError::NoEqualsSign)?;
         let name = name.trim();
         let well_formed = name
             .strip_prefix("%{")
@@ -210,10 +259,7 @@ impl Step {
                         .all(|c| c.is_ascii_alphanumeric() || "-_:".contains(c))
             });
         if !well_formed {
-            return Err(format!(
-                "Substitution name '{name}' is malformed: write '%{{', a letter or '_', \
-                 then letters, digits, '-', '_' or ':', and '}}'"
-            ));
+            return Err(DirectiveError::MalformedName(name.to_owned()));
         }
         Ok((name, value.trim()))
     }
@@ -223,7 +269,7 @@ impl Clause {
     pub fn holds(&self, features: &BTreeSet<String>) -> Result<bool, ScriptError> {
         Condition::parse(&self.text)
             .and_then(|condition| condition.holds(features))
-            .map_err(|message| ScriptError::at(self.line, message))
+            .map_err(|cause| ScriptError::at(self.line, cause))
     }
 }
 
@@ -272,7 +318,7 @@ fn own_lines(source: &[u8]) -> Vec<Clause> {
     lines.map(clause).collect()
 }
 
-fn add_clauses(clauses: &mut Vec<Clause>, line: usize, rest: &str) -> Result<(), String> {
+fn add_clauses(clauses: &mut Vec<Clause>, line: usize, rest: &str) -> Result<(), DirectiveError> {
     let mut items = rest
         .split(',')
         .map(str::trim)
@@ -283,9 +329,7 @@ fn add_clauses(clauses: &mut Vec<Clause>, line: usize, rest: &str) -> Result<(),
         .filter(|clause| clause.text.ends_with('\\'))
     {
         open.text.pop();
-        open.text += items
-            .next()
-            .ok_or("the condition's continuation is empty")?;
+        open.text += items.next().ok_or(DirectiveError::EmptyCondition)?;
         first_new -= 1;
     }
     clauses.extend(items.map(|text| Clause {
@@ -296,10 +340,11 @@ fn add_clauses(clauses: &mut Vec<Clause>, line: usize, rest: &str) -> Result<(),
         .iter()
         .filter(|clause| clause.text != "*" && !clause.text.ends_with('\\'))
         .try_for_each(|clause| Condition::parse(&clause.text).map(drop))
+        .map_err(DirectiveError::Condition)
 }
 
 /// Expands `%(line)`, `%(line+n)` and `%(line-n)`.
-fn with_line_numbers(text: &str, line: usize) -> Result<String, String> {
+fn with_line_numbers(text: &str, line: usize) -> Result<String, DirectiveError> {
     static LINE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"%\(line(?: *([+-]) *([0-9]+))?\)").expect("the pattern is valid")
     });
@@ -315,7 +360,7 @@ fn with_line_numbers(text: &str, line: usize) -> Result<String, String> {
         (line as i128 + i128::from(offset.unwrap_or(0))).to_string()
     });
     match too_large {
-        true => Err("the offset in %(line) is too large".into()),
+        true => Err(DirectiveError::LineOffsetTooLarge),
         false => Ok(expanded.into_owned()),
     }
 }
@@ -347,7 +392,7 @@ mod tests {
         let script = Script::parse(source).unwrap();
         let requires: Vec<_> = script.requires.iter().map(|clause| &clause.text).collect();
         assert_eq!(requires, ["a", "b && c"]);
-        assert_eq!(script.steps[0].definition(), Ok(("%{x}", "1 2")));
+        assert_eq!(script.steps[0].definition().unwrap(), ("%{x}", "1 2"));
     }
 
     #[test]
@@ -375,7 +420,7 @@ mod tests {
         for (source, line, message) in cases {
             let error = run_lines(source).unwrap_err();
             assert_eq!(error.line, line, "{error:?}");
-            assert!(error.message.contains(message), "{error:?}");
+            assert!(error.to_string().contains(message), "{error:?}");
         }
     }
 
@@ -388,7 +433,8 @@ mod tests {
         ) {
             let clean = run_lines((lines.join("\n") + "\n").as_bytes());
             let saved = run_lines(format!("\u{feff}{}", lines.join("\r\n")).as_bytes());
-            prop_assert_eq!(clean, saved);
+            let shown = |error: ScriptError| (error.line, error.to_string());
+            prop_assert_eq!(clean.map_err(shown), saved.map_err(shown));
         }
     }
 }

@@ -8,19 +8,28 @@ use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 use fancy_regex::Regex;
 
 #[derive(Debug)]
-pub(super) struct Pattern {
+pub(super) struct LazyRegex {
     pub source: String,
     /// Text that every match contains.
     required: String,
     /// The pattern matches `required` and nothing else.
     is_literal: bool,
-    compiled: OnceLock<Result<Regex, String>>,
+    compiled: OnceLock<Result<Regex, PatternError>>,
 }
 
-impl Pattern {
-    /// The one `Pattern` for this source, so that it is compiled at most once in a run.
+/// A pattern that is no regular expression, with the regex compiler's words.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("invalid regular expression '{pattern}': {complaint}")]
+pub(crate) struct PatternError {
+    pattern: String,
+    complaint: String,
+}
+
+impl LazyRegex {
+    /// The one `LazyRegex` for this source, so that it is compiled at most once in a run.
     pub fn shared(source: &str) -> Arc<Self> {
-        static ALL: LazyLock<Mutex<HashMap<String, Arc<Pattern>>>> = LazyLock::new(Mutex::default);
+        static ALL: LazyLock<Mutex<HashMap<String, Arc<LazyRegex>>>> =
+            LazyLock::new(Mutex::default);
         let mut all = ALL.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(known) = all.get(source) {
             return Arc::clone(known);
@@ -44,11 +53,17 @@ impl Pattern {
         self.is_literal.then_some(&self.required)
     }
 
-    pub fn regex(&self) -> Result<&Regex, String> {
+    pub fn regex(&self) -> Result<&Regex, PatternError> {
+        let compile = || {
+            litrun_config::compile_python_regex(&self.source).map_err(|error| PatternError {
+                pattern: self.source.clone(),
+                complaint: error.to_string(),
+            })
+        };
         self.compiled
-            .get_or_init(|| litrun_config::compile_python_regex(&self.source))
+            .get_or_init(compile)
             .as_ref()
-            .map_err(|error| format!("invalid regular expression '{}': {error}", self.source))
+            .map_err(Clone::clone)
     }
 }
 
@@ -175,7 +190,7 @@ mod tests {
             source in r"([ab%]{1,2}|[ab%]{1,2}|[.*+?|^$]|\\[b.w]|\{(1|0,|a|)\}|\((\?[:=!])?[ab]\|?b?\)|\[\^?\]?[ab)]\]){1,5}",
             text in "[ab%.{}1]{0,8}",
         ) {
-            let pattern = Pattern::shared(&source);
+            let pattern = LazyRegex::shared(&source);
             let Ok(regex) = pattern.regex() else { return Ok(()) };
             let matches = regex.is_match(&text).unwrap();
             prop_assert!(pattern.may_match(&text) || !matches);

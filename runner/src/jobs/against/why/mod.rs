@@ -7,7 +7,7 @@ use std::fmt::Write;
 use std::fs::File;
 use std::io::BufReader;
 
-use crate::run::outputs::{Difference, Site, Workbench};
+use crate::run::outputs::{CallSite, OutputDifference, Workbench};
 use align::Parting;
 use dumps::{Crash, Dumps, GLOBALS, Histories, Snapshot};
 
@@ -28,13 +28,13 @@ const PREPARING_PASSES: [&str; 5] = [
 pub(super) fn explain(
     old: &Workbench<'_>,
     new: &Workbench<'_>,
-    differences: &[Difference],
+    differences: &[OutputDifference],
 ) -> Option<String> {
-    let is_traceable = |site: &Site| {
+    let is_traceable = |site: &CallSite| {
         new.call(*site)
             .is_some_and(|call| matches!(call.name(), "llc" | "opt"))
     };
-    let traceable = |difference: &Difference| {
+    let traceable = |difference: &OutputDifference| {
         let sites = new.sites_in_pipeline(difference.site).into_iter();
         Some(Vec::from_iter(sites.filter(is_traceable))).filter(|sites| !sites.is_empty())
     };

@@ -152,32 +152,39 @@ fn is_program(config: &SuiteConfig, path: &Path) -> bool {
         && (name.ends_with(suffix) || name.ends_with(&format!("{suffix}.py")))
 }
 
+#[derive(Debug, thiserror::Error)]
+enum ListError {
+    #[error(transparent)]
+    NoCurrentFolder(std::io::Error),
+    #[error("{}{printed}", describe_ending(ending, Some(LISTING_TIME_LIMIT)))]
+    Failed { ending: Ending, printed: String },
+}
+
 /// Each case's group and name.
 fn list_cases(
     config: &SuiteConfig,
     program: &Path,
     control: &Control,
-) -> Result<Vec<(String, String)>, String> {
+) -> Result<Vec<(String, String)>, ListError> {
     let mut command = command_for(config, program);
     command.extend(["--gtest_list_tests", "--gtest_filter=-*DISABLED_*"].map(String::from));
     let line = Line {
         label: "command line".into(),
         text: quote::command(&command),
     };
-    let here = std::env::current_dir().map_err(|error| error.to_string())?;
+    let here = std::env::current_dir().map_err(ListError::NoCurrentFolder)?;
     let setting = Setting {
         time_limit: Some(LISTING_TIME_LIMIT),
         real_tools: &config.real_tools,
         ..Setting::new(control, &here, &config.environment, program)
     };
-    let (transcript, listing) = shell::capture(&line, setting).map_err(|error| error.message)?;
+    let (transcript, listing) =
+        shell::capture(&line, setting).expect("quoted words are a valid command");
     if transcript.ending != Ending::Exited(0) {
-        let ending = describe_ending(&transcript.ending, Some(LISTING_TIME_LIMIT));
-        return Err(format!(
-            "{ending}{}{}",
-            listing.as_bstr(),
-            program::printed(&transcript)
-        ));
+        return Err(ListError::Failed {
+            printed: format!("{}{}", listing.as_bstr(), program::printed(&transcript)),
+            ending: transcript.ending,
+        });
     }
     let (mut group, mut cases) = (String::new(), Vec::new());
     for line in listing.to_str_lossy().lines() {

@@ -20,7 +20,7 @@ const MAX_FILTER_BYTES: usize = 100_000;
 
 /// GoogleTest's JSON report.
 #[derive(Deserialize)]
-struct Report {
+struct ProgramReport {
     random_seed: Option<i64>,
     testsuites: Vec<CaseGroup>,
 }
@@ -113,7 +113,7 @@ pub(super) fn execute(executor: &Executor<'_>, test: &Test) -> Option<TestResult
         }
         Err(why) if verdict != Verdict::Timeout => {
             verdict = verdict.max(Verdict::Fail);
-            details = why;
+            details = why.to_string();
         }
         Err(_) => {}
     }
@@ -234,11 +234,17 @@ fn command_for(config: &SuiteConfig, program: &Path) -> Vec<String> {
     command
 }
 
-fn read_report(file: &Path) -> Result<Report, String> {
-    let bytes = std::fs::read(file)
-        .map_err(|_| format!("shard JSON output does not exist: {}", file.display()))?;
-    serde_json::from_str(&String::from_utf8_lossy(&bytes))
-        .map_err(|error| format!("shard JSON output is malformed: {error}"))
+#[derive(Debug, thiserror::Error)]
+enum ReportError {
+    #[error("shard JSON output does not exist: {}", .0.display())]
+    Missing(PathBuf),
+    #[error("shard JSON output is malformed: {0}")]
+    Malformed(serde_json::Error),
+}
+
+fn read_report(file: &Path) -> Result<ProgramReport, ReportError> {
+    let bytes = std::fs::read(file).map_err(|_| ReportError::Missing(file.to_owned()))?;
+    serde_json::from_str(&String::from_utf8_lossy(&bytes)).map_err(ReportError::Malformed)
 }
 
 /// A case's path in its suite. As lit does, this drops the shard's index and count, or else the
@@ -249,7 +255,12 @@ fn case_path(shard: &Path, group: &str, name: &str) -> PathBuf {
     format!("{}{group}/{name}", base.unwrap_or_default()).into()
 }
 
-fn outcomes(shard: &Test, command: &[String], report: Report, printed: &str) -> Vec<Outcome> {
+fn outcomes(
+    shard: &Test,
+    command: &[String],
+    report: ProgramReport,
+    printed: &str,
+) -> Vec<Outcome> {
     let kind = Kind::GoogleTest {
         program: shard.file(),
         shard: None,

@@ -96,7 +96,7 @@ impl Workspace {
             ("opt.ll", "; RUN: opt --version"),
         ]);
         symlink(LITRUN, sandbox.path("bin/litrun")).unwrap();
-        let test = fs::read(source("tests/entry/project/test/CodeGen/add.ll")).unwrap();
+        let test = fs::read(source("tests/build_systems/project/test/CodeGen/add.ll")).unwrap();
         for name in ["a", "b", "c", "d"] {
             sandbox.write(&format!("nvptx/{name}.ll"), &test);
         }

@@ -52,7 +52,7 @@ pub fn check_project(litrun: &Path, launcher: &Path) {
 }
 
 fn copy_of_project() -> Sandbox {
-    let (sandbox, project) = (Sandbox::bare(&[]), source("tests/entry/project"));
+    let (sandbox, project) = (Sandbox::bare(&[]), source("tests/build_systems/project"));
     for entry in WalkDir::new(&project) {
         let file = entry.unwrap().into_path();
         if file.is_file() {
