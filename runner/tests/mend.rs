@@ -126,6 +126,11 @@ fn leaves_alone_what_a_rename_does_not_explain() {
         ("CHECK: define noundef i32", "define i32", NO_RULE),
         ("CHECK: call barrier0", "call barrier", NO_RULE),
         ("CHECK: neg [[R:%f[0-9]+]]", "neg %r1", NO_RULE),
+        // The new word is a piece of another instruction's name.
+        ("CHECK: max.f32 a", "setp.lt.f32 a", NO_RULE),
+        ("CHECK: {{.*}}max.f32 a", "setp.lt.f32 a", NO_RULE),
+        ("CHECK: red.global.add", "red.global.relaxed.min", NO_RULE),
+        ("RUN: %if off %{ echo ld.u32 | FileCheck %s %}\nCHECK: ld.u32", "ld.b32", "line 2, which is skipped here"),
         // The old word is still in use, so the line has gone.
         ("CHECK: mul a\nCHECK: mul b", "mul a\ndiv b", NO_RULE),
         ("RUN: echo ld.u32 | FileCheck %s\nCHECK: ld.u32", "ld.b32", NO_RULE),

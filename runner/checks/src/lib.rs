@@ -3,3 +3,8 @@
 //! This crate is a part of litrun, and has no stable API.
 
 #![forbid(unsafe_code)]
+
+pub mod ownership;
+pub mod parts;
+pub mod reference;
+pub mod skipped;

@@ -100,3 +100,15 @@ fn a_statement_added_to_a_passing_test_is_named() {
     let test = format!("{HEADER}\n{RUN}.text\ns_nop 0\n// CHECK: s_nop 0\n\ns_nop 1\n");
     assert_refused(UPDATE, "a.s", test, "no checks for `s_nop 1`;");
 }
+
+#[test]
+fn errors_that_are_mixed_with_output_are_named_as_the_cause() {
+    let test =
+        "// RUN: not llvm-mc -triple=riscv32 %s 2>&1 | FileCheck %s\naddi a0, a0, 1\nwrong a0\n";
+    assert_refused(
+        GENERATE,
+        "a.s",
+        test,
+        "Add -filetype=null to check the errors alone",
+    );
+}

@@ -3,7 +3,7 @@
 use super::*;
 
 const STALE: &str = "define i32 @kept(i32 %a, i32 %b) {\n\
-                     ; CHECK-LABEL: kept:\n; CHECK: stale\n  %r = xor i32 %a, %b\n  ret i32 %r\n}\n";
+                     ; CHECK-LABEL: @kept(\n; CHECK-NEXT:    stale\n  %r = xor i32 %a, %b\n  ret i32 %r\n}\n";
 
 fn ir_test(passes: &str, options: &str, functions: &str) -> String {
     format!(
@@ -58,17 +58,6 @@ fn a_function_that_is_no_longer_printed_is_named() {
 }
 
 #[test]
-fn a_check_that_is_removed_from_between_functions_is_named() {
-    let after = "declare void @z()\n; CHECK: declare void @z\n";
-    for function in [STALE.to_owned(), STALE.replace("}\n", "} ; end\n")] {
-        let test = ir_test("verify", "", &format!("{function}{after}"));
-        let updated = litrun(UPDATE, "a.ll", test)
-            .says("note: removed line 10, which is outside any function: `; CHECK: declare");
-        assert_eq!(updated.log.matches("note: removed").count(), 1);
-    }
-}
-
-#[test]
 fn a_function_of_which_a_filter_leaves_only_the_label_is_named() {
     let test = ir_test("verify", "--filter load", STALE);
     litrun(UPDATE, "a.ll", test)
@@ -81,7 +70,7 @@ fn a_function_with_a_quoted_name_keeps_its_checks() {
     for name in ["\"a b\"", "\"a$b\""] {
         let function = SCALE
             .replace("scale", name)
-            .replace("{\n", "{\n; CHECK: stale\n");
+            .replace("{\n", "{\n; CHECK-NEXT:    stale\n");
         let updated =
             litrun_with(22, UPDATE, "a.ll", ir_test("instcombine", "", &function)).fixed();
         assert_holds(
@@ -102,6 +91,6 @@ fn a_function_that_a_macro_defines_is_refused_by_name() {
         GENERATE,
         "a.c",
         test,
-        "`hidden` would be left without checks",
+        "`hidden` would be left without checks. Clang gives no line for its definition",
     );
 }

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use super::*;
 
-fn fixtures() -> &'static Path {
+pub fn fixtures() -> &'static Path {
     Path::new(concat!(
         env!("CARGO_MANIFEST_DIR"),
         "/tests/update/fixtures"
@@ -26,7 +26,7 @@ fn without(text: &str, unwanted: impl Fn(&str) -> bool) -> String {
 }
 
 /// Drops the bodies of the checks, and makes the first label or encoding impossible.
-fn damaged(text: &str) -> String {
+pub fn damaged(text: &str) -> String {
     let is_body = |line: &str| {
         ["-NEXT:", "-EMPTY:", "-SAME:"]
             .iter()
@@ -72,10 +72,10 @@ fn a_new_test_gets_the_format_that_its_run_lines_call_for() {
 }
 
 #[test]
-fn crlf_is_kept_and_a_final_line_break_is_added() {
+fn crlf_and_a_missing_final_line_break_are_kept() {
     let original = fixture("amdgpu.ll").replace('\n', "\r\n");
     let updated = litrun(UPDATE, "é a.ll", damaged(&original).trim_end());
-    assert_eq!(updated.fixed(), original);
+    assert_eq!(updated.fixed(), original.trim_end());
 }
 
 #[test]
@@ -200,11 +200,6 @@ fn a_test_that_cannot_be_updated_safely_is_left_untouched() {
             "GCN,GFX9,SPARE",
             "`apart` would be left without checks",
         ),
-        (
-            "; SPARE: {{.*}}\n",
-            "; SPARE: {{.*}}\ndeclare void @late()\n",
-            "would be lost; move it above",
-        ),
     ] {
         assert_refused(UPDATE, "a.ll", test.replacen(from, to, 1), reason);
     }
@@ -268,10 +263,6 @@ fn a_new_test_that_would_be_checked_badly_is_left_untouched() {
             "`f` would be left without checks",
         ),
         (
-            format!("{RUN}define void @g() {{ ret void }}\n"),
-            "`f` would be left without checks",
-        ),
-        (
             "; RUN: opt < %s | FileCheck %s\n".to_owned(),
             "does it lack -S?",
         ),
@@ -311,6 +302,27 @@ fn a_filter_on_mir_leaves_gaps() {
             .any(|it| line.contains(it))
     };
     assert!(checks.lines().all(is_expected), "{checks}");
+    // `[[S_MOV_B32_]]` is only litrun's name for an operand of S_ENDPGM.
+    let test = damaged(&fixture("blocks.mir")).replacen("--version", "--filter S_MOV --version", 1);
+    let updated = litrun(UPDATE, "a.mir", test).fixed();
+    let checks = without(&updated, |line| !line.contains("; BOTH"));
+    assert!(
+        checks.contains("= S_MOV_B32 2") && !checks.contains("S_ENDPGM"),
+        "{checks}"
+    );
+}
+
+#[test]
+fn a_function_on_one_line_does_not_hide_the_next() {
+    let test = format!(
+        "; RUN: llc < %s -mtriple=x86_64 | FileCheck %s\ndefine void @g() {{ ret void }}\n{SCALE}"
+    );
+    let generated = litrun(GENERATE, "a.ll", test).fixed();
+    assert_holds(&generated, &["-LABEL: g:", "-LABEL: scale:"]);
+    assert_eq!(
+        litrun(UPDATE, "a.ll", damaged(&generated)).fixed(),
+        generated
+    );
 }
 
 #[test]

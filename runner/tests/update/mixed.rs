@@ -44,7 +44,7 @@ fn llvm_22_writes_mir_checks_in_the_column_of_the_assembly() {
 #[test]
 fn hand_written_checks_of_another_format_are_never_replaced() {
     let by_hand = "; ASM-LABEL: scale:\n; ASM: leal\n; ASM-NEXT: retq\n";
-    let function = SCALE.replace("{\n", &format!("{{\n{by_hand}; IR: stale\n"));
+    let function = SCALE.replace("{\n", &format!("{{\n{by_hand}; IR-NEXT:    stale\n"));
     let test = format!("{NOTE}/update_test_checks.py\n{OPT}{LLC}{function}");
     assert_holds(
         &litrun(UPDATE, "a.ll", &test).fixed(),

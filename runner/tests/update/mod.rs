@@ -4,6 +4,8 @@ mod assembler;
 mod coverage;
 mod formats;
 mod mixed;
+mod ownership;
+mod prefixes;
 mod references;
 mod releases;
 mod run_lines;

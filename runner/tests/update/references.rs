@@ -22,15 +22,13 @@ fn the_part_that_diff_names_is_the_one_replaced() {
 
 #[test]
 fn a_part_is_put_back_without_its_leading_lines() {
-    let test = "RUN: split-file --leading-lines %s %t\nRUN: sed s/p[e]ar/plum/ %t/want > %t/got\n\
+    let test = "RUN: split-file --leading-lines %s %t\nRUN: printf '\\n\\n\\n\\nplum\\n' > %t/got\n\
                 RUN: diff %t/want %t/got\n//--- want\npear\n";
     assert_eq!(
         updated(test, "FIXED", "+plum"),
         test.replace("pear", "plum")
     );
-    let unpadded = test
-        .replace("sed s/p[e]ar/plum/ %t/want", "echo plum")
-        .replace("p[e]ar", "");
+    let unpadded = test.replace("\\n\\n", "");
     assert_eq!(
         updated(&unpadded, "FAIL", "`split-file --leading-lines`"),
         unpadded
@@ -58,6 +56,41 @@ fn what_is_no_reference_is_never_overwritten() {
         ),
     ] {
         assert_eq!(updated(test, "FAIL", reason), test);
+    }
+}
+
+#[test]
+fn an_input_is_never_overwritten() {
+    for reader in [
+        "sed -n s/absent/x/p %S/Inputs/words",
+        "tr -d a-z < %S/Inputs/words",
+        "cd %S/Inputs && head -1 words",
+        "head -1 %S/Inputs/w*",
+        "ls %S/Inputs",
+    ] {
+        let test = format!("RUN: {reader} > %t\nRUN: diff %S/Inputs/words %t\n");
+        let suite = Sandbox::suite(&[("Inputs/words", "alpha\nbeta\n"), ("a.test", &test)]);
+        let ran = suite.run("--update-tests a.test");
+        ran.gives(&["FAIL a.test"])
+            .prints("CHECK: words is also an input, of {{.*}} at line 1");
+        assert_eq!(suite.read("Inputs/words"), "alpha\nbeta\n");
+    }
+    let test =
+        "RUN: split-file %s %t\nRUN: head -1 %t/a > %t/got\nRUN: diff %t/a %t/got\n#--- a\n1\n2\n";
+    assert_eq!(updated(test, "FAIL", "is also an input"), test);
+}
+
+#[test]
+fn the_lines_that_diff_ignores_stay() {
+    for flags in ["-I '^#'", "-uI'#'"] {
+        let test = format!(
+            "RUN: split-file %s %t\nRUN: seq 3 > %t/got\nRUN: diff {flags} %S/ref %t/got\n\
+             RUN: diff {flags} %t/got %t/part\n;--- part\n1\n# Why.\n7\n;--- last\n"
+        );
+        let suite = Sandbox::suite(&[("ref", "# It stops early.\n1\n2\n"), ("a.test", &test)]);
+        suite.run("--update-tests a.test").gives(&["FIXED a.test"]);
+        assert_eq!(suite.read("ref"), "# It stops early.\n1\n2\n3\n");
+        assert_eq!(suite.read("a.test"), test.replace("7\n", "2\n3\n"));
     }
 }
 

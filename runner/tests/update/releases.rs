@@ -29,19 +29,19 @@ fn version_6_names_tbaa_tags_by_type() {
 }
 
 #[test]
-fn version_7_indents_cases_and_checks_empty_lines() {
+fn version_7_checks_empty_lines() {
     let module = "define void @pick(i8 %k) {\n  switch i8 %k, label %end [\n i8 3, label %end\n  ]\nend:\n  ret void\n}\n";
     assert_holds(
         &litrun_with(22, UPDATE, "a.ll", ir_test(7, module)).fixed(),
         &[
             "--version 7\n",
-            "\n    i8 3, label %end\n",
+            "\n i8 3, label %end\n",
             "; CHECK-EMPTY:\n; CHECK-NEXT:  [[END]]:\n",
         ],
     );
     assert_holds(
         &litrun_with(22, UPDATE, "a.ll", ir_test(6, module)).fixed(),
-        &["\n  i8 3, label %end\n", "; CHECK:       [[END]]:\n"],
+        &["\n i8 3, label %end\n", "; CHECK:       [[END]]:\n"],
     );
 }
 

@@ -45,7 +45,7 @@ fn checks_are_written_for_the_command_that_really_runs() {
             &generated,
             &[&format!("; {prefix}-NEXT:    [[Y:%.*]] = shl i32")],
         );
-        let blocks = generated.replace("ret i32 [[Y]]", &format!("stale\n; {prefix}: stale"));
+        let blocks = generated.replace("ret i32 [[Y]]", &format!("stale\n; {prefix}:       stale"));
         assert_eq!(litrun(UPDATE, "a.ll", blocks).fixed(), generated);
     }
 }

@@ -72,7 +72,7 @@ fn new_checks_that_would_break_a_passing_line_are_undone() {
     // The short label of `callee` matches the call.
     let test = format!(
         "{NOTE}/update_test_checks.py\n; RUN: opt -S < %s | FileCheck %s\n\
-         define void @caller() {{\n; CHECK: stale\n  call void @callee()\n  ret void\n}}\n\
+         define void @caller() {{\n; CHECK-NEXT:    stale\n  call void @callee()\n  ret void\n}}\n\
          define void @callee() {{\n; CHECK-LABEL: @callee() {{\n  ret void\n}}\n"
     );
     assert_refused(UPDATE, "a.ll", test, "the edit was undone");

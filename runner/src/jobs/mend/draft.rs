@@ -1,16 +1,19 @@
 //! One test's directives while they are being reworded, and the edits that they come to.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
+use litrun_checks::ownership::Ownership;
+use litrun_checks::skipped::SkippedCall;
 use litrun_filecheck::cli::SavedCall;
 use litrun_filecheck::outline::Kind;
 use litrun_filecheck::wording::{Change, Wording};
 
 use super::Edit;
 use super::rule::{Rule, reworded};
+use crate::jobs::update::directive;
 use crate::suite::script::keyword_lines;
 
 /// A failed test, as one run of all its RUN lines saw it.
@@ -106,8 +109,25 @@ impl<'a> Draft<'a> {
     }
 
     /// The new contents of each file that the changes are in.
-    pub fn edits(&self) -> Result<Vec<Edit>, String> {
+    pub fn edits(
+        &self,
+        accepted: &BTreeSet<Rule>,
+        skipped: &[SkippedCall],
+    ) -> Result<Vec<Edit>, String> {
         let subject = self.subject;
+        for (&place, _) in self.sites.iter().filter(|(_, site)| !site.rules.is_empty()) {
+            let line = subject.calls[place.0].check_text.lines().nth(place.1 - 1);
+            let line = line.unwrap_or_default().to_str_lossy();
+            let uses =
+                |call: &&SkippedCall| directive(&line, &Vec::from_iter(&call.prefixes)).is_some();
+            if let Some(call) = skipped.iter().find(uses) {
+                return Err(format!(
+                    "{} is also checked by the RUN line at line {}, which is skipped here",
+                    self.locate(place),
+                    call.line
+                ));
+            }
+        }
         let mut files = BTreeMap::<&Path, (&[u8], Vec<_>)>::new();
         let in_run_lines = self.run_line_changes.iter();
         let own = in_run_lines.map(|(span, text)| (span.clone(), &text[..]));
@@ -137,6 +157,13 @@ impl<'a> Draft<'a> {
             changes.sort_by_key(|(span, _)| span.start);
             Edit {
                 file: file.to_owned(),
+                ownership: Ownership::Words {
+                    patterns: changes.iter().map(|(span, _)| span.clone()).collect(),
+                    replacements: accepted
+                        .iter()
+                        .map(|it| (it.old.clone(), it.new.clone()))
+                        .collect(),
+                },
                 old: old.to_vec(),
                 new: spliced(old, changes),
             }

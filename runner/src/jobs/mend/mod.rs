@@ -91,8 +91,22 @@ fn mend(batch: &Batch<'_>, how: Mending, outcomes: &mut [Outcome]) -> Result<()>
     let evidence = Evidence::gather(&subjects, &free);
     let taken = choose::choose(&evidence, how, control);
     let nots = Nots::new(&evidence, &taken);
-    let plan = |free| (!control.is_cancelled()).then(|| plan::edits(free, &taken, &nots));
-    let Some(plans) = pool.install(|| free.par_iter().map(plan).collect::<Option<Vec<_>>>()) else {
+    let plan = |(free, &index): (&Repair<'_>, &usize)| {
+        let test = &outcomes[index].test;
+        let ready = batch.executor.preparer.prepare(test);
+        let ready = ready.map_err(|_| "it can no longer be run".to_owned())?;
+        let options = test.config.environment.get("FILECHECK_OPTS");
+        let (model, options) = (ready.model(test), options.map(String::as_str));
+        let skipped = update::skipped_calls(&ready.script, &ready.expansion, &model, options);
+        plan::edits(free, &taken, &nots, &skipped)
+    };
+    let plan = |each| (!control.is_cancelled()).then(|| plan(each));
+    let Some(plans) = pool.install(|| {
+        free.par_iter()
+            .zip(&indices)
+            .map(plan)
+            .collect::<Option<Vec<_>>>()
+    }) else {
         return Ok(());
     };
 

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use litrun_checks::skipped::SkippedCall;
+
 use super::Edit;
 use super::nots::Nots;
 use super::repair::Repair;
@@ -13,6 +15,7 @@ pub(super) fn edits(
     free: &Repair<'_>,
     accepted: &BTreeSet<Rule>,
     nots: &Nots<'_>,
+    skipped: &[SkippedCall],
 ) -> Result<Vec<Edit>, String> {
     let accepts = |rule: &Rule| accepted.contains(rule);
     let mut repair = Repair::of(free.draft.subject, &accepts);
@@ -36,5 +39,5 @@ pub(super) fn edits(
             return Err("once renamed, one of its NOT patterns matches".into());
         }
     }
-    draft.edits()
+    draft.edits(accepted, skipped)
 }

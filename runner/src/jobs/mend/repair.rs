@@ -119,7 +119,9 @@ impl<'a> Repair<'a> {
         };
         let mut nearest = failure.nearest(input, &allow)?;
         (nearest.changes.iter_mut()).for_each(|change| change.tokens = moved(change));
-        Some(nearest)
+        let wording = &self.draft.sites[&place].wording;
+        let is_fragment = |change| super::rule::is_fragment(wording, change, nearest.line);
+        (!nearest.changes.iter().any(is_fragment)).then_some(nearest)
     }
 
     /// The accepted rule that a change to this directive would be, if any.

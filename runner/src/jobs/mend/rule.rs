@@ -115,6 +115,26 @@ pub(super) fn reworded(wording: &Wording, changes: &[Change<'_>]) -> Vec<u8> {
     text
 }
 
+/// Whether the new word is only a piece of a name in `line`, and the pattern leaves the rest unchecked.
+/// `max.f32` is not `lt.f32` because the output has `setp.lt.f32`.
+pub(super) fn is_fragment(wording: &Wording, change: &Change<'_>, line: &[u8]) -> bool {
+    let (before, after) = (&line[..change.at], &line[change.at + change.new.len()..]);
+    let goes_on = |bytes: &mut dyn Iterator<Item = &u8>| match Vec::from_iter(bytes.take(2))[..] {
+        [b'.', &next] | [&next, ..] => is_word(next),
+        [] => false,
+    };
+    let start = change.tokens.start;
+    let is_first = match start.checked_sub(1).and_then(|at| wording.part(at)) {
+        None => true,
+        Some(Part::Block) => before.ends_with(b"."),
+        Some(_) => false,
+    };
+    let is_last = wording.part(change.tokens.end).is_none();
+    !change.new.is_empty()
+        && ((is_first && goes_on(&mut before.iter().rev()))
+            || (is_last && goes_on(&mut after.iter())))
+}
+
 /// Whether the `+0` at `index` can go with nothing else able to take its place.
 fn is_whole_offset(wording: &Wording, index: usize) -> bool {
     let before = index - 1..index;

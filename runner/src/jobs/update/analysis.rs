@@ -59,7 +59,7 @@ pub(super) fn is_in(output: &str) -> bool {
 }
 
 pub(super) fn rewrite(job: &Job<'_>) -> Result<Vec<String>, String> {
-    let mut table = Table::new();
+    let mut table = Table::new(job);
     for (run, output) in job.runs.iter().zip(job.outputs) {
         let sections = match run.feeder().name() {
             "llc" => machine_sections(output),
@@ -87,14 +87,14 @@ pub(super) fn rewrite(job: &Job<'_>) -> Result<Vec<String>, String> {
         addresses: HashMap::new(),
     };
     if job.comment != "#" {
-        return layout::splice(job, &table, writer);
+        return Ok(layout::splice(job, &table, writer));
     }
     let runs = prefix_lists(job.runs);
-    mir::splice(job, |site, out| {
+    Ok(mir::splice(job, |site, out| {
         writer.indentation = site.indentation;
         let blocks = table.blocks(site.function, &runs);
         writer.function(site.function, &blocks, out);
-    })
+    }))
 }
 
 /// opt's output, by function.
@@ -220,9 +220,5 @@ impl Writer for AnalysisWriter<'_> {
             }
             out.extend((!body.is_bare()).then(|| format!("{};", self.indentation)));
         }
-    }
-
-    fn keep(&mut self, line: &str, in_function: bool) -> Option<String> {
-        (!in_function || !layout::is_generated(self.job, line)).then(|| line.to_owned())
     }
 }

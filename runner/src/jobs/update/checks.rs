@@ -2,23 +2,26 @@
 
 use std::path::Path;
 
+use litrun_checks::ownership::{Owner, Ownership};
+use litrun_checks::skipped::SkippedCall;
 use litrun_shell::commands::Model;
 
 use super::format::Format;
 use super::header::{self, Options, Switch};
 use super::job::Job;
 use super::plan::{self, Group, Run};
+use super::survey::{Scope, Survey};
 use super::text::{Check, Source};
 use super::tools::{Release, Releases, Tools};
 use super::{analysis, coverage, guard, mc, shape};
 use crate::run::outputs::Workbench;
-use crate::suite::script::{Expansion, Script};
+use crate::suite::script::Expansion;
 
 /// A test whose checks are to be written.
 pub(super) struct Subject<'a> {
     pub path: &'a Path,
     pub source: &'a [u8],
-    pub script: &'a Script,
+    pub skipped: &'a [SkippedCall],
     pub expansion: &'a Expansion,
     pub model: &'a Model,
     /// The suite's `FILECHECK_OPTS`.
@@ -31,6 +34,7 @@ pub(super) struct Subject<'a> {
 /// A test with new checks.
 pub(super) struct Rewritten {
     pub source: Vec<u8>,
+    pub ownership: Ownership,
     /// What the user must be told if they are kept.
     pub notes: Vec<String>,
     /// Why they might not pass.
@@ -174,9 +178,29 @@ fn write(
 ) -> Result<Rewritten, String> {
     guard::no_shared_prefix(groups)?;
     let mut notes = idle_options(header);
-    notes.extend(plan::skipped_checks(subject).into_iter().map(|(line, why)| {
-        format!("the RUN line at line {line} is skipped here ({why}), so its checks were not tried")
-    }));
+    let mut doubts = Vec::new();
+    for SkippedCall { line, prefixes } in subject.skipped {
+        let mut note = format!("the RUN line at line {line} is skipped here");
+        let is_shared = |prefix: &&String| groups.iter().any(|it| it.prefixes().contains(prefix));
+        let shared = Vec::from_iter(prefixes.iter().filter(is_shared).map(String::as_str));
+        if shared.is_empty() {
+            note += ", so its checks were not tried";
+        } else {
+            note += &format!(
+                ", so the checks under {} were left as they are",
+                shared.join(",")
+            );
+            doubts.push(note.clone());
+        }
+        notes.push(note);
+    }
+    let frozen = Vec::from_iter(
+        subject
+            .skipped
+            .iter()
+            .flat_map(|it| it.prefixes.iter().cloned()),
+    );
+    let mut owners = vec![Owner::Sealed; source.lines.len()];
     let all_prefixes = plan::all_prefixes(subject);
     let mut text: Vec<String> = source.lines.iter().map(|&line| line.to_owned()).collect();
     for (group, outputs) in groups.iter().zip(outputs) {
@@ -186,23 +210,48 @@ fn write(
         let guest = host.map(|_| guest_options(header, group, &lines));
         let mut other_prefixes = all_prefixes.clone();
         other_prefixes.retain(|prefix| !prefixes.contains(prefix));
-        let job = Job {
-            lines: &lines,
+        let other_parts = plan::other_parts(subject, group, &source.lines);
+        let original = Scope {
+            lines: &source.lines,
             options: guest.as_ref().unwrap_or(header),
             runs: &group.runs,
             outputs,
-            prefixes,
+            prefixes: &prefixes,
+            frozen: &frozen,
+            other_parts: &other_parts,
+            comment: comment(subject.path, header.format, source.first_line()),
+        };
+        let survey = Survey::of(&original)?;
+        for (owner, own) in owners.iter_mut().zip(&survey.owners) {
+            *owner = (*own).min(*owner);
+        }
+        for (name, &index) in &survey.left_alone {
+            let check = source.lines[index].trim();
+            let note = format!(
+                "the checks of `{name}` were left as they are, since `{check}` is hand-written"
+            );
+            doubts.push(format!("line {}: {note}", index + 1));
+            notes.push(note);
+        }
+        // An earlier format may have moved the lines.
+        let other_parts = plan::other_parts(subject, group, &lines);
+        let scope = Scope {
+            lines: &lines,
+            other_parts: &other_parts,
+            ..original
+        };
+        let job = Job {
+            survey: &Survey::of(&scope)?,
+            scope,
             other_prefixes,
-            is_mixed: host.is_some() || groups.len() > 1,
             host,
             is_new,
             release: tools.release(group.runs[0].tool(group.format)),
-            comment: comment(subject.path, header.format, source.first_line()),
             tools,
         };
         let rewritten = job.rewrite(&mut notes)?;
         let after: Vec<&str> = rewritten.iter().map(String::as_str).collect();
-        guard::others_kept(&job, &after)?;
+        guard::no_ambiguous_prefix(&job, &after)?;
         guard::no_addresses(&job, &after)?;
         if group.format != Format::Assembler {
             notes.extend(coverage::compare(&job, &after)?);
@@ -210,14 +259,21 @@ fn write(
         text = rewritten;
     }
     let runs = groups.iter().flat_map(|group| &group.runs);
-    let doubts = runs.flat_map(|run| {
+    doubts.extend(runs.flat_map(|run| {
         let doubt = |flag| run.error(&format!("generated checks take no account of --{flag}"));
         run.stricter_flags().map(doubt)
-    });
+    }));
+    let assemblers = groups.iter().filter(|it| it.format == Format::Assembler);
+    doubts.extend(assemblers.flat_map(|it| &it.runs).filter_map(mc::doubt));
+    let is_sorted = header.has(Switch::Sort);
     Ok(Rewritten {
-        source: source.encode(&text),
+        source: source.encode(&text, &owners, is_sorted),
+        ownership: match is_sorted {
+            true => Ownership::LinesAndOrder(owners),
+            false => Ownership::Lines(owners),
+        },
         notes,
-        doubts: doubts.collect(),
+        doubts,
     })
 }
 

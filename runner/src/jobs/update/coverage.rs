@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use indexmap::{IndexMap, IndexSet};
 
 use super::format::Format;
-use super::header::{Options, Switch};
+use super::header::Options;
 use super::job::Job;
 use super::mir;
 use super::plan::Run;
@@ -73,12 +73,14 @@ enum Gap {
 /// that the tool prints would lose its checks, or in a new test would get none.
 pub(super) fn compare(job: &Job<'_>, rewritten: &[&str]) -> Result<Vec<String>, String> {
     let format = job.options.format;
-    let before = Coverage::of(job.lines, format, &job.prefixes);
-    let after = Coverage::of(rewritten, format, &job.prefixes);
+    let before = Coverage::of(job.lines, format, job.prefixes);
+    let after = Coverage::of(rewritten, format, job.prefixes);
     let mut gaps: IndexMap<(String, Gap), Vec<usize>> = IndexMap::new();
     let mut unseen: IndexSet<&str> = before.0.keys().copied().collect();
     for (run, output) in job.runs.iter().zip(job.outputs) {
-        let printed = printed_functions(output, job.options);
+        let printed: HashSet<String> = (output.lines())
+            .filter_map(|line| printed_function(line, job.options))
+            .collect();
         let mut names: IndexSet<String> = before.0.keys().map(|&name| name.to_owned()).collect();
         if format == Format::Clang {
             names.extend(written_in_source(output, job));
@@ -91,7 +93,7 @@ pub(super) fn compare(job: &Job<'_>, rewritten: &[&str]) -> Result<Vec<String>, 
             }
             let gap = match (old, new) {
                 (_, Depth::Nothing) if is_printed && (old > new || job.is_new) => {
-                    return Err(left_without_checks(run, &name));
+                    return Err(left_without_checks(job, run, &name));
                 }
                 (_, Depth::Nothing) if is_printed => Gap::Unchecked,
                 (Depth::Label | Depth::Body, Depth::Nothing) => Gap::Gone,
@@ -128,49 +130,12 @@ pub(super) fn compare(job: &Job<'_>, rewritten: &[&str]) -> Result<Vec<String>, 
             Gap::NeverPrinted => format!("no checks for {names}: printed by no RUN line"),
         }
     };
-    let notes = notes.into_iter().map(note);
-    Ok(notes
-        .chain(lost_outside_functions(job, rewritten))
-        .collect())
-}
-
-/// A note on each hand-written check between functions that is gone. As the scripts do, the format
-/// for IR takes it for a check of a global, and every format misses a `}` that shares its line.
-fn lost_outside_functions(job: &Job<'_>, rewritten: &[&str]) -> Vec<String> {
-    // These put generated checks there too.
-    if matches!(job.options.format, Format::Clang | Format::Mir)
-        || job.options.has(Switch::GeneratedFunctions)
-    {
-        return Vec::new();
-    }
-    let kept: HashSet<&str> = rewritten.iter().copied().collect();
-    let (mut in_function, mut in_generated_block) = (false, false);
-    let mut notes = Vec::new();
-    for (line, number) in job.lines.iter().zip(1..) {
-        let Some(check) = Check::under(line, &job.prefixes) else {
-            let code = line.split(';').next().unwrap_or_default().trim();
-            in_function |= opened_function(line).is_some();
-            in_function &= !code.ends_with('}') || !(code == "}" || code.starts_with("define"));
-            // `;.` stands before the checks of globals, and after them.
-            in_generated_block = line.trim() == ";.";
-            continue;
-        };
-        in_generated_block |= check.suffix == "-LABEL";
-        if !(in_function || in_generated_block || check.pattern == "{{.*}}" || kept.contains(line))
-        {
-            notes.push(format!(
-                "removed line {number}, which is outside any function: `{}`. To keep such a check, \
-                 put it between `UTC_ARGS: --disable` and `UTC_ARGS: --enable`",
-                line.trim()
-            ));
-        }
-    }
-    notes
+    Ok(notes.into_iter().map(note).collect())
 }
 
 /// The functions that have checks under the job's prefixes before it is done.
 pub(super) fn checked<'a>(job: &Job<'a>) -> HashSet<&'a str> {
-    let functions = Coverage::of(job.lines, job.options.format, &job.prefixes).0;
+    let functions = Coverage::of(job.lines, job.options.format, job.prefixes).0;
     let checked = functions
         .into_iter()
         .filter(|(_, checks)| !checks.is_empty());
@@ -201,21 +166,35 @@ pub(super) fn run_lines(lines: &[usize]) -> String {
     )
 }
 
-fn left_without_checks(run: &Run<'_>, name: &str) -> String {
-    run.error(&format!(
-        "`{name}` would be left without checks. Usually the RUN lines that share {} print \
-         different code for it, and each needs a prefix of its own as well; or a function in the \
-         test does not end with `}}` on a line of its own",
-        run.prefixes.join(",")
-    ))
+fn left_without_checks(job: &Job<'_>, run: &Run<'_>, name: &str) -> String {
+    let shares = |other: &&Run<'_>| other.prefixes.iter().any(|it| run.enables(it));
+    let frozen = run.prefixes.iter().find(|it| job.is_frozen(it));
+    let cause = match (frozen, job.runs.iter().filter(shares).count()) {
+        (Some(prefix), _) => format!(
+            "A RUN line that is skipped here uses {prefix} too, so give this one a prefix of its own \
+             as well"
+        ),
+        (_, 1) if job.options.format == Format::Clang => {
+            "Clang gives no line for its definition, as when a macro defines it; put \
+             `UTC_ARGS: --include-generated-funcs` in the header to have all checks at the end"
+                .to_owned()
+        }
+        (_, 1) => "litrun cannot find its definition in the test, or its code in the output".into(),
+        _ => format!(
+            "Usually the RUN lines that share {} print different code for it, and each needs a \
+             prefix of its own as well",
+            run.prefixes.join(",")
+        ),
+    };
+    run.error(&format!("`{name}` would be left without checks. {cause}"))
 }
 
-fn opened_function(line: &str) -> Option<&str> {
+pub(super) fn opened_function(line: &str) -> Option<&str> {
     defined_function(line).or_else(|| mir::function_name(line))
 }
 
 /// The name in `f:`, `f(`, `'f'`, `name: f`, `define i32 @f(` or `define {{[^@]+}}@f`.
-fn labelled_function(pattern: &str) -> Option<&str> {
+pub(super) fn labelled_function(pattern: &str) -> Option<&str> {
     let pattern = pattern.split_once("[^@]").map_or(pattern, |(_, rest)| rest);
     let name = match pattern.split_once('@') {
         Some((_, rest)) => called_name(rest).or_else(|| rest.split('(').next()),
@@ -231,24 +210,20 @@ fn labelled_function(pattern: &str) -> Option<&str> {
         .filter(|name| !name.is_empty())
 }
 
-/// The functions that an output defines, in any of the formats. This is looser than the formats' own
-/// parsers on purpose, so that it notices what they miss.
-fn printed_functions(output: &str, options: &Options) -> HashSet<String> {
-    let mut names = HashSet::new();
-    for line in output.lines() {
-        let after = |mark: &str| line.split_once(mark).map(|(_, rest)| rest);
-        let name = match options.format {
-            Format::Assembly => after("-- Begin function ").or_else(|| {
-                let symbol = line.split_once(':')?.0.trim_matches('"');
-                Some(symbol.strip_prefix(".L").unwrap_or(symbol))
-            }),
-            Format::Analysis => (after("function").or_else(|| after("loop in ")))
-                .map(|rest| split_name(rest.trim_start_matches([':', ' ', '\'', '@'])).0),
-            _ => opened_function(line),
-        };
-        names.extend(name.map(|name| options.generalise(name).unwrap_or(name.to_owned())));
-    }
-    names
+/// The function that a line of output starts, in any of the formats. This is looser than the formats'
+/// own parsers on purpose, so that it notices what they miss.
+pub(super) fn printed_function(line: &str, options: &Options) -> Option<String> {
+    let after = |mark: &str| line.split_once(mark).map(|(_, rest)| rest);
+    let name = match options.format {
+        Format::Assembly => after("-- Begin function ").or_else(|| {
+            let symbol = line.split_once(':')?.0.trim_matches('"');
+            Some(symbol.strip_prefix(".L").unwrap_or(symbol))
+        }),
+        Format::Analysis => (after("function").or_else(|| after("loop in ")))
+            .map(|rest| split_name(rest.trim_start_matches([':', ' ', '\'', '@'])).0),
+        _ => opened_function(line),
+    };
+    name.map(|name| options.generalise(name).unwrap_or(name.to_owned()))
 }
 
 /// The functions in Clang's output that the test's author wrote, as far as IR can tell.

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use bstr::ByteSlice;
+use litrun_checks::ownership::Ownership;
 use litrun_shell::commands::{Output, Role};
 
 use super::{Edit, provisionally};
@@ -44,7 +45,13 @@ pub(crate) fn with_first_lines(
             made.0.push(file);
         } else {
             let file = test.file();
-            edits.push(Edit { file, old, new });
+            let ownership = Ownership::Insertion(after_bom(&old));
+            edits.push(Edit {
+                file,
+                old,
+                new,
+                ownership,
+            });
         }
         test.was_given_line = true;
     }
@@ -87,12 +94,13 @@ fn with_run_line(executor: &Executor<'_>, test: &Test, text: &[u8]) -> Result<Ve
         "{comment} RUN: {}{ending}",
         run::with_filecheck(line.text.trim())
     );
-    let (mark, rest) = text.split_at(if text.starts_with("\u{feff}".as_bytes()) {
-        3
-    } else {
-        0
-    });
+    let (mark, rest) = text.split_at(after_bom(text));
     Ok([mark, line.as_bytes(), rest].concat())
+}
+
+fn after_bom(text: &[u8]) -> usize {
+    let rest = text.strip_prefix("\u{feff}".as_bytes());
+    text.len() - rest.unwrap_or(text).len()
 }
 
 /// For a test such as `--reduce` writes: it has no FileCheck, and one RUN line prints a compiler's output.
@@ -127,6 +135,7 @@ fn add_filecheck(preparer: &Preparer<'_>, test: &Test) -> Option<Edit> {
     Some(Edit {
         file: test.file(),
         new: [before, b" | FileCheck %s", after].concat(),
+        ownership: Ownership::Insertion(before.len()),
         old,
     })
 }

@@ -3,14 +3,12 @@
 
 use super::job::Job;
 use super::plan::Group;
-use super::text::{Check, is_word};
+use super::text::{Check, directive};
 use crate::suite::script::keyword_lines;
 
 /// The number of the first line that has a check under one of the prefixes.
 pub(super) fn first_check(lines: &[&str], prefixes: &[String]) -> Option<usize> {
-    let is_check = |line: &&str| {
-        directive_names(line).any(|name| prefixes.iter().any(|it| is_directive_of(name, it)))
-    };
+    let is_check = |line: &&str| directive(line, prefixes).is_some();
     lines.iter().position(is_check).map(|index| index + 1)
 }
 
@@ -33,24 +31,22 @@ pub(super) fn no_shared_prefix(groups: &[Group<'_>]) -> Result<(), String> {
     Ok(())
 }
 
-/// The checks of RUN lines that the format does not cover must all be there still.
-pub(super) fn others_kept(job: &Job<'_>, rewritten: &[&str]) -> Result<(), String> {
-    let count = |lines: &[&str], prefix: &str| {
-        let others = lines
-            .iter()
-            .filter(|line| line.contains(prefix) && !job.owns(line));
-        let names = others.flat_map(|line| directive_names(line));
-        names.filter(|name| is_directive_of(name, prefix)).count()
-    };
-    let is_lost = |prefix: &&String| count(rewritten, prefix) < count(job.lines, prefix);
-    match job.other_prefixes.iter().find(is_lost) {
-        Some(prefix) => Err(format!(
-            "the {prefix} checks would be lost: they stand among generated checks, but their RUN \
-             line is not one that {} handles",
-            job.options.format.script()
-        )),
-        None => Ok(()),
+/// To a RUN line that has the prefix `A` and not `A-DAG`, a check under `A-DAG` is one of its own.
+pub(super) fn no_ambiguous_prefix(job: &Job<'_>, rewritten: &[&str]) -> Result<(), String> {
+    for run in job.runs {
+        for prefix in job.prefixes.iter().filter(|it| !run.enables(it)) {
+            let is_written = |line: &&str| Check::under(line, &[prefix]).is_some();
+            if let Some(base) = directive(&format!("{prefix}:"), &run.prefixes)
+                && rewritten.iter().any(is_written)
+            {
+                return Err(run.error(&format!(
+                    "FileCheck cannot tell the prefix {prefix} from a directive of {base}; give \
+                     {prefix} another name"
+                )));
+            }
+        }
     }
+    Ok(())
 }
 
 /// MIR names metadata that has no number by its address, as in `<0x55d0c8a3f098>`.
@@ -60,7 +56,9 @@ pub(super) fn no_addresses(job: &Job<'_>, rewritten: &[&str]) -> Result<(), Stri
             .filter_map(|rest| rest.split_once('>'))
             .any(|(digits, _)| u64::from_str_radix(digits, 16).is_ok())
     };
-    match (rewritten.iter().filter(has_address)).find(|line| job.owns(line)) {
+    match (rewritten.iter().filter(has_address))
+        .find(|line| job.is_own_check(line) && !job.lines.contains(line))
+    {
         Some(line) => Err(format!(
             "this check would hold an address that changes from run to run; write it by hand, \
              with `<0x{{{{[0-9a-f]+}}}}>`:\n{line}"
@@ -88,22 +86,4 @@ pub(super) fn same_script(old: &[u8], new: &[u8]) -> Result<(), String> {
         )),
         None => Ok(()),
     }
-}
-
-/// Each word before a colon, wherever it stands, since FileCheck finds directives anywhere.
-fn directive_names(line: &str) -> impl Iterator<Item = &str> {
-    let is_comment = Check::under(line, &["RUN", "COM"]).is_some();
-    let heads = line.rsplit_once(':').filter(|_| !is_comment);
-    heads
-        .into_iter()
-        .flat_map(|(heads, _)| heads.split(':'))
-        .filter_map(|head| {
-            let head = head.trim_end_matches("{LITERAL}");
-            head.rsplit(|c| !is_word(c) && c != '-').next()
-        })
-}
-
-fn is_directive_of(name: &str, prefix: &str) -> bool {
-    name.strip_prefix(prefix)
-        .is_some_and(|suffix| Check::SUFFIXES.contains(&suffix) || suffix.starts_with("-COUNT-"))
 }

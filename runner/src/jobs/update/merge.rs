@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
 
+use super::job::Job;
 use super::plan::Run;
 
 /// What one RUN line printed for one function.
@@ -17,8 +18,10 @@ pub(super) trait Body: Clone {
     }
 }
 
-/// For each prefix, its functions in the order of the output. `None` marks a disagreement.
+/// For each prefix, its functions in the order of the output. `None` marks a disagreement, or
+/// checks that must stay as they are.
 pub(super) struct Table<'a, B> {
+    job: &'a Job<'a>,
     prefixes: HashMap<&'a str, IndexMap<String, Option<B>>>,
     /// How many of those functions the prefix's first RUN line printed.
     first_counts: HashMap<&'a str, usize>,
@@ -33,8 +36,9 @@ pub(super) struct Block<'a, B> {
 }
 
 impl<'a, B: Body> Table<'a, B> {
-    pub fn new() -> Self {
+    pub fn new(job: &'a Job<'a>) -> Self {
         Self {
+            job,
             prefixes: HashMap::new(),
             first_counts: HashMap::new(),
         }
@@ -46,7 +50,9 @@ impl<'a, B: Body> Table<'a, B> {
             let known = self.prefixes.entry(prefix).or_default();
             for (name, body) in functions {
                 let name = name.as_ref();
+                let stays = self.job.is_frozen(prefix) || self.job.survey.keeps(run, name);
                 match known.get_mut(name) {
+                    _ if stays => _ = known.insert(name.to_string(), None),
                     Some(slot) => _ = slot.take_if(|shared| !shared.absorb(body)),
                     None => _ = known.insert(name.to_string(), is_first_user.then(|| body.clone())),
                 }
@@ -63,6 +69,47 @@ impl<'a, B: Body> Table<'a, B> {
 
     /// The blocks that check a function for RUN lines with these lists of prefixes.
     pub fn blocks<'t>(&'t self, function: &str, runs: &[&'t [String]]) -> Vec<Block<'t, B>> {
+        let chosen = self.first_fitting(function, runs, |_| false);
+        let sees_two = |prefixes: &&[String]| {
+            let is_seen = |it: &&Block<'_, B>| {
+                !it.body.is_bare() && prefixes.iter().any(|own| own == it.prefix)
+            };
+            chosen.iter().filter(is_seen).count() > 1
+        };
+        if !runs.iter().any(sees_two) {
+            return chosen;
+        }
+        // A RUN line names its own prefix before a shared one, and could never pass with checks under
+        // both. So the most widely shared prefixes go first, and bar those that they would double.
+        let users = |prefix: &str| {
+            runs.iter()
+                .filter(|it| it.iter().any(|own| own == prefix))
+                .count()
+        };
+        let mut candidates: Vec<&String> = runs.iter().copied().flatten().collect();
+        candidates.retain(|prefix| {
+            !self
+                .first_fitting(function, runs, |other| other != *prefix)
+                .is_empty()
+        });
+        candidates.sort_by_key(|prefix| std::cmp::Reverse(users(prefix)));
+        let mut taken: Vec<&String> = Vec::new();
+        for prefix in candidates {
+            let mut sharing = runs.iter().filter(|prefixes| prefixes.contains(prefix));
+            if !sharing.any(|prefixes| taken.iter().any(|it| prefixes.contains(it))) {
+                taken.push(prefix);
+            }
+        }
+        self.first_fitting(function, runs, |prefix| !taken.contains(&prefix))
+    }
+
+    /// For each RUN line, a block under the first prefix that can check the function.
+    fn first_fitting<'t>(
+        &'t self,
+        function: &str,
+        runs: &[&'t [String]],
+        is_barred: impl Fn(&String) -> bool,
+    ) -> Vec<Block<'t, B>> {
         let entry = |prefix: &String| self.prefixes[prefix.as_str()].get(function);
         // A RUN line that does not print the function must not see checks for it.
         let barred: HashSet<&String> = (runs.iter().copied())
@@ -75,7 +122,9 @@ impl<'a, B: Body> Table<'a, B> {
                 if blocks.iter().any(|block| block.prefix == prefix) {
                     break;
                 }
-                let Some(Some(body)) = entry(prefix).filter(|_| !barred.contains(prefix)) else {
+                let Some(Some(body)) =
+                    entry(prefix).filter(|_| !barred.contains(prefix) && !is_barred(prefix))
+                else {
                     continue;
                 };
                 let scope = &prefixes[..=index];

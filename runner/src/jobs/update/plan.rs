@@ -2,15 +2,19 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::ops::Range;
 use std::path::Path;
 
-use litrun_shell::commands::{Call, Input, Output, Pipeline, unversioned_name};
+use litrun_checks::parts;
+use litrun_checks::skipped::{self, SkippedCall};
+use litrun_shell::commands::{Call, Input, Model, Output, Pipeline, unversioned_name};
 
 use super::checks::Subject;
+use super::coverage::opened_function;
 use super::format::Format;
 use super::header::Options;
 use super::shape;
-use super::text::is_word;
+use crate::suite::script::{Expansion, Script, StepKind};
 
 /// FileCheck's flags that generated checks take no account of, and that may make them fail.
 const STRICTER_FLAGS: [&str; 4] = [
@@ -199,30 +203,79 @@ pub(super) fn all_prefixes(subject: &Subject<'_>) -> Vec<String> {
     let calls = subject.model.calls().filter_map(Call::inner_filecheck);
     let usages = calls.filter_map(|call| call.filecheck_usage(subject.filecheck_options));
     let mut prefixes: BTreeSet<String> = usages.flat_map(|usage| usage.check_prefixes).collect();
-    if !skipped_checks(subject).is_empty() {
-        let steps = subject.script.steps.iter();
-        let words = steps.flat_map(|step| step.text.split(|c| !is_word(c) && c != '-'));
-        let names = words.filter(|word| word.starts_with(|c: char| c.is_ascii_uppercase()));
-        prefixes.extend(names.chain(["CHECK"]).map(str::to_owned));
-    }
+    prefixes.extend(
+        subject
+            .skipped
+            .iter()
+            .flat_map(|call| call.prefixes.iter().cloned()),
+    );
     prefixes.into_iter().collect()
 }
 
-/// The RUN lines that lost a FileCheck to a `%if`, each with the condition that does not hold.
-pub(super) fn skipped_checks<'a>(subject: &Subject<'a>) -> Vec<(usize, &'a str)> {
-    let expansion = subject.expansion;
-    let has_lost_one = |line: usize| {
-        let step = subject
-            .script
-            .run_lines()
-            .find(|it| *it.lines.start() == line);
-        let index = expansion.numbers.iter().position(|it| *it == Some(line));
-        step.zip(index).is_some_and(|(step, index)| {
-            step.text.contains("FileCheck") && !expansion.lines[index].text.contains("FileCheck")
-        })
+/// The FileCheck calls that a `%if` leaves out. `options` is the suite's `FILECHECK_OPTS`.
+pub(crate) fn skipped_calls(
+    script: &Script,
+    expansion: &Expansion,
+    model: &Model,
+    options: Option<&str>,
+) -> Vec<SkippedCall> {
+    let mut definitions: Vec<(&str, &str)> = Vec::new();
+    let mut found = Vec::new();
+    for step in &script.steps {
+        if step.kind != StepKind::Run {
+            // As in lit, the latest `DEFINE` is substituted first.
+            if let Ok((name, value)) = step.definition() {
+                match definitions.iter_mut().find(|(other, _)| *other == name) {
+                    Some(known) => known.1 = value,
+                    None => definitions.insert(0, (name, value)),
+                }
+            }
+            continue;
+        }
+        let line = *step.lines.start();
+        let Some(index) = expansion.numbers.iter().position(|it| *it == Some(line)) else {
+            continue;
+        };
+        let substitute = |text: String, (name, value): &(&str, &str)| text.replace(name, value);
+        let text = definitions.iter().fold(step.text.clone(), substitute);
+        let ran = (model.lines[index].calls().filter_map(Call::inner_filecheck))
+            .filter_map(|call| call.filecheck_usage(options))
+            .map(|usage| usage.check_prefixes.into_iter().collect());
+        found.extend(skipped::calls(line, &text, ran.collect()));
+    }
+    found
+}
+
+/// The lines of each `split-file` part that holds no input of the group's tools, with its name.
+pub(super) fn other_parts(
+    subject: &Subject<'_>,
+    group: &Group<'_>,
+    lines: &[&str],
+) -> Vec<Range<usize>> {
+    if !subject
+        .model
+        .calls()
+        .any(|call| call.name() == "split-file")
+    {
+        return Vec::new();
+    }
+    let calls = group.runs.iter().flat_map(Run::stages);
+    let paths = Vec::from_iter(calls.flat_map(Call::mentioned_paths));
+    let is_named = |part: &parts::Part| paths.iter().any(|path| path.ends_with(&part.name));
+    let parts = parts::parts(lines.join("\n").as_bytes());
+    // Earlier lines may have made the input from any of them.
+    let names_none = !parts.iter().any(is_named);
+    let is_input = |part: &&parts::Part| {
+        let has_function = |line: &&str| opened_function(line).is_some();
+        match group.format.mixes() {
+            true => {
+                (names_none || is_named(part)) && lines[part.lines.clone()].iter().any(has_function)
+            }
+            false => is_named(part),
+        }
     };
-    let branches = expansion.skipped_branches.iter();
-    branches
-        .filter_map(|(line, why)| Some((line.filter(|&line| has_lost_one(line))?, why.as_str())))
+    let others = parts.iter().filter(|part| !is_input(part));
+    others
+        .map(|part| part.lines.start - 1..part.lines.end)
         .collect()
 }

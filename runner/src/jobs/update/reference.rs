@@ -1,10 +1,12 @@
 //! Mends a test that failed at `diff`, by making its reference the output it got.
 
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use litrun_shell::commands::{Call, Model};
+use litrun_checks::ownership::{Owner, Ownership};
+use litrun_checks::parts::{Part, parts};
+use litrun_checks::reference;
+use litrun_shell::commands::{Call, Dialect, Input, Model, Output};
 
 use super::text::is_mostly_crlf;
 use super::transaction::Edit;
@@ -40,18 +42,119 @@ pub(super) fn edit(test: &Test, ready: &Ready, step: &Step) -> Option<Result<Edi
             "`{}` failed before the diff",
             earlier.args.join(" ")
         )),
-        None => replace(test, &model, diff, [first, second]),
+        None => replace(test, ready, &model, diff, [first, second]),
     })
 }
 
+/// The words that are not flags, and the value of each `-I`.
+fn arguments(call: &Call) -> (Vec<&String>, Vec<&str>) {
+    let (mut operands, mut ignored) = (Vec::new(), Vec::new());
+    let mut words = call.args.iter();
+    while let Some(word) = words.next() {
+        let (flag, attached) = match word.strip_prefix('-') {
+            None => {
+                operands.push(word);
+                continue;
+            }
+            Some(long) if let Some(rest) = long.strip_prefix("-ignore-matching-lines") => {
+                ("I", rest.strip_prefix('=').unwrap_or(rest))
+            }
+            Some(long) if long.starts_with('-') => continue,
+            Some(letters) => match letters.find(['U', 'C', 'I']) {
+                Some(at) => letters[at..].split_at(1),
+                None => continue,
+            },
+        };
+        let value = match attached {
+            "" => words.next().map(String::as_str),
+            value => Some(value),
+        };
+        ignored.extend(value.filter(|_| flag == "I"));
+    }
+    (operands, ignored)
+}
+
 fn operands(call: &Call) -> Vec<&String> {
-    const TAKE_A_VALUE: [&str; 3] = ["-U", "-C", "-I"];
-    let mut is_value = false;
-    let is_operand = |word: &&String| {
-        !std::mem::replace(&mut is_value, TAKE_A_VALUE.contains(&word.as_str()))
-            && !word.starts_with('-')
+    arguments(call).0
+}
+
+/// The reference's new contents, and the owner of each of its old lines.
+fn updated(
+    old: &[u8],
+    output: &[u8],
+    diff: &Call,
+    dialect: Dialect,
+) -> Result<(Vec<u8>, Vec<Owner>), String> {
+    let compile = |pattern: &str| {
+        litrun_config::compile_python_regex(pattern).map_err(|error| {
+            format!("cannot tell which lines `diff -I '{pattern}'` ignores: {error}")
+        })
     };
-    call.args.iter().filter(is_operand).collect()
+    let patterns: Vec<_> =
+        (arguments(diff).1.into_iter().map(compile)).collect::<Result<_, _>>()?;
+    // lit's own `diff` looks only at the start of a line.
+    let is_anchored = dialect == Dialect::Lit && diff.program == "diff";
+    let is_remark = |line: &[u8]| {
+        let line = line.to_str_lossy();
+        let line = line.strip_suffix('\n').unwrap_or(&line);
+        patterns.iter().any(|pattern| match pattern.find(line) {
+            Ok(found) => found.is_some_and(|it| it.start() == 0 || !is_anchored),
+            Err(_) => true,
+        })
+    };
+    Ok(reference::updated(
+        old,
+        &in_style_of(old, output, diff),
+        is_remark,
+    ))
+}
+
+/// Fails if the test may give the reference to a command that does more than compare it. The output
+/// would then replace the input that it was made from.
+fn refuse_input(test: &Test, ready: &Ready, model: &Model, reference: &Path) -> Result<(), String> {
+    let (file, source) = (real(reference), real(&test.file()));
+    let is_declared = reference.extension().is_some_and(|it| it == "expected");
+    let may_read = |call: &Call| {
+        // Words such as `.` and `/` seldom mean the folders that hold everything.
+        let holds_it = |path: &Path| {
+            file.starts_with(path)
+                && !source.starts_with(path)
+                && !real(&call.folder).starts_with(path)
+        };
+        let matches_it = |word: &String| {
+            let pattern = call.folder.join(word);
+            word.contains(['*', '?'])
+                && globset::Glob::new(&pattern.to_string_lossy())
+                    .is_ok_and(|glob| glob.compile_matcher().is_match(reference))
+        };
+        let mut paths = call.mentioned_paths();
+        if let Output::File(output) = &call.output {
+            paths.retain(|path| *path != call.folder.join(output));
+        }
+        if let Input::File(input) = &call.input {
+            paths.push(call.folder.join(input));
+        }
+        (paths.iter().map(|path| real(path)))
+            .any(|path| path == file || (!is_declared && holds_it(&path)))
+            || call.args.iter().any(matches_it)
+    };
+    let is_harmless = |call: &Call| {
+        ["diff", "cmp", "split-file", "cd", "pushd", "mkdir", "rm"].contains(&call.name())
+    };
+    for (line, expanded) in model.lines.iter().zip(&ready.expansion.lines) {
+        if let Some(call) = line
+            .calls()
+            .find(|call| !is_harmless(call) && may_read(call))
+        {
+            return Err(format!(
+                "{} is also an input, of `{}` ({})",
+                reference.display(),
+                call.name(),
+                expanded.label
+            ));
+        }
+    }
+    Ok(())
 }
 
 /// The output, with the reference's CRLF line endings if `diff` takes no notice of them.
@@ -64,25 +167,34 @@ fn in_style_of(reference: &[u8], output: &[u8], diff: &Call) -> Vec<u8> {
     }
 }
 
-fn replace(test: &Test, model: &Model, diff: &Call, names: [&String; 2]) -> Result<Edit, String> {
+fn replace(
+    test: &Test,
+    ready: &Ready,
+    model: &Model,
+    diff: &Call,
+    names: [&String; 2],
+) -> Result<Edit, String> {
     let names = names.map(|name| diff.folder.join(name));
     let unclear = || {
         let [first, second] = names.each_ref().map(|name| name.display());
         format!("cannot tell which of {first} and {second} is the reference")
     };
     let contents = [read(&names[0])?, read(&names[1])?];
-    let output_for = |side: usize| in_style_of(&contents[side], &contents[1 - side], diff);
+    let updated = |side: usize, old: &[u8], output: &[u8]| {
+        refuse_input(test, ready, model, &names[side])?;
+        updated(old, output, diff, ready.dialect)
+    };
     let files = names.each_ref().map(|name| real(name));
     let scratch = test.temp_base().parent().map(real).unwrap_or_default();
     let is_temporary = |file: &Path| file.starts_with(&scratch);
 
     let part = |side: usize| {
         let mut splits = model.calls().filter(|call| call.name() == "split-file");
-        splits.find_map(|call| Part::find(call, &files[side], &contents[side]))
+        splits.find_map(|call| SplitPart::find(call, &files[side], &contents[side]))
     };
     match [part(0), part(1)].map(|part| part.filter(|it| !is_temporary(&real(&it.file)))) {
-        [Some(part), None] => return part.replace(&output_for(0)),
-        [None, Some(part)] => return part.replace(&output_for(1)),
+        [Some(part), None] => return part.replace(&contents[1], |old, new| updated(0, old, new)),
+        [None, Some(part)] => return part.replace(&contents[0], |old, new| updated(1, old, new)),
         [Some(_), Some(_)] => return Err(unclear()),
         [None, None] => {}
     }
@@ -96,15 +208,17 @@ fn replace(test: &Test, model: &Model, diff: &Call, names: [&String; 2]) -> Resu
                 || (is_named_expected(side) && !is_named_expected(1 - side))
         })
         .ok_or_else(unclear)?;
-    let (old, new) = (&contents[reference], output_for(reference));
+    let (old, output) = (&contents[reference], &contents[1 - reference]);
     let has_script = |text| keyword_lines(text).any(|line| line.keyword == "RUN:");
-    if files[reference] == real(&test.file()) || (has_script(old) && !has_script(&new)) {
+    if files[reference] == real(&test.file()) || (has_script(old) && !has_script(output)) {
         return Err(format!(
             "{} is a test, not a reference",
             names[reference].display()
         ));
     }
+    let (new, owners) = updated(reference, old, output)?;
     Ok(Edit {
+        ownership: Ownership::Lines(owners),
         file: names[reference].clone(),
         old: old.clone(),
         new,
@@ -112,15 +226,15 @@ fn replace(test: &Test, model: &Model, diff: &Call, names: [&String; 2]) -> Resu
 }
 
 /// A part of a file that `split-file` takes apart.
-struct Part {
+struct SplitPart {
     file: PathBuf,
     source: Vec<u8>,
-    body: Range<usize>,
+    part: Part,
     /// The number of empty lines that `--leading-lines` puts before it.
     padding: usize,
 }
 
-impl Part {
+impl SplitPart {
     /// The part that the call writes to `copy`, if that still has its `contents`.
     fn find(call: &Call, copy: &Path, contents: &[u8]) -> Option<Self> {
         let [file, folder] = operands(call)[..] else {
@@ -129,40 +243,41 @@ impl Part {
         let file = call.folder.join(file);
         let name = copy.strip_prefix(real(&call.folder.join(folder))).ok()?;
         let source = read(&file).ok()?;
-        let separators = separators(&source);
-        let position = separators.iter().position(|it| it.name == name)?;
-        let end = separators
-            .get(position + 1)
-            .map_or(source.len(), |next| next.span.start);
-        let separator = &separators[position];
+        let part = parts(&source).into_iter().find(|it| it.name == name)?;
         let is_padded = (call.args.iter())
             .filter_map(|arg| arg.strip_prefix("--leading-lines"))
             .any(|value| matches!(value, "" | "=true" | "=1"));
-        let padding = if is_padded { separator.line } else { 0 };
-        let body = separator.span.end..end;
-        (without_padding(contents, padding)? == &source[body.clone()]).then_some(Self {
+        let padding = if is_padded { part.lines.start } else { 0 };
+        (without_padding(contents, padding)? == &source[part.bytes.clone()]).then_some(Self {
             file,
             source,
-            body,
+            part,
             padding,
         })
     }
 
-    fn replace(self, output: &[u8]) -> Result<Edit, String> {
+    fn replace(
+        self,
+        output: &[u8],
+        updated: impl Fn(&[u8], &[u8]) -> Result<(Vec<u8>, Vec<Owner>), String>,
+    ) -> Result<Edit, String> {
         let text = without_padding(output, self.padding).ok_or(
             "`split-file --leading-lines` starts the reference with empty lines that the output lacks",
         )?;
-        if !separators(text).is_empty() {
+        if !parts(text).is_empty() {
             return Err("the output has a line that `split-file` would take for a new part".into());
         }
-        let (before, after) = (
-            &self.source[..self.body.start],
-            &self.source[self.body.end..],
-        );
+        let Part { lines, bytes, .. } = self.part;
+        let (text, own) = updated(&self.source[bytes.clone()], text)?;
+        let mut owners = vec![Owner::Sealed; self.source.lines().count()];
+        owners[lines.start - 1] = Owner::Author;
+        owners.splice(lines, own);
+        let (before, after) = (&self.source[..bytes.start], &self.source[bytes.end..]);
         let is_open = !after.is_empty() && !text.is_empty() && !text.ends_with(b"\n");
         let ending: &[u8] = if is_open { b"\n" } else { b"" };
         Ok(Edit {
-            new: [before, text, ending, after].concat(),
+            new: [before, &text, ending, after].concat(),
+            ownership: Ownership::Lines(owners),
             file: self.file,
             old: self.source,
         })
@@ -173,31 +288,6 @@ fn without_padding(text: &[u8], lines: usize) -> Option<&[u8]> {
     (0..lines).try_fold(text, |rest, _| {
         rest.strip_prefix(b"\n").or(rest.strip_prefix(b"\r\n"))
     })
-}
-
-/// A line such as `;--- name`.
-struct Separator {
-    name: PathBuf,
-    /// From 1.
-    line: usize,
-    span: Range<usize>,
-}
-
-fn separators(source: &[u8]) -> Vec<Separator> {
-    let mut found = Vec::new();
-    let mut offset = 0;
-    for (text, line) in source.lines_with_terminator().zip(1..) {
-        let span = offset..offset + text.len();
-        offset = span.end;
-        let after_comment = text.strip_prefix(b"//").unwrap_or(&text[1..]);
-        if let Some(name) = after_comment.strip_prefix(b"--- ") {
-            let name = name.trim().to_path_lossy();
-            let is_plain = |part: &_| matches!(part, std::path::Component::Normal(_));
-            let name = name.components().filter(is_plain).collect();
-            found.push(Separator { name, line, span });
-        }
-    }
-    found
 }
 
 pub(super) fn read(file: &Path) -> Result<Vec<u8>, String> {

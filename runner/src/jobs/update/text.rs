@@ -1,15 +1,19 @@
 //! A test's text: its encoding, and the few kinds of line that every format must recognise.
 
+use std::collections::{HashMap, VecDeque};
 use std::sync::LazyLock;
 
+use litrun_checks::ownership::Owner;
 use regex::{Captures, Regex};
 
 const BOM: &str = "\u{feff}";
 
 /// A test as lines, and what is needed to save it as it was saved before.
 pub(super) struct Source<'a> {
-    /// Without trailing white space, which the scripts remove from the whole file.
+    /// Without trailing white space, which no format takes notice of.
     pub lines: Vec<&'a str>,
+    /// The same lines as they are saved, with their line breaks.
+    saved: Vec<&'a str>,
     bom: &'static str,
     line_ending: &'static str,
 }
@@ -23,6 +27,7 @@ impl<'a> Source<'a> {
         let bom = if text.starts_with(BOM) { BOM } else { "" };
         Ok(Self {
             lines: text[bom.len()..].lines().map(str::trim_end).collect(),
+            saved: text[bom.len()..].split_inclusive('\n').collect(),
             bom,
             line_ending: if is_mostly_crlf(bytes) { "\r\n" } else { "\n" },
         })
@@ -32,10 +37,26 @@ impl<'a> Source<'a> {
         self.lines.first().copied().unwrap_or_default()
     }
 
-    pub fn encode(&self, lines: &[String]) -> Vec<u8> {
-        [self.bom, &lines.join(self.line_ending), self.line_ending]
-            .concat()
-            .into_bytes()
+    /// The file with these lines. Those that are not the job's get back the bytes that they had.
+    pub fn encode(&self, lines: &[String], owners: &[Owner], is_sorted: bool) -> Vec<u8> {
+        // Unless lines were sorted, they all wait in one queue.
+        let queue_of = |line| if is_sorted { line } else { "" };
+        let mut queues: HashMap<&str, VecDeque<usize>> = HashMap::new();
+        for index in (0..self.lines.len()).filter(|&index| owners[index] != Owner::Job) {
+            (queues.entry(queue_of(self.lines[index])).or_default()).push_back(index);
+        }
+        let is_open_ended = self.saved.last().is_some_and(|it| !it.ends_with('\n'));
+        let mut text = self.bom.to_owned();
+        for (line, number) in lines.iter().zip(1..) {
+            let kept = (queues.get_mut(queue_of(line)))
+                .and_then(|queue| queue.pop_front_if(|index| self.lines[*index] == line));
+            text += kept.map_or(line, |index| self.saved[index]);
+            let is_closed = kept.is_some() && text.ends_with('\n');
+            if !(is_closed || (is_open_ended && number == lines.len())) {
+                text += self.line_ending;
+            }
+        }
+        text.into_bytes()
     }
 }
 
@@ -60,19 +81,27 @@ impl<'a> Check<'a> {
 
     /// Reads any comment that has a colon.
     pub fn parse(line: &'a str) -> Option<Self> {
-        Self::parse_if(line, |_| true)
+        Self::parse_if(line, Self::SUFFIXES, |_| true)
     }
 
     /// Reads a check under one of the prefixes, which may themselves end in `-DAG` or the like.
     pub fn under(line: &'a str, prefixes: &[impl AsRef<str>]) -> Option<Self> {
-        Self::parse_if(line, |name| prefixes.iter().any(|it| it.as_ref() == name))
+        // As in FileCheck, the longest prefix wins.
+        let suffixes = Self::SUFFIXES.into_iter().rev();
+        Self::parse_if(line, suffixes, |name| {
+            prefixes.iter().any(|it| it.as_ref() == name)
+        })
     }
 
-    fn parse_if(line: &'a str, is_prefix: impl Fn(&str) -> bool) -> Option<Self> {
+    fn parse_if(
+        line: &'a str,
+        suffixes: impl IntoIterator<Item = &'static str>,
+        is_prefix: impl Fn(&str) -> bool,
+    ) -> Option<Self> {
         let line = line.trim_start();
         let comment = (line.strip_prefix([';', '#'])).or_else(|| line.strip_prefix("//"))?;
         let (name, pattern) = comment.trim_start().split_once(':')?;
-        let (prefix, suffix) = (Self::SUFFIXES.into_iter())
+        let (prefix, suffix) = (suffixes.into_iter())
             .filter_map(|suffix| Some((name.strip_suffix(suffix)?, suffix)))
             .find(|(prefix, _)| is_prefix(prefix))?;
         Some(Self {
@@ -82,6 +111,23 @@ impl<'a> Check<'a> {
             pattern: pattern.trim(),
         })
     }
+}
+
+/// The prefix of the line's directive, if it has one under these. FileCheck finds them anywhere.
+pub(crate) fn directive<'a>(line: &'a str, prefixes: &[impl AsRef<str>]) -> Option<&'a str> {
+    let is_comment = || Check::under(line, &["RUN", "COM"]).is_some();
+    let (heads, _) = line.rsplit_once(':').filter(|_| !is_comment())?;
+    heads.split(':').find_map(|head| {
+        let head = head.trim_end_matches("{LITERAL}");
+        let name = head.rsplit(|c| !is_word(c) && c != '-').next()?;
+        let suffixes = prefixes
+            .iter()
+            .filter_map(|it| name.strip_prefix(it.as_ref()));
+        let suffix = suffixes
+            .filter(|suffix| Check::SUFFIXES.contains(suffix) || suffix.starts_with("-COUNT-"))
+            .min_by_key(|suffix| suffix.len())?;
+        name.strip_suffix(suffix)
+    })
 }
 
 /// The function that a line of IR starts to define.

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
+use bstr::ByteSlice;
 
 use super::checks::{self, Rewritten, Subject};
 use super::tools::Releases;
@@ -267,14 +268,28 @@ impl Trial<'_, '_> {
         );
         let Rewritten {
             source: new,
+            ownership,
             notes,
             doubts,
         } = written?;
+        // A later round finds the same things, but on lines that have moved.
+        let gist = |text: &str| match text.strip_prefix("line ") {
+            Some(rest) => rest.trim_start_matches(char::is_numeric).to_owned(),
+            None => text.to_owned(),
+        };
         for (known, more) in [(&mut self.notes, notes), (&mut self.doubts, doubts)] {
-            let fresh = Vec::from_iter(more.into_iter().filter(|it| !known.contains(it)));
-            known.extend(fresh);
+            for text in more {
+                if !known.iter().any(|other| gist(other) == gist(&text)) {
+                    known.push(text);
+                }
+            }
         }
-        Ok(Edit { file, old, new })
+        Ok(Edit {
+            file,
+            old,
+            new,
+            ownership,
+        })
     }
 
     /// An edit that `follows_run` was worked out from the last run, and so from the file as it was then.
@@ -297,8 +312,10 @@ impl Trial<'_, '_> {
             return Err(Refusal::Saved.about(&edit.file).into());
         }
         if edit.new == edit.old {
-            let why = format!("{name} is already up to date, so the failure has another cause");
-            return Err(why.into());
+            let cause = self.cause();
+            let why =
+                format!("{name} is already up to date, so the failure has another cause{cause}");
+            return Err([&[why], &self.doubts[..]].concat().join("\n").into());
         }
         // `--mend` may reword an `--implicit-check-not`, and guards the script itself.
         if follows_run && path == real(&self.test.file()) {
@@ -320,6 +337,41 @@ impl Trial<'_, '_> {
         (self.latest.as_ref()).unwrap_or(&self.bench.outcomes[self.index].result)
     }
 
+    /// Why the last run failed, to end a sentence with.
+    fn cause(&self) -> String {
+        let cause = self.result().cause().map(|cause| match cause.kind {
+            // Its message says only how the command ended.
+            CauseKind::Error => format!(": {} ({})", cause.message.trim_end(), cause.summary),
+            _ => format!(": {}", cause.message.trim_end()),
+        });
+        cause.unwrap_or_default() + &self.failing_line().unwrap_or_default()
+    }
+
+    /// The check that failed, if the test had it before any edit, with its line there.
+    fn failing_line(&self) -> Option<String> {
+        let cause = self
+            .result()
+            .cause()
+            .filter(|it| it.kind == CauseKind::Mismatch)?;
+        let place = cause.place.as_ref()?;
+        let current = fs::read(&place.file).ok()?;
+        let check = current.lines().nth(place.line?.checked_sub(1)?)?;
+        let is_same = |(_, line): &(usize, &[u8])| *line == check;
+        let earlier = (1..place.line?)
+            .zip(current.lines())
+            .filter(is_same)
+            .count();
+        let original = self
+            .transaction
+            .original(&real(&place.file))
+            .unwrap_or(&current);
+        let (number, _) = (1..).zip(original.lines()).filter(is_same).nth(earlier)?;
+        Some(format!(
+            "\nthe check that fails is line {number}: `{}`",
+            check.trim().as_bstr()
+        ))
+    }
+
     /// `obstacle` is what stopped the next round, if there was to be one.
     fn still_failing(&self, obstacle: &str) -> String {
         let result = self.result();
@@ -329,16 +381,11 @@ impl Trial<'_, '_> {
         let place = step
             .and_then(|step| step.number)
             .map(|line| format!(" at line {line}"));
-        let cause = result.cause().map(|cause| match cause.kind {
-            // Its message says only how the command ended.
-            CauseKind::Error => format!(": {} ({})", cause.message.trim_end(), cause.summary),
-            _ => format!(": {}", cause.message.trim_end()),
-        });
         let first = format!(
             "the edit was undone, since the test's verdict with it is {}{}{}",
             result.verdict.code(),
             place.unwrap_or_default(),
-            cause.unwrap_or_default()
+            self.cause()
         );
         let reasons = [first.as_str(), obstacle]
             .into_iter()
@@ -369,14 +416,19 @@ fn with_subject<T>(
     releases: &Releases,
     work: impl FnOnce(&Subject<'_>) -> T,
 ) -> T {
-    let environment = &test.config.environment;
+    let options = test
+        .config
+        .environment
+        .get("FILECHECK_OPTS")
+        .map(String::as_str);
+    let model = ready.model(test);
     work(&Subject {
         path: &test.file(),
         source,
-        script: &ready.script,
+        skipped: &super::skipped_calls(&ready.script, &ready.expansion, &model, options),
         expansion: &ready.expansion,
-        model: &ready.model(test),
-        filecheck_options: environment.get("FILECHECK_OPTS").map(String::as_str),
+        model: &model,
+        filecheck_options: options,
         bench,
         releases,
     })

@@ -16,7 +16,7 @@ use super::text::escape;
 use targets::Target;
 
 pub(super) fn rewrite(job: &Job<'_>) -> Result<Vec<String>, String> {
-    let mut table = Table::new();
+    let mut table = Table::new(job);
     let checked = coverage::checked(job);
     for (run, output) in job.runs.iter().zip(job.outputs) {
         let target = Target::of(run, job)?;
@@ -53,7 +53,7 @@ pub(super) fn rewrite(job: &Job<'_>) -> Result<Vec<String>, String> {
         job,
         enumerators: Enumerators::new(job),
     };
-    layout::splice(job, &table, writer)
+    Ok(layout::splice(job, &table, writer))
 }
 
 #[derive(Clone)]
@@ -111,10 +111,6 @@ impl Writer for AssemblyWriter<'_> {
                 ),
             }));
         }
-    }
-
-    fn keep(&mut self, line: &str, in_function: bool) -> Option<String> {
-        (!in_function || !layout::is_generated(self.job, line)).then(|| line.to_owned())
     }
 }
 

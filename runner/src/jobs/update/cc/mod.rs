@@ -19,7 +19,7 @@ use syntax_tree::Definition;
 
 pub(super) fn rewrite(job: &Job<'_>) -> Result<Vec<String>, String> {
     let (table, writer) = ir::read(job)?;
-    let (mut splicer, lines) = Splicer::new(job, &table, writer)?;
+    let (mut splicer, lines) = Splicer::new(job, &table, writer);
     match job.options.has(Switch::GeneratedFunctions) {
         true => splicer.at_end(&lines),
         false => above_definitions(job, &mut splicer, &lines)?,
@@ -36,10 +36,10 @@ fn above_definitions<'a>(
     let runs = prefix_lists(job.runs);
     let mut owes_globals = job.options.globals() != Globals::None;
     for line in lines {
-        if line.protection.is_none() {
-            if job.owns(line.text) || line.text.trim_start() == "//." {
-                continue;
-            }
+        if line.is_generated {
+            continue;
+        }
+        if !line.is_closed {
             let mut written = HashSet::new();
             for function in definitions.get(&line.number).into_iter().flatten() {
                 // The line may be one of an included file.
@@ -47,11 +47,6 @@ fn above_definitions<'a>(
                 if !is_here || !is_selected(job, function)? || !written.insert(&function.symbol) {
                     continue;
                 }
-                while splicer
-                    .out
-                    .pop_if(|last| last.trim_start() == "//")
-                    .is_some()
-                {}
                 if std::mem::take(&mut owes_globals) {
                     splicer.writer.before_functions(&mut splicer.out);
                 }

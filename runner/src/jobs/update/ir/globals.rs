@@ -128,7 +128,11 @@ impl<'a> Definitions<'a> {
         variables: &mut GlobalVariables,
     ) -> Vec<(usize, String)> {
         let prefix = scope.last().map_or("", String::as_str);
-        let Some(Some(definitions)) = self.0.get(&(prefix, kind)) else {
+        let Some(Some(definitions)) = self
+            .0
+            .get(&(prefix, kind))
+            .filter(|_| !job.is_frozen(prefix))
+        else {
             return Vec::new();
         };
         let mut namer = Namer::new(

@@ -15,7 +15,7 @@ use super::header::{Globals, Switch};
 use super::job::Job;
 use super::layout::{self, Writer};
 use super::merge::{Block, Body, Table};
-use super::text::{Check, called_name, defined_function, split_digits};
+use super::text::{Check, called_name, defined_function};
 use super::tools::Release;
 use function::Function;
 use globals::Definitions;
@@ -23,14 +23,14 @@ use variables::{GlobalVariables, Namer};
 
 pub(super) fn rewrite(job: &Job<'_>) -> Result<Vec<String>, String> {
     let (table, writer) = read(job)?;
-    layout::splice(job, &table, writer)
+    Ok(layout::splice(job, &table, writer))
 }
 
 /// The functions in the outputs, and what writes their checks.
 pub(super) fn read<'a>(job: &'a Job<'a>) -> Result<(Table<'a, Function>, IrWriter<'a>), String> {
     let options = job.options;
     let mut globals = GlobalVariables::default();
-    let mut table = Table::new();
+    let mut table = Table::new(job);
     let mut definitions = Definitions::default();
     for (run, output) in job.runs.iter().zip(job.outputs) {
         let functions = function::all_in(output, options)?;
@@ -49,7 +49,6 @@ pub(super) fn read<'a>(job: &'a Job<'a>) -> Result<(Table<'a, Function>, IrWrite
         definitions,
         globals,
         old_checks: old_checks(job),
-        dropped_last: false,
     };
     Ok((table, writer))
 }
@@ -71,7 +70,7 @@ fn old_checks<'a>(job: &Job<'a>) -> OldChecks<'a> {
     if job.options.has(Switch::ResetNames) || job.options.format == Format::Clang {
         return found;
     }
-    let parse = |line: &&'a str| Check::under(line, &job.prefixes);
+    let parse = |line: &&'a str| Check::under(line, job.prefixes);
     let checks: Vec<Option<Check<'a>>> = job.lines.iter().map(parse).collect();
     let blocks = checks.chunk_by(|this, next| match (this, next) {
         (Some(this), Some(next)) => this.prefix == next.prefix && next.suffix != "-LABEL",
@@ -105,7 +104,6 @@ pub(super) struct IrWriter<'a> {
     definitions: Definitions<'a>,
     globals: GlobalVariables,
     old_checks: OldChecks<'a>,
-    dropped_last: bool,
 }
 
 impl IrWriter<'_> {
@@ -124,7 +122,7 @@ impl IrWriter<'_> {
             out.push(format!("{start}: Function Attrs: {}", function.attributes));
         }
         let signature = function.checked_signature(self.job);
-        let signature = namer.code(&[&signature], &[]).concat();
+        let signature = namer.signature(&signature);
         let label = match options.version {
             2.. => format!("{start}-LABEL: define {}@{spelled}", function.result),
             _ if options.has(Switch::Signature) => {
@@ -181,24 +179,6 @@ impl Writer for IrWriter<'_> {
         }
     }
 
-    fn keep(&mut self, line: &str, in_function: bool) -> Option<String> {
-        // Between functions, a check is taken to be generated if it names a global or a variable,
-        // or follows one that was.
-        let is_about_globals = self.dropped_last || line.contains('@') || line.contains("[[");
-        self.dropped_last = match in_function {
-            true => layout::is_generated(self.job, line),
-            false => line.trim_start() == ";." || (is_about_globals && self.job.owns(line)),
-        };
-        let text = line.trim_start();
-        let indent = match text.len() < line.len() {
-            true if text.starts_with("#dbg_") && self.job.release >= Release(21) => "    ",
-            true if is_switch_case(text) && self.job.options.version >= 7 => "    ",
-            true => "  ",
-            false => "",
-        };
-        (!self.dropped_last).then(|| format!("{indent}{text}"))
-    }
-
     fn before_functions(&mut self, out: &mut Vec<String>) {
         (self.definitions).write(globals::BEFORE_FUNCTIONS, self.job, &mut self.globals, out);
     }
@@ -206,14 +186,4 @@ impl Writer for IrWriter<'_> {
     fn after_functions(&mut self, out: &mut Vec<String>) {
         (self.definitions).write(globals::AFTER_FUNCTIONS, self.job, &mut self.globals, out);
     }
-}
-
-/// Such as `i8 3, label %three`.
-fn is_switch_case(text: &str) -> bool {
-    let value = || {
-        let (width, rest) = split_digits(text.strip_prefix('i')?);
-        let (value, rest) = split_digits(rest.strip_prefix(' ')?);
-        Some(!width.is_empty() && !value.is_empty() && rest.starts_with(", label %"))
-    };
-    value().unwrap_or(false)
 }

@@ -85,8 +85,17 @@ impl<'a> Namer<'a> {
         self.own
     }
 
+    pub fn signature(&mut self, line: &str) -> String {
+        // The body may use any argument.
+        self.patterns(&[line], &[], true).concat()
+    }
+
     /// Lines of a function as patterns, with the names of the `old` patterns where they fit.
     pub fn code(&mut self, lines: &[&str], old: &[&str]) -> Vec<String> {
+        self.patterns(lines, old, false)
+    }
+
+    fn patterns(&mut self, lines: &[&str], old: &[&str], are_used_later: bool) -> Vec<String> {
         let code = match self.job.options.has(Switch::Comments) {
             true => scan::without_predecessors,
             false => scan::without_comment,
@@ -98,6 +107,13 @@ impl<'a> Namer<'a> {
         let version = self.job.options.version;
         let lines: Vec<_> = lines.iter().map(|line| scan::code(line, version)).collect();
         lines.iter().for_each(|pieces| self.observe(pieces));
+        let mentions = lines.iter().flat_map(|pieces| values(pieces)).map(key);
+        let mentions = Vec::from_iter(mentions);
+        self.tell_apart(
+            mentions
+                .iter()
+                .chain(mentions.iter().filter(|_| are_used_later)),
+        );
         let renamed = if old.is_empty() {
             HashMap::new()
         } else {
@@ -145,6 +161,37 @@ impl<'a> Namer<'a> {
             } else if self.variable(&key).is_none() {
                 let variable = Variable::new(value, self.job);
                 self.own.insert(key, variable);
+            }
+        }
+    }
+
+    /// Two values may get one variable, as `%1` and `%tmp1` do. The scripts let that be, and it does
+    /// no harm unless the first is mentioned again. Then the second gets another name.
+    fn tell_apart<'k>(&mut self, mentions: impl Iterator<Item = &'k Key>) {
+        let known = (self.inherited.iter().copied().flatten()).chain(&self.own);
+        let mut names: HashSet<String> = known.clone().map(|(_, it)| it.name.clone()).collect();
+        let defined = known.filter(|(_, variable)| variable.is_defined);
+        let mut seen: HashSet<Key> = defined.map(|(key, _)| key.clone()).collect();
+        // For each name, the values that these lines define under it, in order.
+        let mut holders: HashMap<String, Vec<&Key>> = HashMap::new();
+        for key in mentions {
+            let Some(name) = self.variable(key).map(|it| it.name.clone()) else {
+                continue;
+            };
+            let namesakes = holders.entry(name).or_default();
+            if seen.insert(key.clone()) {
+                namesakes.push(key);
+                continue;
+            }
+            let later = namesakes
+                .iter()
+                .position(|it| *it == key)
+                .map_or(0, |at| at + 1);
+            for other in namesakes.split_off(later) {
+                let variable = self.own.get_mut(other).expect("these lines define it");
+                while !names.insert(variable.name.clone()) {
+                    variable.name.push('_');
+                }
             }
         }
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use litrun_shell::commands::Output;
+use litrun_shell::commands::{Call, Output};
 use regex::Regex;
 
 use crate::jobs::update::plan::Run;
@@ -37,6 +37,14 @@ pub(super) enum Printed {
 }
 
 impl Printed {
+    pub fn lines(&self) -> impl Iterator<Item = &str> {
+        let lines = match self {
+            Self::Lines(lines) => lines,
+            Self::Complaint(line) => std::slice::from_ref(line),
+        };
+        lines.iter().map(String::as_str)
+    }
+
     pub fn is_empty(&self) -> bool {
         matches!(self, Self::Lines(lines) if lines.is_empty())
     }
@@ -53,9 +61,7 @@ pub(super) fn each(
     // A symbol that is set before each statement shows whose output follows, unless another command
     // eats it. A label would do, but it resets what some targets remember of the last instruction.
     let has_markers = !disassembles && run.stages().len() == 1;
-    let shows_output = mc.output == Output::Pipe
-        && mc.option("filetype") != Some("null")
-        && mc.option("o").is_none_or(|file| file == "-");
+    let shows_output = shows_output(mc);
     let mut printed = vec![Printed::Lines(Vec::new()); statements.len()];
     let mut batches: Vec<Range<usize>> = Vec::from_iter(Some(0..statements.len()));
     while !batches.is_empty() {
@@ -104,6 +110,24 @@ pub(super) fn each(
         }
     }
     Ok(printed)
+}
+
+fn shows_output(mc: &Call) -> bool {
+    mc.output == Output::Pipe
+        && mc.option("filetype") != Some("null")
+        && mc.option("o").is_none_or(|file| file == "-")
+}
+
+/// Why checks in the order of the statements may not match what the RUN line prints.
+pub(in crate::jobs::update) fn doubt(run: &Run<'_>) -> Option<String> {
+    let mc = &run.stages()[0];
+    (mc.errors == Output::Pipe && shows_output(mc)).then(|| {
+        run.error(
+            "under `2>&1`, llvm-mc's errors and its output do not come in the order of the \
+             statements. Add -filetype=null to check the errors alone, and check the output in \
+             another RUN line",
+        )
+    })
 }
 
 /// The pipeline, reading a batch in place of the test. Statements may be wrong on purpose, so it

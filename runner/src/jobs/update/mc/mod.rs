@@ -7,21 +7,25 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
 use indexmap::{IndexMap, IndexSet};
+use litrun_checks::ownership::Owner;
 
 use super::asm::Enumerators;
 use super::coverage;
+use super::header::Switch;
 use super::job::{Job, Line};
 use super::layout::UnusedPrefixes;
+use super::survey::{self, Scope, Survey};
 use super::text::{Check, escape};
 use super::tools::Release;
 use assemble::Printed;
+pub(super) use assemble::doubt;
 
 pub(super) fn rewrite(job: &Job<'_>, notes: &mut Vec<String>) -> Result<Vec<String>, String> {
-    let (mut lines, unused) = UnusedPrefixes::split_off(job)?;
+    let (mut lines, unused) = UnusedPrefixes::split_off(job);
     let old_checks = old_checks(job, &lines);
     let template = arrange::from_template(job.lines)?;
     if let Some(statements) = &template {
-        lines = with_statements(job, &lines, statements);
+        lines = with_statements(&lines, statements);
     }
     let statements: Vec<&str> = (lines.iter().map(|line| line.text))
         .filter(|text| is_statement(job, text))
@@ -44,30 +48,68 @@ pub(super) fn rewrite(job: &Job<'_>, notes: &mut Vec<String>) -> Result<Vec<Stri
     };
     let mut sort_keys = HashMap::new();
     let mut index = 0;
-    for line in &lines {
-        let is_separator = template.is_none() && line.text.trim_start() == job.comment;
-        if line.protection.is_some() || !(is_separator || job.owns(line.text)) {
-            writer.out.push(line.text.to_owned());
-        }
-        if !is_statement(job, line.text) {
+    for paragraph in lines.chunk_by(|_, next| !is_statement(job, next.text)) {
+        let (first, below) = (paragraph[0], &paragraph[1..]);
+        if !is_statement(job, first.text) {
+            writer.keep(paragraph);
             continue;
         }
         let outputs: Vec<&Printed> = printed.iter().map(|all| &all[index]).collect();
         index += 1;
-        if line.protection.is_none() {
-            writer.statement(line.text, &outputs)?;
+        match first.is_closed {
+            true => writer.keep(paragraph),
+            false => writer.statement(first, below, &outputs)?,
         }
         if job.comment == "#" {
-            sort_keys.extend(disassembly(&outputs).map(|key| (line.text, key)));
+            sort_keys.extend(disassembly(&outputs).map(|key| (first.text, key)));
         }
     }
-    if writer.used.is_empty() {
+    if writer.used.is_empty() && job.survey.kept_prefixes.is_empty() {
         return Err(job.runs[0].error("llvm-mc printed nothing for the statements of the test"));
     }
     notes.extend(writer.notes());
     let mut out = arrange::paragraphs(job, writer.out, &sort_keys);
     unused.write(job, &writer.used, &mut out);
     Ok(out)
+}
+
+/// Finds the lines that this format could have written: under each statement, one check for each
+/// prefix, and the `-NEXT` checks that go on from it. A template or `--unique` adds statements.
+pub(super) fn claim<'a>(scope: &Scope<'a>, survey: &mut Survey<'a>) {
+    let has_template = matches!(arrange::from_template(scope.lines), Ok(Some(_)));
+    let is_unique = scope.options.has(Switch::Unique);
+    let arranges = has_template || is_unique || scope.options.has(Switch::Sort);
+    let mut statements = HashSet::new();
+    // Under a statement, whether each prefix's last check was generated.
+    let mut under: Option<HashMap<&str, bool>> = None;
+    for (index, &line) in scope.lines.iter().enumerate() {
+        let is_remark = line.trim_start().starts_with([';', '#', '/']);
+        let mut is_arranged = false;
+        if is_statement(scope, line) {
+            under = Some(HashMap::new());
+            let is_repeated = !statements.insert(line);
+            is_arranged = !is_remark && (has_template || (is_unique && is_repeated));
+        } else if line.is_empty() {
+            under = None;
+            let next = scope.lines[index..].iter().find(|it| !it.is_empty());
+            let is_above = statements.is_empty() && !next.is_some_and(|it| is_statement(scope, it));
+            is_arranged = arranges && !is_above;
+        } else if let Some(under) = &mut under
+            && let Some(check) = Check::under(line, scope.prefixes).filter(|it| it.suffix != "-NOT")
+        {
+            let is_generated = matches!(
+                (check.suffix, under.get(check.prefix)),
+                ("", None) | ("-NEXT", None | Some(true))
+            );
+            under.insert(check.prefix, is_generated);
+            if is_generated {
+                survey.claim(scope, index, check.prefix);
+            }
+        }
+        if is_arranged {
+            survey.owners[index] = Owner::Job;
+        }
+    }
 }
 
 /// The instructions that have no check just under them.
@@ -82,30 +124,21 @@ pub(super) fn unchecked<'a>(lines: &[&'a str], prefixes: &[String]) -> Vec<&'a s
 }
 
 /// Whether the line is for llvm-mc, and not a comment or a check.
-fn is_statement(job: &Job<'_>, line: &str) -> bool {
+fn is_statement(scope: &Scope<'_>, line: &str) -> bool {
     let text = line.trim_start();
-    !text.is_empty() && !text.starts_with(job.comment) && Check::parse(line).is_none()
+    !text.is_empty() && !text.starts_with(scope.comment) && Check::parse(line).is_none()
 }
 
-/// The comments at the top of the test, and then each of a template's statements.
-fn with_statements<'a>(
-    job: &Job<'_>,
-    lines: &[Line<'a>],
-    statements: &'a [String],
-) -> Vec<Line<'a>> {
+/// The comments of the test, and then each of a template's statements.
+fn with_statements<'a>(lines: &[Line<'a>], statements: &'a [String]) -> Vec<Line<'a>> {
     let mut kept = lines.to_vec();
-    kept.truncate(
-        lines
-            .iter()
-            .take_while(|line| !is_statement(job, line.text))
-            .count(),
-    );
-    while kept.pop_if(|line| line.text.is_empty()).is_some() {}
+    kept.retain(|line| !line.is_generated);
     let texts = statements.iter().flat_map(|statement| ["", statement]);
     kept.extend(texts.map(|text| Line {
         text,
         number: 0,
-        protection: None,
+        is_generated: false,
+        is_closed: false,
     }));
     kept
 }
@@ -115,7 +148,7 @@ fn old_checks<'a>(job: &Job<'_>, lines: &[Line<'a>]) -> HashSet<(&'a str, &'a st
     let mut found = HashSet::new();
     let mut statement = None;
     for line in lines {
-        match Check::under(line.text, &job.prefixes) {
+        match Check::under(line.text, job.prefixes) {
             Some(check) => found.extend(statement.map(|text| (text, check.prefix))),
             None if is_statement(job, line.text) => statement = Some(line.text),
             None if line.text.is_empty() => statement = None,
@@ -147,10 +180,74 @@ struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    /// `outputs` has what each RUN line prints for the statement.
-    fn statement(&mut self, text: &'a str, outputs: &[&Printed]) -> Result<(), String> {
-        let chosen = self.choose(outputs);
+    /// Copies lines of the test, but for its old checks and their list of unused prefixes.
+    fn keep(&mut self, lines: &[Line<'_>]) {
+        let is_old = |line: &Line<'_>| {
+            line.is_generated && !line.text.is_empty() && !is_statement(self.job, line.text)
+        };
+        let kept = Vec::from_iter(lines.iter().filter(|line| !is_old(line)));
+        self.out
+            .extend(kept.iter().map(|line| line.text.to_owned()));
+    }
+
+    /// Writes a statement and the lines `below` it, with new checks in the place of the old.
+    /// `outputs` has what each RUN line prints for it.
+    fn statement(
+        &mut self,
+        statement: Line<'a>,
+        below: &[Line<'a>],
+        outputs: &[&Printed],
+    ) -> Result<(), String> {
+        let job = self.job;
+        let under = Vec::from_iter(below.iter().take_while(|line| !line.text.is_empty()));
+        let mut is_settled = vec![false; outputs.len()];
+        for (index, run) in job.runs.iter().enumerate() {
+            for line in &under {
+                let Some(check) = Check::under(line.text, &run.prefixes) else {
+                    continue;
+                };
+                if check.suffix != "-NOT" {
+                    is_settled[index] |= job.is_frozen(check.prefix);
+                } else if survey::matches_any(check.pattern, outputs[index].lines()) {
+                    return Err(format!(
+                        "line {} forbids what `{}` now prints",
+                        line.number,
+                        statement.text.trim()
+                    ));
+                }
+            }
+        }
+        self.out.push(statement.text.to_owned());
         let statement_line = self.out.len();
+        let place = under.iter().position(|line| line.is_generated).unwrap_or(0);
+        self.keep(&below[..place]);
+        self.checks(statement.text, statement_line, outputs, &is_settled)?;
+        for line in &below[place..] {
+            self.keep(&[*line]);
+            let has_moved = self.out.len() - statement_line + statement.number != line.number;
+            if has_moved
+                && line.text.contains("@LINE-")
+                && Check::under(line.text, job.frozen).is_some()
+            {
+                return Err(format!(
+                    "line {} is for a RUN line that is skipped here, and new checks would move it \
+                     from the line that its `@LINE` means",
+                    line.number
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// A RUN line `is_settled` if it has checks for the statement that must stay.
+    fn checks(
+        &mut self,
+        text: &'a str,
+        statement_line: usize,
+        outputs: &[&Printed],
+        is_settled: &[bool],
+    ) -> Result<(), String> {
+        let chosen = self.choose(outputs, is_settled);
         for &(prefix, printed) in &chosen {
             let start = format!("{} {prefix}", self.job.comment);
             self.used
@@ -175,10 +272,11 @@ impl<'a> Writer<'a> {
                 }
             }
         }
-        for (run, printed) in self.job.runs.iter().zip(outputs) {
+        for ((run, printed), &is_settled) in self.job.runs.iter().zip(outputs).zip(is_settled) {
             let had_checks = (run.prefixes.iter()).any(|it| self.old_checks.contains(&(text, it)));
             let is_checked = chosen.iter().any(|(prefix, _)| run.enables(prefix));
             let gaps = match (printed.is_empty(), is_checked) {
+                _ if is_settled => continue,
                 (true, _) if had_checks => &mut self.silent,
                 (true, _) | (false, true) => continue,
                 (false, false) if had_checks || self.job.is_new => {
@@ -198,13 +296,20 @@ impl<'a> Writer<'a> {
 
     /// The prefixes to check a statement under: those on which all their RUN lines agree, unless a
     /// more widely shared one covers one of those lines.
-    fn choose<'p>(&self, outputs: &[&'p Printed]) -> Vec<(&'a String, &'p Printed)> {
+    fn choose<'p>(
+        &self,
+        outputs: &[&'p Printed],
+        is_settled: &[bool],
+    ) -> Vec<(&'a String, &'p Printed)> {
         let mut users: IndexMap<&String, Vec<usize>> = IndexMap::new();
         for (index, run) in self.job.runs.iter().enumerate() {
             for prefix in &run.prefixes {
                 users.entry(prefix).or_default().push(index);
             }
         }
+        users.retain(|prefix, runs| {
+            !self.job.is_frozen(prefix) && !runs.iter().any(|&run| is_settled[run])
+        });
         users.retain(|_, runs| runs.iter().all(|&run| outputs[run] == outputs[runs[0]]));
         users.sort_by_cached_key(|_, runs| Reverse(runs.len()));
         let mut covered = HashSet::new();

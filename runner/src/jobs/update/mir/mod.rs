@@ -5,14 +5,14 @@ mod registers;
 
 use super::format::Format;
 use super::header::{Options, Switch};
-use super::job::{Job, Protection};
+use super::job::Job;
 use super::merge::{Body, Table, prefix_lists};
 use super::text::{is_word, split_while};
 use super::tools::Release;
-use placement::{Role, Site};
+use placement::Site;
 
 pub(super) fn rewrite(job: &Job<'_>) -> Result<Vec<String>, String> {
-    let mut table = Table::new();
+    let mut table = Table::new(job);
     for (run, output) in job.runs.iter().zip(job.outputs) {
         let mut functions = functions(output, job.release);
         if functions.is_empty() {
@@ -24,7 +24,7 @@ pub(super) fn rewrite(job: &Job<'_>) -> Result<Vec<String>, String> {
         table.add(run, &functions);
     }
     let runs = prefix_lists(job.runs);
-    splice(job, |site, out| {
+    Ok(splice(job, |site, out| {
         for (index, block) in table.blocks(site.function, &runs).iter().enumerate() {
             if index > 0 {
                 let indent = indentation(out.last().map_or("", String::as_str));
@@ -32,39 +32,34 @@ pub(super) fn rewrite(job: &Job<'_>) -> Result<Vec<String>, String> {
             }
             block.body.write(job, block.prefix, site, out);
         }
-    })
+    }))
 }
 
 /// The test without its old checks, and with what `write` adds at each function.
 pub(super) fn splice<'a>(
     job: &Job<'a>,
     mut write: impl FnMut(&Site<'a>, &mut Vec<String>),
-) -> Result<Vec<String>, String> {
-    let lines = job.body()?;
+) -> Vec<String> {
+    let lines = job.body();
     let texts: Vec<&str> = lines.iter().map(|line| line.text).collect();
-    let mut out = vec![job.header()];
-    for (line, Role { in_function, site }) in lines.iter().zip(placement::roles(&texts)) {
-        let is_enabled = line.protection != Some(Protection::Disabled);
-        if let Some(site) = site.filter(|it| is_enabled && job.options.selects(it.function)) {
-            write(&site, &mut out);
-        }
-        if !in_function || line.protection.is_some() || !is_stale(job, line.text) {
-            out.push(line.text.to_owned());
+    let mut sites = placement::sites(&texts);
+    // Comments below the old checks stay below the new ones.
+    for index in 0..lines.len() {
+        let above = (0..index)
+            .rev()
+            .take_while(|&it| sites[index].is_some() && placement::is_comment_or_blank(texts[it]));
+        if let Some(first) = above.filter(|&it| lines[it].is_generated).last() {
+            sites.swap(first, index);
         }
     }
-    Ok(out)
-}
-
-fn is_stale(job: &Job<'_>, line: &str) -> bool {
-    // Before LLVM 21, the script removes every comment, and even the checks of other RUN lines.
-    let drops_comments = job.release < Release(21) && job.options.format == Format::Mir;
-    job.owns(line)
-        || match line.trim_start() {
-            ";" => true,
-            text => {
-                text.starts_with(';') && drops_comments && !job.is_mixed && !job.is_others(line)
-            }
+    let mut out = vec![job.header()];
+    for (line, site) in lines.iter().zip(sites) {
+        if let Some(site) = site.filter(|it| !line.is_closed && job.options.selects(it.function)) {
+            write(&site, &mut out);
         }
+        out.extend((!line.is_generated).then(|| line.text.to_owned()));
+    }
+    out
 }
 
 /// The function that a `name:` line introduces.
@@ -92,9 +87,11 @@ fn indentation(line: &str) -> &str {
     split_while(line, |c| c == ' ').0
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 struct MachineFunction<'a> {
     fixed_stack: Vec<&'a str>,
+    printed: Vec<&'a str>,
+    /// The same lines, with variables for their registers.
     body: Vec<String>,
     /// The positions in `body` before which a filter has left out lines.
     gaps: Vec<usize>,
@@ -102,7 +99,8 @@ struct MachineFunction<'a> {
 
 impl Body for MachineFunction<'_> {
     fn absorb(&mut self, other: &Self) -> bool {
-        self == other
+        (&self.fixed_stack, &self.body, &self.gaps)
+            == (&other.fixed_stack, &other.body, &other.gaps)
     }
 }
 
@@ -125,21 +123,23 @@ impl<'a> MachineFunction<'a> {
             .skip(1)
             .take_while(|line| line.starts_with(' '))
             .collect();
-        let body = registers::name_all(body, release);
+        let (printed, body) = (body.to_vec(), registers::name_all(body, release));
         let gaps = Vec::new();
         Some((
             name,
             Self {
                 fixed_stack,
+                printed,
                 body,
                 gaps,
             },
         ))
     }
 
-    /// The labels of blocks always stay.
+    /// Filters go by what llc printed, and not by the names of variables. The labels of blocks stay.
     fn filter(&mut self, options: &Options) -> Result<(), String> {
-        for (line, is_kept) in options.judge(std::mem::take(&mut self.body))? {
+        let named = std::mem::take(&mut self.body);
+        for ((_, is_kept), line) in options.judge(&self.printed)?.into_iter().zip(named) {
             if is_kept || placement::is_block_label(&line) {
                 self.body.push(line);
             } else if self.gaps.last() != Some(&self.body.len()) {

@@ -5,15 +5,6 @@ use std::collections::HashSet;
 use super::{function_name, indentation, starts_body};
 use crate::jobs::update::text::{defined_function, is_word, split_while};
 
-/// What a line of the test is to the checks.
-#[derive(Default)]
-pub(super) struct Role<'a> {
-    /// Old checks are removed only from functions and YAML documents.
-    pub in_function: bool,
-    /// The checks that go just before this line.
-    pub site: Option<Site<'a>>,
-}
-
 #[derive(Clone, Copy)]
 pub(in crate::jobs::update) struct Site<'a> {
     pub function: &'a str,
@@ -23,10 +14,10 @@ pub(in crate::jobs::update) struct Site<'a> {
     pub in_only_block: bool,
 }
 
-/// One role for each line.
-pub(super) fn roles<'a>(lines: &[&'a str]) -> Vec<Role<'a>> {
+/// For each line, the checks that go just before it.
+pub(super) fn sites<'a>(lines: &[&'a str]) -> Vec<Option<Site<'a>>> {
     let single_blocks = single_block_functions(lines);
-    let mut roles: Vec<Role<'a>> = lines.iter().map(|_| Role::default()).collect();
+    let mut sites = vec![None; lines.len()];
     let find = |from: usize, wanted: &dyn Fn(&str) -> bool| {
         (from..lines.len())
             .find(|&index| wanted(lines[index]))
@@ -54,19 +45,16 @@ pub(super) fn roles<'a>(lines: &[&'a str]) -> Vec<Role<'a>> {
             continue;
         }
         let code = lines.get(find(at, &|line| !is_comment_or_blank(line)));
-        if let Some(role) = roles.get_mut(at) {
-            role.site = function.map(|function| Site {
+        if let Some(site) = sites.get_mut(at) {
+            *site = function.map(|function| Site {
                 function,
                 indentation: code.map_or("", |line| indentation(line)),
                 in_only_block,
             });
         }
-        roles[start..end]
-            .iter_mut()
-            .for_each(|role| role.in_function = true);
         start = end + 1;
     }
-    roles
+    sites
 }
 
 fn plain_ir_function(line: &str) -> Option<&str> {
@@ -93,6 +81,6 @@ fn is_block_preamble(line: &str) -> bool {
     is_property || is_block_label(line) || is_comment_or_blank(line)
 }
 
-fn is_comment_or_blank(line: &str) -> bool {
-    line.is_empty() || line.trim_start_matches(' ').starts_with(';')
+pub(super) fn is_comment_or_blank(line: &str) -> bool {
+    line.is_empty() || line.trim_start().starts_with(';')
 }

@@ -6,6 +6,7 @@ use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
+use litrun_checks::ownership::Trespass;
 use rustix::fs::{Access, XattrFlags};
 
 use crate::support::atomic;
@@ -13,6 +14,7 @@ use crate::support::atomic;
 /// Why a file was left as it is.
 #[derive(Debug)]
 pub(in crate::jobs::update) enum Refusal {
+    Trespass(Trespass),
     Saved,
     Unconfirmed,
     ReadOnly,
@@ -32,6 +34,7 @@ impl Refusal {
     pub fn about(&self, file: &Path) -> String {
         let file = file.display();
         match self {
+            Self::Trespass(trespass) => format!("{file}: {trespass}"),
             Self::Saved => format!("{file} was saved by someone else meanwhile"),
             Self::Unconfirmed => {
                 format!("{file} holds an edit that another run of litrun has not yet confirmed")

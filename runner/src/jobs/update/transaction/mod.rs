@@ -7,6 +7,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use litrun_checks::ownership::Ownership;
+
 pub(super) use file::{Refusal, is_saved_since};
 pub(super) use journal::Journal;
 use journal::Record;
@@ -19,6 +21,8 @@ pub(crate) struct Edit {
     /// The contents that the edit was made from. A file that no longer has them is not written.
     pub old: Vec<u8>,
     pub new: Vec<u8>,
+    /// What the job owns of `old`. An edit that changes anything else is not written.
+    pub ownership: Ownership,
 }
 
 /// Undone when it is dropped, unless it was committed.
@@ -53,6 +57,7 @@ impl<'a> Transaction<'a> {
     }
 
     fn try_write(&mut self, edit: Edit) -> Result<(), Refusal> {
+        (edit.ownership.check(&edit.old, &edit.new)).map_err(Refusal::Trespass)?;
         let path = fs::canonicalize(&edit.file)?;
         let found = file::replaceable(&path)?;
         let known = self.changes.iter().position(|change| change.path == path);
@@ -85,6 +90,12 @@ impl<'a> Transaction<'a> {
     pub fn files(&self) -> impl Iterator<Item = &Path> {
         let written = self.changes.iter().filter(|it| it.edited != it.original);
         written.map(|change| change.path.as_path())
+    }
+
+    /// What a file that it has written held before. The path has no symbolic link.
+    pub fn original(&self, path: &Path) -> Option<&[u8]> {
+        let change = self.changes.iter().find(|change| change.path == path)?;
+        Some(&change.original)
     }
 
     /// Fails if someone has saved a file since it was written.
