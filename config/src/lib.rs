@@ -3,11 +3,14 @@
 //! This crate is a part of `litrun`, which pins its exact version. It offers
 //! no stable API: everything in it is hidden and may change in any release.
 #![doc(hidden)]
+#![forbid(unsafe_code)]
 
+mod build_tree;
 mod environment;
 mod error;
 mod lit;
 mod load;
+mod local_configs;
 mod locate;
 mod model;
 mod scratch;

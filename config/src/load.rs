@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use litrun_python::{paths, pattern};
 
+use crate::error::Cause;
 use crate::lit::{LitSuite, LitSuites};
+use crate::local_configs::{self, LocalConfigs};
 use crate::locate::{self, SuiteFile};
 use crate::toml::TomlSuite;
 use crate::toolchain::commands::BUILT_IN_TOOLS;
@@ -32,7 +34,8 @@ struct Loaded {
 }
 
 enum Source {
-    Profile,
+    /// The suite before the command line is applied, and its local configs.
+    Profile(Arc<Suite>, Box<LocalConfigs>),
     Toml(TomlSuite),
     Lit(Box<LitSuite>),
 }
@@ -69,8 +72,9 @@ impl Loader {
             None => real_root,
         };
         if !self.suites.contains_key(&key) {
-            let loaded = self.load(root, file)?;
-            self.suites.insert(key.clone(), loaded);
+            let loaded = self.load(root, file);
+            self.check_not_interrupted()?;
+            self.suites.insert(key.clone(), loaded?);
         }
         Ok(Some((self.suites[&key].suite.clone(), relative)))
     }
@@ -79,16 +83,19 @@ impl Loader {
         let working_dir = path
             .ancestors()
             .find(|folder| *folder == self.options.working_dir);
-        working_dir
+        let root = working_dir
             .or_else(|| path.ancestors().find(|folder| folder.is_dir()))
-            .unwrap_or(path)
+            .unwrap_or(path);
+        // A local config holds for all below it, wherever the run starts.
+        local_configs::outermost(&self.options, root).unwrap_or(root)
     }
 
     fn load(&mut self, root: &Path, file: Option<SuiteFile>) -> Result<Loaded, Error> {
         let (suite, source) = match file {
             None => {
                 let suite = profile::suite(&self.options, root, &mut self.messages)?;
-                (Arc::new(suite), Source::Profile)
+                let suite = Arc::new(suite);
+                (suite.clone(), Source::Profile(suite, Box::default()))
             }
             Some(SuiteFile::Toml(name)) => {
                 let toml = TomlSuite::load(&self.options, &root.join(name), &mut self.messages)?;
@@ -100,7 +107,7 @@ impl Loader {
             }
         };
         let has_profile = match &source {
-            Source::Profile => true,
+            Source::Profile(..) => true,
             Source::Toml(toml) => toml.extends_llvm,
             Source::Lit(_) => false,
         };
@@ -197,35 +204,29 @@ impl Loader {
             .values_mut()
             .find(|loaded| Arc::ptr_eq(&loaded.suite, suite));
         let config = match loaded.map(|loaded| &mut loaded.source) {
-            None => {
-                return Err(Error(format!(
-                    "the suite '{}' came from another loader",
-                    suite.name
-                )));
-            }
-            Some(Source::Profile) => {
-                self.disclose_local_config(&suite.source_root.join(folder));
-                return Ok(suite.config.clone());
-            }
-            Some(Source::Toml(toml)) => toml.config_of(folder),
-            Some(Source::Lit(lit)) => self.lit.config_of(lit, folder, &mut self.messages)?,
+            None => Err(Cause::ForeignSuite(suite.name.clone()).into()),
+            Some(Source::Profile(profile, local)) => local.config_of(
+                &self.options,
+                &mut self.lit,
+                profile,
+                folder,
+                &mut self.messages,
+            ),
+            Some(Source::Toml(toml)) => Ok(toml.config_of(folder)),
+            Some(Source::Lit(lit)) => self.lit.config_of(lit, folder, &mut self.messages),
         };
+        self.check_not_interrupted()?;
+        let config = config?;
         Ok(self.overrides.apply(&self.options, config))
     }
 
-    /// A folder copied out of a lit suite keeps its local config, which has no parent here.
-    fn disclose_local_config(&mut self, folder: &Path) {
-        let files = ["lit.local.cfg", "lit.local.cfg.py"].map(|name| folder.join(name));
-        if let Some(file) = files.iter().find(|file| file.exists()) {
-            self.messages.push(Message {
-                level: crate::Level::Warning,
-                origin: None,
-                text: format!(
-                    "{} is not read, as there is no lit.cfg above it; using the LLVM profile",
-                    file.display()
-                ),
-            });
+    /// Fails once the run is interrupted. What a config made of that, and said of it, means nothing.
+    pub fn check_not_interrupted(&mut self) -> Result<(), Error> {
+        if (self.options.host.as_ref()).is_some_and(|host| host.is_cancelled()) {
+            self.messages.clear();
+            return Err(Cause::Interrupted.into());
         }
+        Ok(())
     }
 
     /// The size of each parallelism group that the loaded configurations declared.

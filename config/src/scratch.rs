@@ -13,6 +13,20 @@ use rustix::fs::Access;
 use crate::environment::variable;
 use crate::{Error, Options, Suite, SuiteConfig};
 
+/// Why litrun has nowhere to write.
+#[derive(Debug, Clone, thiserror::Error)]
+pub(crate) enum ScratchError {
+    #[error("cannot use {} as the scratch folder: {}", .0.display(), .1)]
+    Named(PathBuf, Arc<io::Error>),
+    #[error("no scratch folder can be used; set XDG_CACHE_HOME to a folder of your own{}", each_on_a_line(.0))]
+    NoneUsable(Vec<(PathBuf, Arc<io::Error>)>),
+}
+
+fn each_on_a_line(refusals: &[(PathBuf, Arc<io::Error>)]) -> String {
+    let line = |(folder, why): &(PathBuf, _)| format!("\n  {}: {why}", folder.display());
+    refusals.iter().map(line).collect()
+}
+
 impl Suite {
     /// A suite that has no build tree.
     pub(crate) fn in_scratch(
@@ -80,22 +94,17 @@ pub fn user_folder(options: &Options) -> Result<PathBuf, Error> {
         let folder = real_path(&options.working_dir.join(named)).join("litrun");
         return match fs::create_dir_all(&folder) {
             Ok(()) => Ok(folder),
-            Err(why) => Err(Error::new(format!(
-                "cannot use {} as the scratch folder: {why}",
-                folder.display()
-            ))),
+            Err(why) => Err(ScratchError::Named(folder, Arc::new(why)).into()),
         };
     }
-    let mut refusals = String::new();
+    let mut refusals = Vec::new();
     for folder in candidates(options) {
         match claim(&folder, user) {
             Ok(()) => return Ok(folder),
-            Err(why) => refusals += &format!("\n  {}: {why}", folder.display()),
+            Err(why) => refusals.push((folder, Arc::new(why))),
         }
     }
-    Err(Error(format!(
-        "no scratch folder can be used; set XDG_CACHE_HOME to a folder of your own{refusals}"
-    )))
+    Err(ScratchError::NoneUsable(refusals).into())
 }
 
 /// Where the user's folder may be, best first.

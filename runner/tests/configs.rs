@@ -69,10 +69,12 @@ fn pass_env_lets_a_variable_through_in_every_kind_of_suite() {
 
 #[test]
 fn a_suites_own_updaters_are_said_not_to_run() {
-    let suite =
-        finding("found()\nif lit_config.update_tests:\n    lit_config.test_updaters.append(print)");
+    let suite = finding(
+        "found()\nif lit_config.update_tests:\n    import concurrent.futures\n    lit_config.test_updaters.append(print)",
+    );
     suite
-        .run("--update-tests .")
+        .run("--no-python --update-tests .")
+        .exits(0)
         .complains("lit_config.test_updaters");
     assert_eq!(suite.run(".").stderr, "");
 }

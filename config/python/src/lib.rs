@@ -3,6 +3,7 @@
 //! This crate is a part of `litrun`, which pins its exact version. It offers
 //! no stable API: everything in it is hidden and may change in any release.
 #![doc(hidden)]
+#![forbid(unsafe_code)]
 
 pub mod host;
 mod interpreter;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::LitError;
 use crate::environment::find_program;
 use crate::locate::site_template;
 use crate::toolchain::probe;
@@ -117,12 +118,11 @@ impl Checkout {
     /// The text that CMake would have written.
     pub fn site_config(&self, options: &Options, toolchain: &Toolchain) -> Result<String, Error> {
         let (llvm, ptxas) = (&toolchain.llvm.clone()?, toolchain.ptxas.clone()?);
-        let failed = |path: &Path, why: std::io::Error| Error(format!("{}: {why}", path.display()));
-        let template =
-            fs::read_to_string(&self.template).map_err(|why| failed(&self.template, why))?;
+        let template = fs::read_to_string(&self.template)
+            .map_err(|why| LitError::file(&self.template, why))?;
         let build = scratch::exec_root(options, &self.project_root)?;
         // clang's config makes a file there.
-        fs::create_dir_all(build.join("test")).map_err(|why| failed(&build, why))?;
+        fs::create_dir_all(build.join("test")).map_err(|why| LitError::file(&build, why))?;
 
         let mut variables: Variables = DEFAULTS
             .map(|(name, value)| (name.into(), value.into()))

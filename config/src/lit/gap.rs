@@ -20,7 +20,7 @@ pub(crate) enum GapKind {
     Unsupported,
     /// A limit of steps, time, depth or size, which an endless config reaches too. The load failed.
     Limit,
-    /// An import of a module that the evaluator lacks. The load failed.
+    /// An import of a package that a real Python may have installed. The load failed.
     MissingModule,
     /// The same, but the config caught the error or only asked for the module, and went on.
     CaughtImport,

@@ -5,6 +5,7 @@
 
 mod checkout;
 mod cpython;
+mod error;
 mod evaluated;
 mod gap;
 
@@ -17,7 +18,8 @@ pub use cpython::{
     Call, FinishedTest, PythonCode, PythonMetric, PythonResult, PythonTest, TestMarks, TestRequest,
     WorkerEvent,
 };
-use cpython::{PythonSuite, Pythons};
+use cpython::{NoPython, PythonSuite, Pythons};
+pub(crate) use error::LitError;
 use evaluated::{EvaluatedSuite, Evaluator, Start};
 use gap::{Gap, GapKind};
 
@@ -54,12 +56,17 @@ enum InPython {
 }
 
 /// Why Python does not have a suite.
-#[derive(Clone)]
-enum Refusal {
+#[derive(Debug, Clone, thiserror::Error)]
+pub(crate) enum Refusal {
+    #[error("--no-python was given")]
     Forbidden,
-    Missing(String),
+    #[error(transparent)]
+    Missing(NoPython),
     /// The Python's name, and the error that the config ended in.
+    #[error("{0} cannot load the suite: {1}")]
     Failed(String, Error),
+    #[error("Python could not load this folder either")]
+    FailedInFolder,
 }
 
 /// What the evaluator made of a root or a folder. The user has seen none of it yet.
@@ -172,7 +179,7 @@ impl LitSuites {
     ) -> Evaluation<Arc<SuiteConfig>> {
         self.evaluate(|evaluator, said| match &mut suite.evaluated {
             Some(evaluated) => evaluator.config_of(evaluated, folder, said),
-            None => Err(Error::new("only Python can load this suite")),
+            None => Err(LitError::OnlyInPython.into()),
         })
     }
 
@@ -198,13 +205,14 @@ impl LitSuites {
                 return Ok(None);
             }
         };
-        // Python is about to start the same servers.
-        self.evaluator.abandon(&suite.file);
         let is_stopped = cause.result.is_err() && cause.main_gap().is_some();
-        if is_stopped {
-            // And to make the same files. They stay as long as the evaluator's result may be used.
-            self.evaluator.undo(&suite.file);
-        }
+        let config = suite.file.clone();
+        let cannot_run_again = |cause| LitError::CannotRunAgain {
+            config: config.clone(),
+            cause: Arc::new(cause),
+        };
+        // Python is about to start the same servers, and to change the same files.
+        let first_run = self.evaluator.undo(&suite.file).map_err(cannot_run_again)?;
         let (name, mut said) = (python.name(), Vec::new());
         let catch_up = || {
             let mut loaded = (self.pythons).load(python, &suite.file, &suite.start, &mut said)?;
@@ -219,6 +227,9 @@ impl LitSuites {
             Ok((loaded, Some(config)))
         };
         let caught_up: Result<_, Error> = catch_up();
+        if caught_up.is_err() || first_run.has_run_a_program {
+            first_run.restore().map_err(cannot_run_again)?;
+        }
         if let Err(why) = &caught_up
             && !is_stopped
         {
@@ -240,7 +251,9 @@ impl LitSuites {
         why: &Error,
         messages: &mut Vec<Message>,
     ) -> Option<Arc<SuiteConfig>> {
+        self.evaluator.set_second_run(true);
         let evaluation = self.evaluate_folder(suite, folder);
+        self.evaluator.set_second_run(false);
         evaluation.result.as_ref().ok()?;
         let text = format!(
             "Python cannot load this folder, so litrun's evaluator does, and its tests may lack features: {why}"
@@ -270,13 +283,11 @@ impl LitSuite {
         let has_gap = evaluation.main_gap().is_some();
         messages.extend(evaluation.messages);
         let refusal = match &self.in_python {
-            InPython::Refused(refusal) => refusal.to_string(),
-            _ => "Python could not load this folder either".to_owned(),
+            InPython::Refused(refusal) => refusal.clone(),
+            _ => Refusal::FailedInFolder,
         };
         let value = evaluation.result.map_err(|error| match has_gap {
-            true => Error::new(format!(
-                "{error}\nThis config needs a real Python, but {refusal}"
-            )),
+            true => LitError::NeedsPython(error, refusal.clone()).into(),
             false => error,
         })?;
         for gap in &evaluation.gaps {
@@ -330,16 +341,6 @@ impl<T> Evaluation<T> {
         Message {
             origin,
             ..Message::new(Level::Note, format!("{reason}; using {python}"))
-        }
-    }
-}
-
-impl std::fmt::Display for Refusal {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        match self {
-            Self::Forbidden => out.write_str("--no-python was given"),
-            Self::Missing(why) => out.write_str(why),
-            Self::Failed(python, why) => write!(out, "{python} cannot load the suite: {why}"),
         }
     }
 }

@@ -13,7 +13,8 @@ use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use self::schema::{Profile, Source, Text};
+pub(crate) use self::schema::TomlError;
+use self::schema::{Profile, Text, TomlFile};
 use self::settings::{Context, SUITE_ROOT};
 pub use self::starter::STARTER_TOML;
 use crate::toolchain::commands::{literal, quoted};
@@ -38,7 +39,7 @@ impl TomlSuite {
     ) -> Result<Self, Error> {
         let file = options.working_dir.join(file);
         let root = file.parent().expect("a file is inside a folder");
-        let source = Source::read(&file)?;
+        let source = TomlFile::read(&file)?;
         let (header, settings) = source.parse()?;
         let groups: BTreeMap<_, _> = (header.parallelism_groups.into_iter())
             .map(|(name, size)| (name, size.get()))

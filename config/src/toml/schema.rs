@@ -73,16 +73,29 @@ pub(super) enum Shell {
     Bash,
 }
 
+/// Why a `litrun.toml` cannot be used.
+#[derive(Debug, Clone, thiserror::Error)]
+pub(crate) enum TomlError {
+    #[error("cannot read {}: {}", .0.display(), .1)]
+    Unreadable(PathBuf, std::sync::Arc<std::io::Error>),
+    #[error("{}:{line}: {what}", file.display())]
+    Invalid {
+        file: PathBuf,
+        line: usize,
+        what: String,
+    },
+}
+
 /// The text of a `litrun.toml`.
-pub(super) struct Source {
+pub(super) struct TomlFile {
     file: PathBuf,
     text: String,
 }
 
-impl Source {
+impl TomlFile {
     pub fn read(file: &Path) -> Result<Self, Error> {
         let bytes = std::fs::read(file)
-            .map_err(|error| Error(format!("cannot read {}: {error}", file.display())))?;
+            .map_err(|error| TomlError::Unreadable(file.into(), error.into()))?;
         let source = Self {
             file: file.into(),
             text: String::from_utf8_lossy(&bytes).into_owned(),
@@ -116,7 +129,8 @@ impl Source {
     fn error(&self, offset: usize, what: impl Display) -> Error {
         let before = self.text.bytes().take(offset);
         let line = 1 + before.filter(|&byte| byte == b'\n').count();
-        Error(format!("{}:{line}: {what}", self.file.display()))
+        let (file, what) = (self.file.clone(), what.to_string());
+        TomlError::Invalid { file, line, what }.into()
     }
 
     fn toml_error(&self, error: &::toml::de::Error) -> Error {

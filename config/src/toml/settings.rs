@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::schema::{Settings, Shell, Source, Text};
+use super::schema::{Settings, Shell, Text, TomlFile};
 use crate::environment::{find_program, prepend_to_path, variable};
 use crate::toolchain::commands::{self, literal};
 use crate::{Error, Options, Substitution, SuiteConfig, TestFormat};
@@ -15,7 +15,7 @@ pub(super) const SUITE_ROOT: &str = "%{suite-root}";
 /// What all the tables of one file share.
 pub(super) struct Context<'a> {
     pub options: &'a Options,
-    pub source: &'a Source,
+    pub source: &'a TomlFile,
     pub root: &'a Path,
     pub groups: &'a BTreeMap<String, usize>,
 }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::ToolError;
 use super::commands::{key, literal, quoted};
 use super::{Llvm, probe};
 use crate::environment::{find_program, variable};
@@ -51,7 +52,7 @@ pub(crate) fn drivers<'a>(
 pub(crate) fn abi_triples(
     target: Option<&str>,
     host: Option<&str>,
-) -> Result<[(&'static str, String); 3], String> {
+) -> Result<[(&'static str, String); 3], ToolError> {
     let itanium = target.map(itanium_triple).transpose()?;
     let microsoft = target.map(microsoft_triple).transpose()?;
     let host = host.map(itanium_triple).transpose()?;
@@ -70,9 +71,9 @@ pub(crate) fn abi_triples(
 }
 
 /// Each `%std_cxx…` with its flag, given the value of [`STANDARD_GROUP`].
-pub(crate) fn standards(group: Option<&str>) -> Result<Vec<(String, String)>, String> {
+pub(crate) fn standards(group: Option<&str>) -> Result<Vec<(String, String)>, ToolError> {
     let group = group.map_or(Ok(0), |group| group.trim().parse::<i64>());
-    let group = group.map_err(|_| format!("{STANDARD_GROUP} is not a number"))?;
+    let group = group.map_err(|_| ToolError::NotANumber(STANDARD_GROUP))?;
     let choose = |(range, standards): (&str, &[&str])| {
         let standard = standards[group.rem_euclid(standards.len() as i64) as usize];
         (format!("%std_cxx{range}"), format!("-std=c++{standard}"))
@@ -127,7 +128,7 @@ pub(super) fn add_to_profile(
     let triple = Some(llvm.default_triple.as_str());
     let triples = abi_triples(triple, triple).into_iter().flatten();
     added.extend(triples.map(|(name, value)| key(name, value)));
-    let standards = standards(variable(options, STANDARD_GROUP)).map_err(Error)?;
+    let standards = standards(variable(options, STANDARD_GROUP))?;
     added.extend(
         standards
             .into_iter()
@@ -138,14 +139,17 @@ pub(super) fn add_to_profile(
 }
 
 /// The architecture, the vendor and the system without its version.
-fn fields<'a>(triple: &'a str, abi: &str) -> Result<[&'a str; 3], String> {
+fn fields<'a>(triple: &'a str, abi: &'static str) -> Result<[&'a str; 3], ToolError> {
     match triple.split('-').collect::<Vec<_>>()[..] {
         [architecture, vendor, system, ..] => Ok([
             architecture,
             vendor,
             system.split('.').next().unwrap_or(system),
         ]),
-        _ => Err(format!("Could not turn '{triple}' into {abi} ABI triple")),
+        _ => Err(ToolError::ShortTriple {
+            triple: triple.to_owned(),
+            abi,
+        }),
     }
 }
 
@@ -157,7 +161,7 @@ pub(crate) fn with_four_fields(triple: &str) -> String {
     }
 }
 
-pub(crate) fn itanium_triple(triple: &str) -> Result<String, String> {
+pub(crate) fn itanium_triple(triple: &str) -> Result<String, ToolError> {
     let fields = fields(triple, "Itanium")?;
     Ok(if fields[2].eq_ignore_ascii_case("windows") {
         fields.join("-") + "-gnu"
@@ -166,7 +170,7 @@ pub(crate) fn itanium_triple(triple: &str) -> Result<String, String> {
     })
 }
 
-pub(crate) fn microsoft_triple(triple: &str) -> Result<String, String> {
+pub(crate) fn microsoft_triple(triple: &str) -> Result<String, ToolError> {
     let [architecture, vendor, system] = fields(triple, "MS")?.map(str::to_lowercase);
     Ok(if system == "windows" && triple.ends_with("-msvc") {
         triple.to_owned()

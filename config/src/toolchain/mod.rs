@@ -2,6 +2,7 @@
 
 pub(crate) mod clang;
 pub(crate) mod commands;
+mod error;
 pub(crate) mod features;
 pub(crate) mod overrides;
 pub(crate) mod probe;
@@ -16,6 +17,7 @@ mod version;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+pub(crate) use self::error::ToolError;
 use crate::{Error, Message, Options};
 
 /// The tools of one LLVM.

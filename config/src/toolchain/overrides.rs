@@ -1,5 +1,6 @@
 //! The `-D` parameters and variables that LLVM's lit config obeys, for suites that have none.
 
+use super::ToolError;
 use super::commands::{self, BUILT_IN_TOOLS, NOT_AFTER, NOT_BEFORE, whole_word};
 use crate::environment::{self, variable};
 use crate::{Error, Options, Substitution, SuiteConfig, TestFormat};
@@ -79,9 +80,13 @@ fn in_place_of(tool: &str, command: String) -> Option<Substitution> {
 }
 
 fn switch(name: &str, value: Option<&str>) -> Result<Option<bool>, Error> {
-    let read = |text| {
-        environment::switch(text)
-            .ok_or_else(|| Error(format!("{name} must be 1 or 0, not '{text}'")))
+    let read = |text: &str| {
+        environment::switch(text).ok_or_else(|| {
+            Error::from(ToolError::NotASwitch {
+                name: name.to_owned(),
+                value: text.to_owned(),
+            })
+        })
     };
     value.map(read).transpose()
 }

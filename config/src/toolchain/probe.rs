@@ -26,6 +26,14 @@ pub(crate) struct Answer {
     pub stderr: String,
 }
 
+/// A program that gave no answer.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("`{command}` failed: {complaint}")]
+pub(crate) struct ProbeError {
+    command: String,
+    complaint: String,
+}
+
 #[derive(Serialize, Deserialize)]
 struct Entry {
     key: String,
@@ -55,18 +63,17 @@ impl<'a> Question<'a> {
     }
 
     /// The answer, or why there is none.
-    pub fn ask(&self, options: &Options) -> Result<Answer, String> {
+    pub fn ask(&self, options: &Options) -> Result<Answer, ProbeError> {
         let why = match self.recall_or_run(options) {
             Ok(answer) if (self.is_answer)(&answer) => return Ok(answer),
             Ok(failure) => format!("exit status {} {}", failure.status, failure.stderr),
             Err(error) => error.to_string(),
         };
         let (program, arguments) = (self.program.display(), self.arguments.join(" "));
-        Err(format!(
-            "`{program} {}` failed: {}",
-            arguments.replace('\n', " ").trim_end(),
-            why.trim()
-        ))
+        Err(ProbeError {
+            command: format!("{program} {}", arguments.replace('\n', " ").trim_end()),
+            complaint: why.trim().to_owned(),
+        })
     }
 
     fn recall_or_run(&self, options: &Options) -> io::Result<Answer> {
@@ -115,7 +122,7 @@ pub(crate) fn output(
     options: &Options,
     program: &Path,
     arguments: &[&str],
-) -> Result<String, String> {
+) -> Result<String, ProbeError> {
     Ok(Question::new(program, arguments).ask(options)?.stdout)
 }
 

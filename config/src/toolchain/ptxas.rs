@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::Ptxas;
+use super::ToolError;
 use super::commands::quoted;
 use super::probe::{self, Question};
 use crate::environment::{self, find_program, variable};
@@ -18,7 +19,8 @@ const RETIRED_GPUS: &str = "20 21 30 32 35 37 50 52 53 60 61 62 70 72 101 101a 1
 /// What comes before the newest PTX version, in ptxas's refusal of a later one.
 const NEWEST_PTX_LABEL: &str = "current version is '";
 
-const HOW_TO_GET_ONE: &str = "NVIDIA's PyPI package nvidia-cuda-nvcc-cu12 has a CUDA 12 ptxas";
+pub(super) const HOW_TO_GET_ONE: &str =
+    "NVIDIA's PyPI package nvidia-cuda-nvcc-cu12 has a CUDA 12 ptxas";
 
 /// What ptxas is wanted for.
 #[derive(Clone, Copy, PartialEq)]
@@ -41,17 +43,18 @@ pub(super) fn find(
         .or_else(|| variable(options, VARIABLE).map(|path| (VARIABLE, Path::new(path))));
 
     let objection = |ptxas: &Ptxas| {
-        let ((major, minor), path) = (ptxas.release, ptxas.path.display());
-        (user == User::Checkout && ptxas.limits().is_some()).then(|| {
-            format!("{path} is from CUDA {major}.{minor}, which rejects the sm_60 and sm_70 GPUs that LLVM's config and tests name")
-        })
+        (user == User::Checkout && ptxas.limits().is_some())
+            .then(|| PtxasError::TooNew(ptxas.path.clone(), ptxas.release))
     };
 
     let ptxas = if let Some((source, path)) = named {
         let ptxas = locate(path)
-            .ok_or_else(|| format!("there is no program at {}", path.display()))
+            .ok_or_else(|| PtxasError::Missing(path.to_owned()))
             .and_then(|path| describe(options, path, messages))
-            .map_err(|why| Error(format!("{source}: {why}. {HOW_TO_GET_ONE}")))?;
+            .map_err(|cause| ToolError::Ptxas {
+                named_by: source,
+                cause,
+            })?;
         if let Some(why) = objection(&ptxas) {
             messages.push(Message::new(
                 Level::Warning,
@@ -82,18 +85,31 @@ pub(super) fn find(
     Ok(Some(ptxas))
 }
 
+/// Why a program will not do as the ptxas.
+#[derive(Debug, Clone, thiserror::Error)]
+pub(crate) enum PtxasError {
+    #[error("there is no program at {}", .0.display())]
+    Missing(PathBuf),
+    #[error(transparent)]
+    Probe(#[from] probe::ProbeError),
+    #[error("`{} --version` names no CUDA release", .0.display())]
+    NoRelease(PathBuf),
+    #[error("{} is from CUDA {}.{}, which rejects the sm_60 and sm_70 GPUs that LLVM's config and tests name", .0.display(), (.1).0, (.1).1)]
+    TooNew(PathBuf, (u32, u32)),
+}
+
 fn describe(
     options: &Options,
     path: PathBuf,
     messages: &mut Vec<Message>,
-) -> Result<Ptxas, String> {
+) -> Result<Ptxas, PtxasError> {
     let banner = probe::output(options, &path, &["--version"])?;
-    let release = version_after("release ", &banner)
-        .ok_or_else(|| format!("`{} --version` names no CUDA release", path.display()))?;
+    let release =
+        version_after("release ", &banner).ok_or_else(|| PtxasError::NoRelease(path.clone()))?;
     let mut features = BTreeSet::from(["ptxas".to_owned()]);
     features.extend(versions_up_to("ptxas-", 9, release));
 
-    let mut do_without = |lost: &str, why: String| {
+    let mut do_without = |lost: &str, why: probe::ProbeError| {
         let text = format!("{why}; whatever needs the features {lost} is skipped in this run");
         messages.push(Message::new(Level::Alert, text));
         String::new()

@@ -1,4 +1,4 @@
-//! Chooses one LLVM: `--llvm-bin`, then `llc` on `PATH`, then the newest that is installed.
+//! Chooses one LLVM: `--llvm-bin`, the launcher's build, `llc` on `PATH`, or the newest installed.
 
 use std::cmp::Reverse;
 use std::fs;
@@ -6,20 +6,24 @@ use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use super::ToolError;
 use super::{Llvm, commands, probe};
+use crate::build_tree::BuildTree;
 use crate::environment::{self, find_program};
 use crate::{Error, Level, Message, Options, scratch};
 
 /// The first LLVM that reads `ptr`, which all current IR is written with.
 const FIRST_WITH_OPAQUE_POINTERS: u32 = 15;
 
-const HOW_TO_GET_ONE: &str = "Install LLVM (on Debian or Ubuntu, `sudo apt-get install llvm-19`), \
-                              or pass the folder that holds llc as --llvm-bin DIR";
-
 pub(super) fn find(options: &Options, messages: &mut Vec<Message>) -> Result<Llvm, Error> {
-    let (llvm, aside) = match &options.llvm_bin {
-        Some(folder) => (named(options, folder)?, String::new()),
-        None => on_path(options)?,
+    let build = BuildTree::of_launcher(options).filter(BuildTree::is_of_llvm);
+    let (llvm, aside) = match (&options.llvm_bin, build) {
+        (Some(folder), _) => (named(options, folder)?, String::new()),
+        (None, Some(BuildTree(folder))) if !folder.join("bin/llc").is_file() => {
+            return Err(ToolError::NoLlcInBuild(folder).into());
+        }
+        (None, Some(BuildTree(folder))) => (named(options, &folder.join("bin"))?, String::new()),
+        (None, None) => on_path(options)?,
     };
     let (version, folder) = (&llvm.version, llvm.bin_dir.display());
     let text = format!("using LLVM {version} from {folder}{aside}");
@@ -30,10 +34,7 @@ pub(super) fn find(options: &Options, messages: &mut Vec<Message>) -> Result<Llv
 fn named(options: &Options, folder: &Path) -> Result<Llvm, Error> {
     let bin_dir: PathBuf = options.working_dir.join(folder).components().collect();
     if !bin_dir.join("llc").is_file() {
-        let folder = folder.display();
-        return Err(Error(format!(
-            "--llvm-bin {folder}: there is no llc in that folder. {HOW_TO_GET_ONE}"
-        )));
+        return Err(ToolError::NoLlcInFolder(folder.to_owned()).into());
     }
     Llvm::in_folder(options, &bin_dir)
 }
@@ -45,8 +46,7 @@ fn on_path(options: &Options) -> Result<(Llvm, String), Error> {
         .map(|folder| options.working_dir.join(folder))
         .collect();
     let Some(llc) = find_program("llc", &environment, &options.working_dir) else {
-        let llvm = newest(options, &folders)
-            .ok_or_else(|| Error(format!("cannot find llc on PATH. {HOW_TO_GET_ONE}")))?;
+        let llvm = newest(options, &folders).ok_or(ToolError::NoLlcOnPath)?;
         return Ok((llvm, String::new()));
     };
     let bin_dir = home_of(&llc).expect("the link itself is named llc");

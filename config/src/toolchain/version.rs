@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use super::ToolError;
 use super::{Llvm, probe};
 use crate::{Error, Options};
 
@@ -39,13 +40,8 @@ impl Llvm {
     /// Asks the `llc` in `bin_dir`.
     pub(super) fn in_folder(options: &Options, bin_dir: &Path) -> Result<Self, Error> {
         let llc = bin_dir.join("llc");
-        let banner = probe::output(options, &llc, &["--version"]).map_err(Error)?;
-        Self::from_banner(bin_dir, &banner).ok_or_else(|| {
-            let llc = llc.display();
-            Error(format!(
-                "`{llc} --version` names no LLVM version; pass LLVM's folder as --llvm-bin DIR"
-            ))
-        })
+        let banner = probe::output(options, &llc, &["--version"]).map_err(ToolError::Probe)?;
+        Ok(Self::from_banner(bin_dir, &banner).ok_or(ToolError::NotLlvm(llc))?)
     }
 
     fn from_banner(bin_dir: &Path, banner: &str) -> Option<Self> {

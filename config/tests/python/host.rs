@@ -66,9 +66,9 @@ fn a_cancelled_load_ends_wherever_it_is_and_cannot_be_caught() {
         "subprocess.Popen('touch stop; exec cat', shell=True, stdin=-1, stdout=-1).stdout.read()",
     ] {
         let (tree, _) = hosted(&format!(
-            "import itertools, subprocess, time\ntry:\n    {code}\nexcept:\n    pass\n"
+            "import itertools, subprocess, time\ntry:\n    {code}\nexcept:\n    open('caught', 'w')\n"
         ));
-        let error = tree.error();
-        assert!(error.starts_with("lit.cfg:3: interrupted"), "{error}");
+        assert_eq!(tree.error().trim_end(), "interrupted");
+        assert!(!tree.options.working_dir.join("caught").exists());
     }
 }

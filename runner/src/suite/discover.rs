@@ -137,6 +137,7 @@ impl Walker<'_> {
         } else if source.exists() {
             self.named_file(&suite, in_suite, kind)?;
         }
+        self.loader.check_not_interrupted()?;
         self.relay_messages();
         if self.found.tests.len() == before {
             self.diagnostics.warning(format_args!(
@@ -151,8 +152,8 @@ impl Walker<'_> {
         let config = self
             .loader
             .config_of(suite, path.parent().unwrap_or(&path))?;
-        // The built-in profile, which has no source, always does.
-        let takes_any_file = self.takes_any_file || config.sources.is_empty();
+        // The built-in profile, which has no config file, always does.
+        let takes_any_file = self.takes_any_file || suite.config_file.is_none();
         match &config.format {
             Some(TestFormat::GoogleTest { .. }) => {
                 self.found
@@ -282,6 +283,7 @@ impl Walker<'_> {
             if suite.source_root.join(&start).is_dir() {
                 self.tree(&suite, &start)?;
             }
+            self.loader.check_not_interrupted()?;
             if self.found.tests.len() == before {
                 self.diagnostics.warning(format_args!(
                     "test suite '{}' contained no tests",

@@ -31,10 +31,13 @@ pub fn check_project(litrun: &Path, launcher: &Path) {
             .arg(format!("-DLITRUN={}", litrun.display())),
     )
     .exits(0);
+    // As llvm-lit is used: from outside the build, on a source folder.
+    Ran::of(command_in(&project, litrun).args(["--write-launcher", "build/llvm-lit"])).exits(0);
     let ways = [
         ("ninja", "-C build check-example", 2),
         ("ninja", "-C build check-example-tool", 1),
         ("ctest", "--test-dir build --verbose", 2),
+        ("python3", "build/llvm-lit -Dguest=CMake source/test/Tool", 1),
     ];
     for (program, arguments, tests) in ways {
         run(program, arguments)

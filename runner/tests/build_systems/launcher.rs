@@ -121,3 +121,76 @@ fn refuses_a_place_that_cannot_hold_it() {
     }
     Ran::of(litrun().arg("--version")).exits(0);
 }
+
+/// A checkout of LLVM, and a build of it whose `llc` fails. Only `llvm-lit` joins the two.
+fn checkout_and_build() -> Sandbox {
+    let script = "#!/usr/bin/env python3
+import os
+def path(p): return os.path.realpath(os.path.join(os.path.dirname(__file__), p))
+builtin_parameters = {'build_mode': 'mine'}
+builtin_parameters['config_map'] = {path('../../llvm/test/lit.cfg.py'): path('../test/lit.site.cfg.py')}
+if __name__=='__main__':
+    raise SystemExit('this is lit')
+";
+    let site = "assert lit_config.params['build_mode'] == 'mine'
+here = os.path.dirname(__file__)
+config.environment['PATH'] = here + '/../bin:' + os.environ['PATH']
+lit_config.load_config(config, here + '/../../llvm/test/' + 'lit.cfg.py')
+";
+    let llc = which::which("llc").unwrap();
+    let llc = format!(
+        "#!/bin/sh\n[ \"$1\" = --version ] && exec {} \"$1\"\nexit 1\n",
+        llc.display()
+    );
+    let main = format!("{LIT_CFG}config.test_source_root = os.path.dirname(__file__)");
+    Sandbox::bare(&[
+        ("llvm/test/lit.cfg.py", &main),
+        (
+            "llvm/test/lit.site.cfg.py.in",
+            "lit_config.load_config(config, '@LLVM_SOURCE_DIR@/test/lit.cfg.py')",
+        ),
+        ("llvm/test/a.test", "RUN: llc < /dev/null"),
+        ("loose.ll", "; RUN: llc < %s"),
+        ("build/CMakeCache.txt", "CMAKE_PROJECT_NAME:STATIC=LLVM\n"),
+        ("build/bin/llc", &llc),
+        ("build/bin/llvm-lit", script),
+        ("build/test/lit.site.cfg.py", site),
+    ])
+}
+
+#[test]
+fn tests_its_own_build_from_any_folder_and_in_place_of_llvm_lit() {
+    let sandbox = checkout_and_build();
+    sandbox.run("llvm/test/a.test loose.ll").exits(0);
+    for launcher in [
+        "build/litrun-lit",
+        "build/bin/llvm-lit",
+        "build/bin/llvm-lit",
+    ] {
+        sandbox
+            .run(&format!("--write-launcher {launcher}"))
+            .exits(0);
+        for (test, result) in [
+            ("llvm/test/a.test", "FAIL a.test"),
+            ("loose.ll", "FAIL loose.ll"),
+        ] {
+            Ran::of(command_in(&sandbox, sandbox.path(launcher)).arg(test)).gives(&[result]);
+        }
+    }
+}
+
+#[test]
+fn refuses_what_its_build_cannot_test() {
+    let sandbox = checkout_and_build();
+    for file in ["build/bin/llvm-lit", "build/bin/llc"] {
+        fs::remove_file(sandbox.path(file)).unwrap();
+    }
+    sandbox.run("--write-launcher build/lit").exits(0);
+    for (test, why) in [
+        ("llvm/test/a.test", "has no site config for"),
+        ("loose.ll", "has no bin/llc"),
+    ] {
+        let ran = Ran::of(command_in(&sandbox, sandbox.path("build/lit")).arg(test));
+        ran.exits(2).complains(why);
+    }
+}

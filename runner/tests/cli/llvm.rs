@@ -52,12 +52,46 @@ fn a_reproducer_needs_no_configuration_and_leaves_its_folder_clean() {
 }
 
 #[test]
-fn the_profile_says_that_it_reads_no_local_config() {
-    let folder = Sandbox::bare(&[("a.ll", "; RUN: true"), ("lit.local.cfg", "")]);
-    folder
-        .run(".")
-        .exits(0)
-        .complains("lit.local.cfg is not read");
+fn the_profile_obeys_local_configs_from_any_folder() {
+    let local = "config.unsupported = 'NVPTX' not in config.root.targets
+config.suffixes = ['.test']
+config.substitutions.append(('%word', 'one'))
+";
+    let lit_python = std::env::var("LIT_PYTHON_BIN").expect("see .ci/test") + "/python3";
+    // The second needs a real Python.
+    for more in ["", "import zlib\n"] {
+        let folder = Sandbox::bare(&[
+            ("outside.ll", "; RUN: true"),
+            ("copy/lit.local.cfg", &format!("{local}{more}")),
+            ("copy/ignored.ll", "; RUN: false"),
+            ("copy/sub/bad.test", "RUN: echo %word | grep two"),
+            (
+                "copy/sub/good.test",
+                "REQUIRES: nvptx-registered-target\nRUN: llc --version\nRUN: echo %word %ptxas | grep 'one /'",
+            ),
+            (
+                "copy/off/lit.local.cfg",
+                "config.unsupported = 'Z80' not in config.targets",
+            ),
+            ("copy/off/a.test", "RUN: false"),
+        ]);
+        let run = |from: &str, paths: &str| {
+            let mut command = folder.command(&format!("-j1 --order=lexical {paths}"));
+            crate::sandbox::Ran::of(
+                command
+                    .current_dir(folder.path(from))
+                    .env("LITRUN_PYTHON", &lit_python),
+            )
+        };
+        run("", ".").gives(&[
+            "UNSUPPORTED copy/off/a.test",
+            "FAIL copy/sub/bad.test",
+            "PASS copy/sub/good.test",
+            "PASS outside.ll",
+        ]);
+        run("copy/sub", "good.test ../ignored.ll")
+            .gives(&["FAIL ignored.ll", "PASS sub/good.test"]);
+    }
 }
 
 #[test]

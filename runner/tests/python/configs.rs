@@ -33,21 +33,41 @@ except Exception:
 }
 
 #[test]
-fn without_python_a_caught_import_warns_even_when_quiet() {
-    let sandbox = suite(CAUGHT_IMPORT, &[NEEDS_ZLIB, ("b.test", "RUN: :\n")]);
+fn without_python_what_every_python_has_is_an_error_even_if_caught() {
+    for line in [
+        "import xml.dom.minidom",
+        "from concurrent import futures",
+        "import importlib.util; importlib.util.find_spec('zlib')",
+        "import lit.BooleanExpression",
+        "'threading' in sys.modules",
+    ] {
+        let config = format!("try:\n    {line}\nexcept BaseException:\n    pass\n");
+        Ran::of(&mut without_python(&suite(&config, &[NEEDS_ZLIB]), "."))
+            .exits(2)
+            .gives(&[])
+            .complains("lit.cfg:6")
+            .complains("needs a real Python");
+    }
+}
+
+#[test]
+fn without_python_a_caught_import_of_a_package_warns_even_when_quiet() {
+    let config = CAUGHT_IMPORT.replace("import zlib", "import psutil");
+    let sandbox = suite(&config, &[NEEDS_ZLIB, ("b.test", "RUN: :\n")]);
     Ran::of(&mut without_python(&sandbox, "-q ."))
         .exits(0)
-        .complains("lit.cfg:6: warning: litrun has no Python module 'zlib'")
+        .complains("lit.cfg:6: warning: litrun has no Python module 'psutil'")
         .complains("no Python with the lit package was found");
 }
 
 #[test]
 fn a_suite_that_only_python_cannot_load_still_runs() {
-    let breaks = "try:\n    import zlib\n    zlib.nothing\nexcept ImportError:\n    pass\n";
+    let breaks = "try:\n    import psutil\n    psutil.nothing\nexcept ImportError:\n    pass\n";
     let passes = ("sub/a.test", "RUN: :\n");
     let in_root = suite(breaks, &[passes]);
     let in_folder = suite("", &[passes, ("sub/lit.local.cfg", breaks)]);
-    let after_moving = suite(CAUGHT_IMPORT, &[passes, ("sub/lit.local.cfg", breaks)]);
+    let moves = CAUGHT_IMPORT.replace("import zlib", "import psutil");
+    let after_moving = suite(&moves, &[passes, ("sub/lit.local.cfg", breaks)]);
     for sandbox in [in_root, in_folder, after_moving] {
         run(&sandbox, "-q .").exits(0).complains("warning: ");
         let ran = run(&sandbox, ".");

@@ -35,7 +35,7 @@ fn signal_when_hung(sandbox: &Sandbox, signal: Signal) -> Child {
     let mut litrun = command(sandbox, ".");
     let litrun = litrun
         .stdout(Stdio::null())
-        .stderr(Stdio::null())
+        .stderr(std::fs::File::create(sandbox.path("said")).unwrap())
         .spawn()
         .unwrap();
     eventually("no child was started", || sandbox.path("child").exists());
@@ -74,7 +74,7 @@ fn what_the_evaluator_began_is_not_in_pythons_way() {
     let config = "import subprocess
 os.mkdir('made')
 server = subprocess.Popen(['sleep', '900'])
-open('servers', 'a').write(f'{server.pid}\\n')
+os.system(f'echo {server.pid} >> servers')
 import atexit
 atexit.register(os.rmdir, 'made')
 ";
@@ -108,7 +108,7 @@ fn the_time_limit_ends_a_format_that_ignores_it() {
 config.test_format = Own()
 config.maxIndividualTestTime = 1
 ";
-    let sandbox = suite(subclass, &[("a.test", "RUN: sh -c 'sleep 900; :'\n")]);
+    let sandbox = suite(subclass, &[("a.test", "RUN: sh -c 'sleep 900; false'\n")]);
     run(&sandbox, ".").exits(1).gives(&["TIMEOUT a.test"]);
 }
 
@@ -116,9 +116,13 @@ config.maxIndividualTestTime = 1
 fn ctrl_c_ends_a_config_or_a_test_and_handlers_still_run() {
     let in_config = suite(&format!("{TIDIES_UP}{HANGS}"), &[]);
     let in_test = suite(&format!("{TIDIES_UP}{SCRIPTED}"), &[("a.test", HANGS)]);
-    for sandbox in [in_config, in_test] {
+    let caught = "try:\n    import psutil\nexcept ImportError:\n    sys.exit()\n";
+    let in_second_run = suite(&format!("{caught}{TIDIES_UP}{HANGS}"), &[]);
+    for sandbox in [in_config, in_second_run, in_test] {
         let status = signal_when_hung(&sandbox, Signal::INT).wait().unwrap();
         assert_eq!(status.code(), Some(130));
+        let said = sandbox.read("said");
+        assert!(!said.contains("warning"), "{said}");
         assert_eq!(sandbox.read("tidied"), "once");
         assert_child_ends(&sandbox);
     }
@@ -142,4 +146,55 @@ fn no_test_passes_once_python_has_gone() {
     run(&sandbox, ".")
         .exits(1)
         .gives(&["UNRESOLVED a.test", "UNRESOLVED b.test"]);
+}
+
+/// Every path below the sandbox, with its text if it has any.
+fn files_of(sandbox: &Sandbox) -> Vec<(std::path::PathBuf, Option<String>)> {
+    let entries = walkdir::WalkDir::new(sandbox.path("data")).sort_by_file_name();
+    let describe = |entry: walkdir::DirEntry| {
+        let name = entry.path().strip_prefix(sandbox.path("")).unwrap();
+        (name.to_owned(), std::fs::read_to_string(entry.path()).ok())
+    };
+    entries.into_iter().flatten().map(describe).collect()
+}
+
+#[test]
+fn a_config_that_moves_to_python_leaves_the_files_that_one_run_would() {
+    let files = [
+        ("a.test", "RUN: :\n"),
+        ("data/log", "the only copy"),
+        ("data/tree/deep/leaf", "leaf"),
+    ];
+    let changes = [
+        "open('history', 'a').write(open('log').read()); os.remove('log')",
+        "os.rename('log', 'old'); open('log', 'w').write('new')",
+        "shutil.copy('log', 'old'); open('log', 'w').write('new')",
+        "open('log', 'a').write(' and more')",
+        "os.symlink('log', 'link'); open('link', 'a').write('!')",
+        "os.makedirs('a/b'); shutil.copy('tree/deep/leaf', 'a/b'); shutil.rmtree('tree')",
+        "os.rename('tree', 'moved'); os.mkdir('tree'); open('moved/new', 'x').write('x')",
+        "os.path.exists('log') and (shutil.copy('log', 'history'), os.system('rm log'))",
+    ];
+    let caught = "try:\n    import psutil\nexcept ImportError:\n    pass\n";
+    for change in changes {
+        let after = |gap: &str| {
+            let config = format!("import shutil\nos.chdir('data')\n{change}\n{gap}");
+            let sandbox = suite(&config, &files);
+            run(&sandbox, "a.test").exits(0);
+            files_of(&sandbox)
+        };
+        let once = after("");
+        assert_eq!(after(super::GAP), once, "{change}");
+        assert_eq!(after(caught), once, "{change}");
+    }
+}
+
+#[test]
+fn a_config_whose_changes_cannot_be_undone_does_not_run_twice() {
+    let config = format!("open('large', 'a').write('x')\n{}", super::GAP);
+    let sandbox = suite(&config, &[("a.test", "RUN: :\n")]);
+    let large = std::fs::File::create(sandbox.path("large")).unwrap();
+    large.set_len(100 << 20).unwrap();
+    run(&sandbox, ".").exits(2).complains("cannot be put back");
+    assert_eq!(large.metadata().unwrap().len(), (100 << 20) + 1);
 }

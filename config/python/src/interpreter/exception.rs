@@ -199,7 +199,7 @@ pub const fn exception_class(name: &'static str, base: &'static Table) -> Table 
         ))
 }
 
-static UNSUPPORTED: Table = exception_class("unsupported Python", &DESCRIBED);
+pub(super) static UNSUPPORTED: Table = exception_class("unsupported Python", &DESCRIBED);
 static CANCELLED: Table = exception_class("interrupted", &DESCRIBED);
 static LIMIT: Table = exception_class("limit reached", &DESCRIBED);
 

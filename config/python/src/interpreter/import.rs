@@ -6,9 +6,10 @@ use std::rc::Rc;
 
 use ruff_python_ast as ast;
 
-use super::exception::{IMPORT_ERROR, MODULE_NOT_FOUND_ERROR, SYNTAX_ERROR};
+use super::exception::{IMPORT_ERROR, MODULE_NOT_FOUND_ERROR, SYNTAX_ERROR, UNSUPPORTED};
 use super::scope::Scope;
 use super::source::MAX_SOURCE_BYTES;
+use super::stdlib::is_standard;
 use super::table::is_computed;
 use super::{
     Args, Dict, Gaps, Gc, MissingModule, Raised, Res, Table, Value, Vm, error, os_error,
@@ -75,8 +76,9 @@ impl Vm {
         )
     }
 
-    /// `sys.modules`.
-    pub fn modules(&mut self) -> Value {
+    /// The modules that have been imported. Python's `sys.modules` holds many more, so to read
+    /// that is unsupported.
+    fn modules(&mut self) -> Value {
         self.shared("sys.modules", || Value::Dict(Dict::empty()))
     }
 
@@ -90,7 +92,7 @@ impl Vm {
 
     pub fn import(&mut self, name: &str) -> Res {
         self.optional_import(name)?
-            .ok_or_else(|| missing_module(name))
+            .ok_or_else(|| self.lack_of(name))
     }
 
     pub fn optional_import(&mut self, name: &str) -> Res<Option<Value>> {
@@ -289,9 +291,28 @@ impl Vm {
                 self.locate_module(&folders, name, true)?.is_some()
             };
         if !found {
-            self.disclose_missing_module(&missing_module(name).located(&self.calls));
+            let lack = self.lack_of(name);
+            if !lack.is_catchable() {
+                return Err(lack);
+            }
+            self.disclose_missing_module(&lack.located(&self.calls));
         }
         Ok(found)
+    }
+
+    /// What a failed import raises. A script must not go on without a module that Python is sure
+    /// to have, so it can catch only the lack of a package that may well not be installed.
+    fn lack_of(&self, name: &str) -> Raised {
+        let top = name.split('.').next();
+        if is_standard(name) || self.own_modules.iter().any(|it| Some(it.name) == top) {
+            return error(
+                &UNSUPPORTED,
+                format!("litrun has no Python module '{name}'"),
+            );
+        }
+        let message =
+            format!("No module named '{name}' (litrun's own evaluator has only some modules)");
+        error(&MODULE_NOT_FOUND_ERROR, message).with("name", name)
     }
 
     /// Records that a script has caught the lack of a module, which a real Python might have had.
@@ -313,12 +334,6 @@ impl Raised {
             MissingModule { name, place }
         })
     }
-}
-
-fn missing_module(name: &str) -> Raised {
-    let message =
-        format!("No module named '{name}' (litrun's own evaluator has only some modules)");
-    error(&MODULE_NOT_FOUND_ERROR, message).with("name", name)
 }
 
 /// The module that `from … import` names, with any leading dots resolved.

@@ -43,7 +43,7 @@ pub use value::{Gc, Object, Tuple, Value};
 use crate::host::Host;
 pub use message::{Level, Message, MissingModule, Place};
 use source::Location;
-pub use traces::Traces;
+pub use traces::{FirstRun, Traces, UndoError};
 
 /// What one file, with everything it loads, may spend. LLVM's config takes about 10,000 steps.
 const MAX_STEPS: usize = 5_000_000;
@@ -66,6 +66,8 @@ pub struct Vm {
     pub missing_modules: Vec<MissingModule>,
     /// What scripts have left outside, for the embedding program to take.
     pub traces: Traces,
+    /// Another Python has run these scripts already, so they may not change a file that exists.
+    pub is_second_run: bool,
     /// Gives `sys.executable`, if the embedding program knows better than `PATH`.
     pub named_executable: fn(&mut Self) -> Option<Value>,
     /// `sys.argv`.
@@ -76,6 +78,8 @@ pub struct Vm {
     pub handling: Vec<Raised>,
     host: Arc<dyn Host>,
     native_modules: Vec<&'static Table>,
+    /// Those of them that the embedding program gave.
+    own_modules: Vec<&'static Table>,
     /// State that native modules keep between calls.
     shared: HashMap<&'static str, Value>,
     calls: Vec<Location>,
@@ -104,6 +108,8 @@ impl Vm {
                 own_modules,
             ]
             .concat(),
+            own_modules: own_modules.to_vec(),
+            is_second_run: false,
             missing_modules: Vec::new(),
             traces: Traces::default(),
             named_executable: |_| None,

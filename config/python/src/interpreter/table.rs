@@ -31,7 +31,7 @@ pub enum Gaps {
     /// All but these, separated by spaces.
     AllBut(&'static str),
     /// All, in a module that is here for a few names only. Importing another from it fails as a
-    /// missing module does, so that a script's own fallback can take over.
+    /// missing module does.
     Sample,
 }
 

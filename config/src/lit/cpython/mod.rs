@@ -14,12 +14,14 @@ use std::{fs, io};
 
 use serde::de::DeserializeOwned;
 
+pub(crate) use self::process::CallError;
 use self::process::Python;
-use self::protocol::{Answer, LoadedSuite, NumberedConfig, Outcome, Request};
 pub use self::protocol::{
     Call, FinishedTest, PythonCode, PythonMetric, PythonResult, PythonTest, TestMarks, TestRequest,
     WorkerEvent,
 };
+use self::protocol::{LoadedSuite, NumberedConfig, Outcome, Reply, Request};
+use super::LitError;
 use super::evaluated::{Start, UPDATERS_NOT_RUN, tools_under_test};
 use crate::{Error, Level, Message, Options, PythonConfig, Suite, SuiteConfig};
 
@@ -27,8 +29,24 @@ use crate::{Error, Level, Message, Options, PythonConfig, Suite, SuiteConfig};
 pub(super) struct Pythons {
     options: Options,
     /// Each that was tried, by its program and the checkout's lit, or why it will not do.
-    tried: HashMap<(PathBuf, Option<PathBuf>), Result<Arc<Python>, String>>,
+    tried: HashMap<(PathBuf, Option<PathBuf>), Result<Arc<Python>, CallError>>,
     pub parallelism_groups: BTreeMap<String, usize>,
+}
+
+/// Each Python that was tried, with why it will not do.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error(
+    "no Python with the lit package was found ({}); run `pip install lit`, or name a Python in LITRUN_PYTHON",
+    self.reasons()
+)]
+pub(crate) struct NoPython(Vec<(PathBuf, CallError)>);
+
+impl NoPython {
+    fn reasons(&self) -> String {
+        let reasons = (self.0.iter()).map(|(program, why)| format!("{}: {why}", program.display()));
+        (reasons.reduce(|all, next| all + "; " + &next))
+            .unwrap_or_else(|| "there is no python3 on PATH".to_owned())
+    }
 }
 
 /// A Python that has lit, and has not loaded the suite yet.
@@ -62,8 +80,8 @@ impl Pythons {
     }
 
     /// The first Python that has lit, for the suite that `start` begins and the `known` files
-    /// belong to. The error says what was tried.
-    pub fn find(&mut self, start: &Start, known: &[&Path]) -> Result<FoundPython, String> {
+    /// belong to.
+    pub fn find(&mut self, start: &Start, known: &[&Path]) -> Result<FoundPython, NoPython> {
         let find::Candidates {
             programs,
             lit_folder,
@@ -79,16 +97,10 @@ impl Pythons {
                 .or_insert_with(|| begin().map(Arc::new))
             {
                 Ok(python) => return Ok(FoundPython(Arc::clone(python))),
-                Err(why) => refusals.push(format!("{}: {why}", program.display())),
+                Err(why) => refusals.push((program, why.clone())),
             }
         }
-        if refusals.is_empty() {
-            refusals.push("there is no python3 on PATH".to_owned());
-        }
-        Err(format!(
-            "no Python with the lit package was found ({}); run `pip install lit`, or name a Python in LITRUN_PYTHON",
-            refusals.join("; ")
-        ))
+        Err(NoPython(refusals))
     }
 
     /// Loads the suite that `file` marks.
@@ -101,8 +113,7 @@ impl Pythons {
     ) -> Result<PythonSuite, Error> {
         let filled = python.scratch().join("lit.site.cfg.py");
         if let Some(text) = &start.text {
-            fs::write(&filled, text)
-                .map_err(|why| Error::new(format!("{}: {why}", filled.display())))?;
+            fs::write(&filled, text).map_err(|why| LitError::file(&filled, why))?;
         }
         let request = Request::Load {
             file,
@@ -251,7 +262,7 @@ impl<T> Outcome<T> {
     fn into_result(self) -> Result<T, Error> {
         match self {
             Self::Done(value) => Ok(value),
-            Self::Failed(why) => Err(Error::new(why)),
+            Self::Failed(why) => Err(LitError::Raised(why).into()),
         }
     }
 }
@@ -262,11 +273,14 @@ fn ask<T: DeserializeOwned>(
     request: &Request<'_>,
     subject: &Path,
     messages: &mut Vec<Message>,
-) -> Result<Answer<T>, Error> {
+) -> Result<Reply<T>, Error> {
     let answer = python.ask(request);
     messages.extend(python.take_printed());
-    let mut answer: Answer<T> =
-        answer.map_err(|why| Error::new(format!("{}: {python} {why}", subject.display())))?;
+    let mut answer: Reply<T> = answer.map_err(|cause| LitError::Python {
+        subject: subject.to_owned(),
+        python: python.to_string(),
+        cause,
+    })?;
     messages.extend(answer.messages.drain(..).map(|said| Message {
         level: match said.kind.as_str() {
             "debug" => Level::Debug,

@@ -66,14 +66,37 @@ struct State {
     outputs: [File; 2],
 }
 
+/// Why a Python gave no answer. The text goes on from the Python's name.
+#[derive(Debug, Clone, thiserror::Error)]
+pub(crate) enum CallError {
+    #[error("{0}")]
+    CannotStart(Arc<io::Error>),
+    /// The exception that starting lit ended in.
+    #[error("{0}")]
+    NoLit(String),
+    #[error("has not finished an earlier call")]
+    Busy,
+    #[error("gave no answer in {} seconds", .0.as_secs())]
+    Silent(Duration),
+    #[error("was interrupted")]
+    Interrupted,
+    #[error("could not be understood: {0}")]
+    Garbled(Arc<io::Error>),
+    #[error("ended ({0})")]
+    Ended(ExitStatus),
+    #[error("ended ({0}) after saying: {1}")]
+    EndedSaying(ExitStatus, String),
+}
+
 impl Python {
-    /// Starts `program`, with the lit in `lit_folder` or else its own. The error says why not.
+    /// Starts `program`, with the lit in `lit_folder` or else its own.
     pub fn start(
         options: &Options,
         program: &Path,
         lit_folder: Option<&Path>,
-    ) -> Result<Self, String> {
-        let mut python = Self::spawn(options, program).map_err(|why| why.to_string())?;
+    ) -> Result<Self, CallError> {
+        let mut python =
+            Self::spawn(options, program).map_err(|why| CallError::CannotStart(why.into()))?;
         let (stdout, stderr) = (io::stdout(), io::stderr());
         let greeted = python
             .open(
@@ -83,9 +106,9 @@ impl Python {
             .and_then(|mut call| python.await_answer(&mut call, START_LIMIT));
         match greeted {
             Ok(Some(Outcome::Done(version))) => python.lit_version = version,
-            Ok(Some(Outcome::Failed(why))) => return Err(why),
+            Ok(Some(Outcome::Failed(why))) => return Err(CallError::NoLit(why)),
             Ok(None) => return Err(python.give_up(START_LIMIT)),
-            Err(why) => return Err(python.explain(&why)),
+            Err(why) => return Err(python.explain(why)),
         }
         Ok(python)
     }
@@ -154,16 +177,16 @@ impl Python {
         Ok(call)
     }
 
-    /// Makes a call that has one answer. The error goes on from Python's name.
-    pub fn ask<T: DeserializeOwned>(&self, request: &impl Serialize) -> Result<T, String> {
+    /// Makes a call that has one answer.
+    pub fn ask<T: DeserializeOwned>(&self, request: &impl Serialize) -> Result<T, CallError> {
         if self.state().is_stuck {
-            return Err("has not finished an earlier call".to_owned());
+            return Err(CallError::Busy);
         }
         let asked = self.open(request, &[]);
         match asked.and_then(|mut call| self.await_answer(&mut call, CALL_LIMIT)) {
             Ok(Some(answer)) => Ok(answer),
             Ok(None) => Err(self.give_up(CALL_LIMIT)),
-            Err(why) => Err(self.explain(&why)),
+            Err(why) => Err(self.explain(why)),
         }
     }
 
@@ -188,24 +211,24 @@ impl Python {
         })
     }
 
-    fn give_up(&self, limit: Duration) -> String {
+    fn give_up(&self, limit: Duration) -> CallError {
         self.state().is_stuck = true;
-        format!("gave no answer in {} seconds", limit.as_secs())
+        CallError::Silent(limit)
     }
 
     /// Why a call broke off.
-    fn explain(&self, why: &io::Error) -> String {
+    fn explain(&self, why: io::Error) -> CallError {
         if why.kind() == io::ErrorKind::Interrupted {
             self.state().is_stuck = true;
-            return "was interrupted".to_owned();
+            return CallError::Interrupted;
         }
         let Some(status) = self.status(HURRIED_EXIT_LIMIT) else {
-            return format!("could not be understood: {why}");
+            return CallError::Garbled(why.into());
         };
         let [_, complaint] = self.take_outputs();
         match complaint.trim().lines().last() {
-            Some(line) => format!("ended ({status}) after saying: {line}"),
-            None => format!("ended ({status})"),
+            Some(line) => CallError::EndedSaying(status, line.to_owned()),
+            None => CallError::Ended(status),
         }
     }
 

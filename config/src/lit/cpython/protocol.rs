@@ -124,7 +124,7 @@ pub(super) enum Request<'a> {
         config: usize,
         path: &'a str,
     },
-    /// Forks a worker, which answers with each [`WorkerEvent`] and not with an [`Answer`].
+    /// Forks a worker, which answers with each [`WorkerEvent`] and not with an [`Reply`].
     Run {
         suite: usize,
         config: usize,
@@ -134,7 +134,7 @@ pub(super) enum Request<'a> {
 }
 
 #[derive(Deserialize)]
-pub(super) struct Answer<T> {
+pub(super) struct Reply<T> {
     pub outcome: Outcome<T>,
     pub messages: Vec<Said>,
     pub files_run: Vec<PathBuf>,
@@ -170,12 +170,12 @@ pub(super) struct LoadedSuite {
 pub(super) struct NumberedConfig {
     pub number: usize,
     /// Left out when they are as last time.
-    pub settings: Option<Settings>,
+    pub settings: Option<ConfigFields>,
 }
 
 /// The part of a [`SuiteConfig`] that a lit config decides.
 #[derive(Deserialize)]
-pub(super) struct Settings {
+pub(super) struct ConfigFields {
     name: String,
     format: Option<TestFormat>,
     suffixes: BTreeSet<String>,
@@ -194,8 +194,8 @@ pub(super) struct Settings {
     per_test_coverage: bool,
 }
 
-impl From<Settings> for SuiteConfig {
-    fn from(settings: Settings) -> Self {
+impl From<ConfigFields> for SuiteConfig {
+    fn from(settings: ConfigFields) -> Self {
         Self {
             name: settings.name,
             format: settings.format,

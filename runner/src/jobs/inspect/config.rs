@@ -58,13 +58,9 @@ fn describe(suite: &Suite, config: &SuiteConfig) -> String {
     };
     let mut text = Fields::default();
     text.list("Suite", [&suite.name]);
-    match config.sources.is_empty() {
-        true => text.list("Loaded from", ["the built-in LLVM profile"]),
-        false => text.list(
-            "Loaded from",
-            config.sources.iter().map(|file| file.display()),
-        ),
-    }
+    let profile = (suite.config_file.is_none()).then(|| "the built-in LLVM profile".to_owned());
+    let files = config.sources.iter().map(|file| file.display().to_string());
+    text.list("Loaded from", profile.into_iter().chain(files));
     text.list("Source root", [suite.source_root.display()]);
     text.list("Exec root", [suite.exec_root.display()]);
     text.list("Format", [format]);

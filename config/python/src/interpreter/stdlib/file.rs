@@ -7,7 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::os::{creating, on_path};
+use super::os::on_path;
 use super::{identity, nothing};
 use crate::Level;
 use crate::host::{Drain, MAX_READ_BYTES, MAX_WAIT};
@@ -37,7 +37,7 @@ pub(super) static TEMPFILE: Table = Table::module(
         }),
         ("mkdtemp(suffix?, prefix?, dir?)", |vm, a| {
             let folder = private_folder(vm, &a)?.keep();
-            vm.traces.created.push(folder.clone());
+            vm.after_creating(folder.clone());
             as_given(&a, folder)
         }),
         ("TemporaryDirectory(suffix?, prefix?, dir?)", |vm, a| {
@@ -289,7 +289,10 @@ pub(super) fn open(vm: &mut Vm, path: &Value, mode: &str, encoding: &Value, erro
         "x" => options.write(true).create_new(true),
         _ => return Err(unsupported(format!("the file mode '{mode}'"))),
     };
-    let opened = creating(vm, path, |path| match options.open(path)? {
+    if !mode.contains('r') {
+        vm.before_writing(&vm.on_disk(path.path()?))?;
+    }
+    let opened = on_path(vm, path, |path| match options.open(path)? {
         _ if path.is_dir() => Err(rustix::io::Errno::ISDIR.into()),
         file => Ok(file),
     })?;
@@ -372,6 +375,6 @@ fn temporary_file(vm: &mut Vm, a: &Args, first: usize) -> Res<PathBuf> {
     let file = temporary(vm, a, first, |builder, folder| {
         Ok(builder.tempfile_in(folder)?.into_temp_path().keep()?)
     })?;
-    vm.traces.created.push(file.clone());
+    vm.after_creating(file.clone());
     Ok(normalize(&file))
 }

@@ -5,6 +5,7 @@
 mod file;
 mod glob;
 mod json;
+mod names;
 mod os;
 pub mod os_path;
 mod pathlib;
@@ -17,6 +18,7 @@ mod text;
 pub mod tools;
 mod versions;
 
+pub(super) use names::is_standard;
 pub use pathlib::PATH;
 
 use crate::interpreter::{Args, Res, Table, Value, Vm};

@@ -61,7 +61,7 @@ pub(super) static OS: Table = Table::module(
         ("remove(path)", remove),
         ("unlink(path)", remove),
         ("rmdir(path)", |vm, a| {
-            Ok(on_path(vm, &a[0], |path| fs::remove_dir(path))?.into())
+            removing(vm, &a[0], |path| fs::remove_dir(path))
         }),
         ("rename(src, dst)", rename),
         ("replace(src, dst)", rename),
@@ -70,7 +70,7 @@ pub(super) static OS: Table = Table::module(
         }),
         ("symlink(src, dst)", |vm, a| {
             let target = a[0].path()?;
-            Ok(creating(vm, &a[1], |link| std::os::unix::fs::symlink(target, link))?.into())
+            Ok(writing(vm, &a[1], |link| std::os::unix::fs::symlink(target, link))?.into())
         }),
         ("chmod(path, mode)", |vm, a| {
             let mode = std::os::unix::fs::PermissionsExt::from_mode(a[1].int()? as u32);
@@ -130,20 +130,16 @@ pub fn on_path<T>(vm: &mut Vm, path: &Value, act: impl FnOnce(&Path) -> io::Resu
     act(&vm.on_disk(path)).map_err(|cause| os_error(&cause, path))
 }
 
-/// As [`on_path`], for an act that may bring the path and its parents into being.
-pub fn creating<T>(vm: &mut Vm, path: &Value, act: impl FnOnce(&Path) -> io::Result<T>) -> Res<T> {
-    let place = vm.on_disk(path.path()?);
-    let is_missing = |path: &&Path| path.symlink_metadata().is_err();
-    let missing: Vec<&Path> = place.ancestors().take_while(is_missing).collect();
-    // Past a folder that is missing, `..` can lead back to files that are not new.
-    let is_plain = missing.iter().all(|path| path.file_name().is_some());
-    let result = on_path(vm, path, act)?;
-    if is_plain {
-        vm.traces
-            .created
-            .extend(missing.into_iter().rev().map(Path::to_owned));
-    }
-    Ok(result)
+/// As [`on_path`], for an act that may write to the path, or bring it and its parents into being.
+pub fn writing<T>(vm: &mut Vm, path: &Value, act: impl FnOnce(&Path) -> io::Result<T>) -> Res<T> {
+    vm.before_writing(&vm.on_disk(path.path()?))?;
+    on_path(vm, path, act)
+}
+
+/// As [`on_path`], for an act that removes the path itself.
+fn removing(vm: &mut Vm, path: &Value, act: fn(&Path) -> io::Result<()>) -> Res {
+    vm.record(&vm.on_disk(path.path()?))?;
+    on_path(vm, path, act).map(Value::from)
 }
 
 /// A folder's entries, in the order that the system gives.
@@ -184,16 +180,19 @@ pub(super) fn make_folder(
             }
         })
     };
-    creating(vm, path, make).map(Value::from)
+    writing(vm, path, make).map(Value::from)
 }
 
 pub(super) fn remove(vm: &mut Vm, a: Args) -> Res {
-    on_path(vm, &a[0], |path| fs::remove_file(path)).map(Value::from)
+    removing(vm, &a[0], |path| fs::remove_file(path))
 }
 
 fn rename(vm: &mut Vm, a: Args) -> Res {
-    let target = vm.on_disk(a[1].path()?);
-    on_path(vm, &a[0], |path| fs::rename(path, target)).map(Value::from)
+    let [from, to] = [a[0].path()?, a[1].path()?].map(|path| vm.on_disk(path));
+    vm.record(&to)?;
+    on_path(vm, &a[0], |path| fs::rename(path, &to))?;
+    vm.after_moving(from, to);
+    Ok(Value::None)
 }
 
 /// All the machine's processors, even those that this process may not use.

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use uzers::os::unix::UserExt;
 
-pub use super::os::creating;
 use super::os::on_path;
+pub use super::os::writing;
 use crate::interpreter::exception::VALUE_ERROR;
 use crate::interpreter::{Args, Res, Table, Value, Vm, error};
 use crate::paths;

@@ -7,7 +7,7 @@ use std::path::Path;
 use rustix::fs::Access;
 use rustix::io::Errno;
 
-use super::os::{creating, is_program, on_path};
+use super::os::{is_program, on_path, writing};
 use super::os_path::{self, DEFAULT_PATH};
 use crate::interpreter::exception::{OS_ERROR, exception_class};
 use crate::interpreter::{Args, Res, Table, Value, Vm, error};
@@ -67,6 +67,7 @@ fn remove_tree(vm: &mut Vm, a: Args) -> Res {
             fs::remove_dir_all(path)
         }
     };
+    vm.before_removing_tree(&vm.on_disk(a[0].path()?))?;
     match on_path(vm, &a[0], refuse_link) {
         Err(raised) if !(raised.is(&OS_ERROR) && a[1].truth()) => Err(raised),
         _ => Ok(Value::None),
@@ -99,7 +100,7 @@ fn copy(vm: &mut Vm, source: &Value, target: Value, kept: Kept) -> Res {
             Ok((file, facts))
         }
     })?;
-    creating(vm, &target, |path| {
+    writing(vm, &target, |path| {
         let mut copy = File::create(path)?;
         io::copy(&mut original, &mut copy)?;
         if kept >= Kept::Mode {

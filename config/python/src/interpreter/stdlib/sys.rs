@@ -51,7 +51,6 @@ pub(super) static SYS: Table = Table::module(
         ("executable", |vm, _| Ok(executable(vm))),
         ("argv", |vm, _| Ok(vm.argv.clone())),
         ("path", |vm, _| Ok(vm.search_path())),
-        ("modules", |vm, _| Ok(vm.modules())),
         ("dont_write_bytecode", |_, _| Ok(true.into())),
         ("stdout", |_, _| terminal(Level::Print)),
         ("stderr", |_, _| terminal(Level::Note)),

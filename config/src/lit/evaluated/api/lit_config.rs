@@ -8,6 +8,7 @@ use litrun_python::stdlib::subprocess::{self, SUBPROCESS_ERROR};
 use litrun_python::{Args, Dict, Gaps, Raised, Res, Table, Value, Vm, error};
 
 const SHARED_NAME: &str = "lit_config";
+const ASKED_ABOUT_UPDATES: &str = "update_tests was read";
 
 /// The attribute of `config`, and before lit 23 of `lit_config`, that limits each test's time.
 pub(crate) const TIME_LIMIT: &str = "maxIndividualTestTime";
@@ -24,6 +25,8 @@ static LIT_CONFIG: Table = Table::class(
         ("fatal(self, message)", |vm, a| Err(fatal(vm.str_of(&a[1])?))),
         ("diagnostic_level_enabled(self, kind)", |_, a| Ok((a[1].str()? != "debug" || a[0].field("debug").truth()).into())),
         ("maxIndividualTestTimeIsSupported", |_, _| Ok(Value::tuple([true.into(), "".into()]))),
+        // lit's updaters never run, so a config need not set them up, and loads as on any other day.
+        ("update_tests", |vm, _| { vm.share(ASKED_ABOUT_UPDATES, true.into()); Ok(false.into()) }),
         ("getBashPath(self)", |vm, a| {
             let own = vm.strings::<Vec<_>>(&a[0].field("path"))?.join(":");
             Ok(util::which(vm, "bash", Some(&own)).or_else(|| util::which(vm, "bash", None)).unwrap_or_default().into())
@@ -63,7 +66,6 @@ pub(crate) fn install(vm: &mut Vm, options: &Options) {
         ("diagnostic_level", "note".into()),
         ("quiet", false.into()),
         ("isWindows", false.into()),
-        ("update_tests", options.update_tests.into()),
         ("test_updaters", Value::list::<Value>([])),
     ];
     if let Ok(attributes) = lit_config.attributes() {
@@ -81,6 +83,11 @@ pub(crate) fn initial_time_limit(options: &Options) -> Value {
         .into()
 }
 
+/// Whether a config has read `update_tests` since the last call.
+pub(crate) fn was_asked_about_updates(vm: &mut Vm) -> bool {
+    vm.share(ASKED_ABOUT_UPDATES, false.into()).truth()
+}
+
 pub(crate) fn current(vm: &mut Vm) -> Value {
     vm.shared(SHARED_NAME, || Value::None)
 }
@@ -91,10 +98,10 @@ pub(super) fn param(vm: &mut Vm, name: &str) -> Res {
 }
 
 /// Ends the run, as lit does, by raising `SystemExit`.
-pub(super) fn fatal(message: String) -> Raised {
+pub(super) fn fatal(message: impl std::fmt::Display) -> Raised {
     error(&SYSTEM_EXIT, 2)
         .with("code", 2)
-        .with("fatal", message)
+        .with("fatal", message.to_string())
 }
 
 /// The text of an exception that [`fatal`] made.

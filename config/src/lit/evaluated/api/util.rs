@@ -74,7 +74,7 @@ pub(super) static UTIL: Table = Table::module(
             }
         }),
         ("mkdir(path)", |vm, a| {
-            os_path::creating(vm, &a[0], |path| {
+            os_path::writing(vm, &a[0], |path| {
                 if path.exists() {
                     Ok(())
                 } else {
@@ -84,7 +84,7 @@ pub(super) static UTIL: Table = Table::module(
             .map(Value::from)
         }),
         ("mkdir_p(path)", |vm, a| {
-            os_path::creating(vm, &a[0], |path| std::fs::create_dir_all(path)).map(Value::from)
+            os_path::writing(vm, &a[0], |path| std::fs::create_dir_all(path)).map(Value::from)
         }),
     ],
 );

@@ -61,6 +61,7 @@ pub(super) fn start(vm: &mut Vm, arguments: &Value, settings: &Settings) -> Res 
     vm.traces
         .programs
         .retain(|earlier| earlier.0.status.get().is_none());
+    vm.traces.has_run_a_program = true;
     vm.traces.programs.push(Started(process.clone()));
     let popen = Value::with_state(&POPEN, process);
     let attributes = popen.attributes()?;

@@ -1,32 +1,31 @@
-//! Reads a build's generated `llvm-lit` script, which maps each source tree's main config to
-//! the site config that the build made for it.
+//! Finds the site config that a build made for a source tree's main config. A build of LLVM maps
+//! the one to the other in its generated `llvm-lit` script.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::failure;
-use crate::locate::{needs_build, site_template};
+use crate::build_tree::{self, BuildTree};
+use crate::lit::LitError;
+use crate::locate::needs_build;
 use crate::{Error, Options};
 use litrun_python::paths::real_path;
 use litrun_python::{Dict, Res, Vm};
 
-/// What a script says about one main config.
-pub(crate) struct Launcher {
+/// What a build says about one main config.
+pub(crate) struct Mapping {
     pub site_config: PathBuf,
     /// The `-D` values that it passes to lit.
     pub params: BTreeMap<String, String>,
 }
 
-impl Launcher {
+impl Mapping {
     /// Asks the script that the command line leads to about `config`.
     pub fn find(vm: &mut Vm, options: &Options, config: &Path) -> Result<Option<Self>, Error> {
         let Some(named) = options.params.get("config_map") else {
             return match &options.llvm_bin {
                 Some(folder) => Self::read(vm, &options.working_dir.join(folder), config),
-                None if needs_build(config) => {
-                    Self::of_enclosing_build(vm, &options.working_dir, config)
-                }
-                None => Ok(None),
+                None => Self::of_own_build(vm, options, config),
             };
         };
         let place = options.working_dir.join(named);
@@ -37,42 +36,59 @@ impl Launcher {
         ]
         .into_iter()
         .find(|path| path.is_file());
-        let script = script.ok_or_else(|| {
-            Error(format!(
-                "-D config_map={named}: there is no llvm-lit script there"
-            ))
-        })?;
+        let script = script.ok_or_else(|| LitError::NoConfigMap(named.clone()))?;
         Self::read_script(vm, &script, config)
     }
 
-    /// CMake's `check-*` targets name a source folder, from some folder of the build.
-    fn of_enclosing_build(
-        vm: &mut Vm,
-        working_dir: &Path,
-        config: &Path,
-    ) -> Result<Option<Self>, Error> {
-        for folder in working_dir.ancestors() {
-            if let Some(launcher) = Self::read(vm, &folder.join("bin"), config)? {
-                return Ok(Some(launcher));
+    /// Asks the launcher's build, and then the one that holds the working folder. A launcher in a
+    /// build never leaves a suite that needs one to some installed LLVM.
+    fn of_own_build(vm: &mut Vm, options: &Options, config: &Path) -> Result<Option<Self>, Error> {
+        let plain = |site_config| Self {
+            site_config,
+            params: BTreeMap::new(),
+        };
+        let launchers = build_tree::launcher_paths(options);
+        // A launcher that has replaced llvm-lit holds that script's map.
+        let beside =
+            (launchers.iter().flat_map(|it| it.ancestors())).map(|it| it.join("bin/llvm-lit"));
+        for script in launchers.iter().cloned().chain(beside) {
+            if let Some(mapping) = Self::read_script(vm, &script, config)? {
+                return Ok(Some(mapping));
             }
         }
-        // Projects outside LLVM's tree have no such script.
-        Ok(
-            generated_site_config(working_dir, config).map(|site_config| Self {
-                site_config,
-                params: BTreeMap::new(),
-            }),
-        )
+        if !needs_build(config) {
+            return Ok(None);
+        }
+        let (build, near) = (
+            BuildTree::of_launcher(options),
+            build_tree::site_config_near(&options.working_dir, config),
+        );
+        let found = build.iter().flat_map(|it| it.site_configs_for(config));
+        match (&Vec::from_iter(found)[..], &near) {
+            ([only], _) => return Ok(Some(plain(only.clone()))),
+            ([one, other, ..], None) => {
+                let (config, found) = (config.to_owned(), [one.clone(), other.clone()]);
+                return Err(LitError::SeveralSiteConfigs { config, found }.into());
+            }
+            _ => {}
+        }
+        for folder in options.working_dir.ancestors() {
+            if let Some(mapping) = Self::read(vm, &folder.join("bin"), config)? {
+                return Ok(Some(mapping));
+            }
+        }
+        match (near, build) {
+            (None, Some(BuildTree(build))) => {
+                let config = config.to_owned();
+                Err(LitError::NotInBuild { build, config }.into())
+            }
+            (near, _) => Ok(near.map(plain)),
+        }
     }
 
     /// Asks the script in `bin_dir`, if there is one.
     pub fn read(vm: &mut Vm, bin_dir: &Path, config: &Path) -> Result<Option<Self>, Error> {
-        let script = bin_dir.join("llvm-lit");
-        if script.is_file() {
-            Self::read_script(vm, &script, config)
-        } else {
-            Ok(None)
-        }
+        Self::read_script(vm, &bin_dir.join("llvm-lit"), config)
     }
 
     fn read_script(vm: &mut Vm, script: &Path, config: &Path) -> Result<Option<Self>, Error> {
@@ -109,24 +125,4 @@ impl Launcher {
             params: strings.collect(),
         }))
     }
-}
-
-/// The site config that CMake wrote for `config`, in `working_dir` or in a folder of it that is
-/// named as the config's own, such as `Unit` or `test/Unit`. Its first line names its template.
-fn generated_site_config(working_dir: &Path, config: &Path) -> Option<PathBuf> {
-    let template = real_path(&site_template(config)?);
-    let folder = config.parent()?;
-    let is_from_template = |file: &PathBuf| {
-        let text = std::fs::read_to_string(file).unwrap_or_default();
-        let named = text
-            .lines()
-            .find_map(|line| line.strip_prefix("# Autogenerated from "));
-        named.is_some_and(|named| real_path(&working_dir.join(named)) == template)
-    };
-    (folder.ancestors().take(3))
-        .filter_map(|above| folder.strip_prefix(above).ok())
-        .flat_map(|names| {
-            ["lit.site.cfg.py", "lit.site.cfg"].map(|name| working_dir.join(names).join(name))
-        })
-        .find(is_from_template)
 }
