@@ -54,6 +54,7 @@ fn without_braces(text: &str) -> String {
 fn imports(root: &str) -> Vec<(Vec<String>, Vec<String>)> {
     let root = source(root);
     let path = Regex::new(r"\b(crate|super)(::\w+)+").unwrap();
+    let test_module = Regex::new(r"(?ms)^mod tests \{.*?^\}").unwrap();
     let mut imports = Vec::new();
     for entry in walkdir::WalkDir::new(&root).into_iter().flatten() {
         let file = entry.path().strip_prefix(&root).unwrap();
@@ -62,10 +63,10 @@ fn imports(root: &str) -> Vec<(Vec<String>, Vec<String>)> {
         };
         let module = Vec::from_iter(name.trim_end_matches("/mod").split('/').map(String::from));
         let text = without_braces(&fs::read_to_string(entry.path()).unwrap());
-        let unit_tests = text.find("\nmod tests {").unwrap_or(text.len());
+        let unit_tests = test_module.find(&text).map_or(0..0, |it| it.range());
         for found in path.find_iter(&text) {
             let mut named = module.clone();
-            named.extend((found.start() > unit_tests).then(|| "tests".into()));
+            named.extend(unit_tests.contains(&found.start()).then(|| "tests".into()));
             for segment in found.as_str().split("::") {
                 match segment {
                     "crate" => named.clear(),

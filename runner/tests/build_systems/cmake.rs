@@ -37,7 +37,11 @@ pub fn check_project(litrun: &Path, launcher: &Path) {
         ("ninja", "-C build check-example", 2),
         ("ninja", "-C build check-example-tool", 1),
         ("ctest", "--test-dir build --verbose", 2),
-        ("python3", "build/llvm-lit -Dguest=CMake source/test/Tool", 1),
+        (
+            "python3",
+            "build/llvm-lit -Dguest=CMake source/test/Tool",
+            1,
+        ),
     ];
     for (program, arguments, tests) in ways {
         run(program, arguments)

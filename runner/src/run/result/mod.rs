@@ -27,8 +27,7 @@ pub(crate) struct Run {
     pub remarks: Vec<String>,
     /// Why tests were left unrun, if any were.
     pub cutoff: Option<Cutoff>,
-    /// A job found that something got worse, which fails the run. Set once
-    /// the reporters have had their say.
+    /// A job found that something got worse, which fails the run. It is set after the reports.
     pub has_regressed: bool,
 }
 
