@@ -21,7 +21,7 @@ mod toolchain;
 pub use error::Error;
 pub use lit::*;
 pub use litrun_python::host::{Host, Invocation, Program};
-pub use litrun_python::pattern::{compile_python_regex, expand_python_template};
+pub use litrun_python::pattern::{PatternError, compile_python_regex, expand_python_template};
 pub use load::Loader;
 pub use model::*;
 pub use scratch::user_folder;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use crate::call::{Call, Verdict};
+use crate::cli::CallError;
 use crate::options::Options;
 use crate::report::Stop;
 
@@ -101,12 +102,12 @@ impl FileCheck {
     /// If a directive does not hold, the directives or options are invalid, or a limit is reached.
     pub fn check(&self, input: impl AsRef<[u8]>) -> Result<Captures, Error> {
         let options = &self.options;
-        options.validate().map_err(|diagnostics| Error {
+        options.validate().map_err(|error| Error {
             kind: ErrorKind::Invalid,
-            diagnostics,
+            diagnostics: format!("{error}\n"),
         })?;
         let read_input = || match input.as_ref() {
-            [] if !options.allow_empty => Err("FileCheck error: '<input>' is empty.\n".to_owned()),
+            [] if !options.allow_empty => Err(CallError::EmptyText),
             text => Ok(text.to_vec()),
         };
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use crate::check::{Checker, Refused};
-use crate::cli::Failure;
+use crate::cli::{CallError, Failure};
 use crate::directive::{Directives, Texts};
 use crate::limits::Budget;
 use crate::options::Options;
@@ -37,7 +37,7 @@ impl Call<'_> {
     /// `inspect` is shown the variables of a check that passed.
     pub fn run(
         self,
-        read_input: impl FnOnce() -> Result<Vec<u8>, String>,
+        read_input: impl FnOnce() -> Result<Vec<u8>, CallError>,
         inspect: impl FnOnce(&Variables<'_>),
     ) -> Verdict {
         let options = self.options;
@@ -50,8 +50,8 @@ impl Call<'_> {
         };
         let input = match read_input() {
             Ok(text) => Source::canonical(self.input_name, text, options.strict_whitespace),
-            Err(message) => {
-                report.plain(&message);
+            Err(error) => {
+                report.plain(&format!("{error}\n"));
                 return Verdict::Stopped(Stop::Malformed);
             }
         };

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use crate::directive::{Directive, Directives};
+use crate::directive::{Directives, ParsedDirective};
 use crate::ere::Match;
 use crate::limits::Refusal;
 use crate::options::{Options, Verbosity};
@@ -72,7 +72,7 @@ impl<'a> Checker<'a, '_, '_> {
 
     fn check_block(
         &mut self,
-        block: &'a [Directive<'a>],
+        block: &'a [ParsedDirective<'a>],
         mut region: Range<usize>,
     ) -> Result<(), Halt> {
         for step in block.split_inclusive(|last| !last.is_unordered()) {
@@ -85,8 +85,8 @@ impl<'a> Checker<'a, '_, '_> {
     /// Checks one directive and the DAG and NOT directives before it, and returns where it ends.
     fn check_step(
         &mut self,
-        mut unordered: &'a [Directive<'a>],
-        ordered: &'a Directive<'a>,
+        mut unordered: &'a [ParsedDirective<'a>],
+        ordered: &'a ParsedDirective<'a>,
         mut region: Range<usize>,
     ) -> Result<usize, Halt> {
         let mut implicit = self.directives.implicit_nots.as_slice();
@@ -129,8 +129,8 @@ impl<'a> Checker<'a, '_, '_> {
     /// Every directive is tried, so that each excluded string is reported.
     fn check_nots(
         &mut self,
-        implicit: &'a [Directive<'a>],
-        listed: &'a [Directive<'a>],
+        implicit: &'a [ParsedDirective<'a>],
+        listed: &'a [ParsedDirective<'a>],
         range: Range<usize>,
     ) -> Result<(), Halt> {
         let mut result = Ok(());
@@ -154,7 +154,7 @@ impl<'a> Checker<'a, '_, '_> {
     /// Matches a group of DAG directives, and returns the span from the first match to the last.
     fn check_dags(
         &mut self,
-        dags: &'a [Directive<'a>],
+        dags: &'a [ParsedDirective<'a>],
         region: Range<usize>,
     ) -> Result<Range<usize>, Halt> {
         let show_discarded = self.options.verbosity == Verbosity::Everything;
@@ -198,7 +198,7 @@ impl<'a> Checker<'a, '_, '_> {
     /// Finds the nth match of a directive that must match in `range`.
     fn expect(
         &mut self,
-        directive: &'a Directive<'a>,
+        directive: &'a ParsedDirective<'a>,
         range: Range<usize>,
         nth: u32,
     ) -> Result<Range<usize>, Halt> {
@@ -212,7 +212,11 @@ impl<'a> Checker<'a, '_, '_> {
         }
     }
 
-    fn survey(&mut self, group: &[Directive<'a>], range: Range<usize>) -> Result<Survey, Halt> {
+    fn survey(
+        &mut self,
+        group: &[ParsedDirective<'a>],
+        range: Range<usize>,
+    ) -> Result<Survey, Halt> {
         self.searcher
             .survey(group, range)
             .map_err(|refusal| self.refuse(&group[0], refusal))
@@ -220,7 +224,7 @@ impl<'a> Checker<'a, '_, '_> {
 
     fn search(
         &mut self,
-        directive: &Directive<'a>,
+        directive: &ParsedDirective<'a>,
         range: Range<usize>,
         earliest: usize,
     ) -> Result<Search, Halt> {
@@ -229,7 +233,12 @@ impl<'a> Checker<'a, '_, '_> {
             .map_err(|refusal| self.refuse(directive, refusal))
     }
 
-    fn attempt(&self, directive: &'a Directive<'a>, range: Range<usize>, nth: u32) -> Attempt<'a> {
+    fn attempt(
+        &self,
+        directive: &'a ParsedDirective<'a>,
+        range: Range<usize>,
+        nth: u32,
+    ) -> Attempt<'a> {
         Attempt {
             directive,
             input: self.input,
@@ -238,14 +247,17 @@ impl<'a> Checker<'a, '_, '_> {
         }
     }
 
-    fn refuse(&mut self, directive: &Directive<'a>, refusal: Refusal) -> Halt {
+    fn refuse(&mut self, directive: &ParsedDirective<'a>, refusal: Refusal) -> Halt {
         self.report.refused(directive, refusal);
         Halt::Refused
     }
 }
 
 /// Splits off the directives of one kind at the front.
-fn take_run<'a>(directives: &mut &'a [Directive<'a>], kind: Kind) -> &'a [Directive<'a>] {
+fn take_run<'a>(
+    directives: &mut &'a [ParsedDirective<'a>],
+    kind: Kind,
+) -> &'a [ParsedDirective<'a>] {
     let length = directives
         .iter()
         .take_while(|directive| directive.kind == kind)

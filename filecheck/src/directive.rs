@@ -20,7 +20,7 @@ pub(crate) enum Origin {
     Flag(usize),
 }
 
-pub(crate) struct Directive<'a> {
+pub(crate) struct ParsedDirective<'a> {
     pub source: &'a Source,
     /// The pattern's offset in `source`.
     pub at: usize,
@@ -34,7 +34,7 @@ pub(crate) struct Directive<'a> {
     pub pattern: Pattern<'a>,
 }
 
-impl Directive<'_> {
+impl ParsedDirective<'_> {
     pub fn line(&self) -> Option<usize> {
         if let Origin::Line(line) = self.origin {
             Some(line)
@@ -97,9 +97,9 @@ impl Texts {
 
 pub(crate) struct Directives<'a> {
     /// Those of the check file. The last one always matches in order.
-    pub listed: Vec<Directive<'a>>,
+    pub listed: Vec<ParsedDirective<'a>>,
     /// These come before each directive that matches in order.
-    pub implicit_nots: Vec<Directive<'a>>,
+    pub implicit_nots: Vec<ParsedDirective<'a>>,
 }
 
 impl<'a> Directives<'a> {
@@ -123,7 +123,7 @@ impl<'a> Directives<'a> {
         let mut scanner =
             Scanner::new(&source.text, &prefixes, &options.enabled_comment_prefixes());
         let mut used = vec![false; prefixes.len()];
-        let mut listed: Vec<Directive<'a>> = Vec::new();
+        let mut listed: Vec<ParsedDirective<'a>> = Vec::new();
         let mut has_ordered = false;
         for sighting in scanner
             .by_ref()
@@ -146,8 +146,8 @@ impl<'a> Directives<'a> {
             report.plain(&message);
             return Err(Stop::Malformed);
         }
-        if !implicit_nots.is_empty() || listed.last().is_some_and(Directive::is_unordered) {
-            listed.push(Directive {
+        if !implicit_nots.is_empty() || listed.last().is_some_and(ParsedDirective::is_unordered) {
+            listed.push(ParsedDirective {
                 source,
                 at: scanner.at,
                 end: scanner.at,
@@ -170,7 +170,7 @@ fn parse_implicit_nots<'a>(
     options: &Options,
     variables: &mut Variables<'a>,
     report: &mut Report<'_>,
-) -> Result<Vec<Directive<'a>>, Stop> {
+) -> Result<Vec<ParsedDirective<'a>>, Stop> {
     let (prefix, kind, at) = ("IMPLICIT-CHECK", Kind::Not, IMPLICIT_OPENING.len());
     let context = Context {
         prefix,
@@ -191,7 +191,7 @@ fn parse_implicit_nots<'a>(
             }
         }
         let origin = Origin::Flag(index + 1);
-        directives.push(Directive {
+        directives.push(ParsedDirective {
             source,
             at,
             end: text.end,
@@ -211,7 +211,7 @@ fn parse_listed<'a>(
     context: Context<'a>,
     has_ordered: bool,
     variables: &mut Variables<'a>,
-) -> Result<Directive<'a>, SyntaxError> {
+) -> Result<ParsedDirective<'a>, SyntaxError> {
     let Context {
         prefix,
         kind,
@@ -235,7 +235,7 @@ fn parse_listed<'a>(
     let (pattern, error) = Pattern::parse(body, context, variables);
     error.map_or(Ok(()), Err)?;
     let origin = Origin::Line(sighting.line);
-    let directive = Directive {
+    let directive = ParsedDirective {
         source,
         at: body.at,
         end: body.end,

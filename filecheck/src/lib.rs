@@ -15,6 +15,7 @@
 //! assert!(error.to_string().contains("CHECK-NEXT: expected string not found in input"));
 //! # Ok::<(), litrun_filecheck::Error>(())
 //! ```
+#![forbid(unsafe_code)]
 
 mod api;
 mod call;

@@ -71,26 +71,17 @@ impl Options {
         self.strict_whitespace && self.match_full_lines
     }
 
-    /// Finds what is wrong before any file is read, as lines to print.
-    pub fn validate(&self) -> Result<(), String> {
-        let mut problems = String::new();
-        for definition in &self.definitions {
-            let missing = match definition.iter().position(|&byte| byte == b'=') {
-                None => "equal sign",
-                Some(0) => "variable name",
-                Some(_) => continue,
-            };
-            let definition = String::from_utf8_lossy(definition);
-            problems += &format!("Missing {missing} in command-line definition '-D{definition}'\n");
-        }
-        if problems.is_empty() {
-            self.validate_prefixes()
-        } else {
-            Err(problems)
+    /// Finds what is wrong before any file is read.
+    pub fn validate(&self) -> Result<(), OptionError> {
+        let lacks_name = |text: &&Vec<u8>| text.starts_with(b"=") || !text.contains(&b'=');
+        let bad = self.definitions.iter().filter(lacks_name);
+        match Vec::from_iter(bad.map(|text| String::from_utf8_lossy(text).into_owned())) {
+            bad if bad.is_empty() => self.validate_prefixes(),
+            bad => Err(OptionError::Definitions(bad)),
         }
     }
 
-    fn validate_prefixes(&self) -> Result<(), String> {
+    fn validate_prefixes(&self) -> Result<(), OptionError> {
         let kinds = [
             ("check", &self.check_prefixes, DEFAULT_CHECK_PREFIXES),
             ("comment", &self.comment_prefixes, DEFAULT_COMMENT_PREFIXES),
@@ -99,23 +90,42 @@ impl Options {
         let mut seen: HashSet<&str> = defaulted.flat_map(|kind| kind.2).copied().collect();
         for (kind, given, _) in kinds {
             for prefix in given {
-                let problem = if prefix.is_empty() {
-                    "not be the empty string".to_owned()
+                if prefix.is_empty() {
+                    return Err(OptionError::EmptyPrefix(kind));
                 } else if !prefix.bytes().all(crate::scan::is_prefix_byte) {
-                    format!(
-                        "start with a letter and contain only alphanumeric characters, hyphens, \
-                         and underscores: '{prefix}'"
-                    )
+                    return Err(OptionError::MalformedPrefix(kind, prefix.clone()));
                 } else if !seen.insert(prefix) {
-                    format!("be unique among check and comment prefixes: '{prefix}'")
-                } else {
-                    continue;
-                };
-                return Err(format!("error: supplied {kind} prefix must {problem}\n"));
+                    return Err(OptionError::RepeatedPrefix(kind, prefix.clone()));
+                }
             }
         }
         Ok(())
     }
+}
+
+/// A flag's value that cannot be used, in FileCheck's words. A prefix's kind is `check` or `comment`.
+#[derive(Debug, thiserror::Error)]
+pub enum OptionError {
+    /// Each `-D` that lacks a name or an equal sign.
+    #[error("{}", .0.iter().map(|it| bad_definition(it)).collect::<Vec<_>>().join("\n"))]
+    Definitions(Vec<String>),
+    #[error("error: supplied {0} prefix must not be the empty string")]
+    EmptyPrefix(&'static str),
+    #[error(
+        "error: supplied {0} prefix must start with a letter and contain only alphanumeric \
+         characters, hyphens, and underscores: '{1}'"
+    )]
+    MalformedPrefix(&'static str, String),
+    #[error("error: supplied {0} prefix must be unique among check and comment prefixes: '{1}'")]
+    RepeatedPrefix(&'static str, String),
+}
+
+fn bad_definition(definition: &str) -> String {
+    let missing = match definition.starts_with('=') {
+        true => "variable name",
+        false => "equal sign",
+    };
+    format!("Missing {missing} in command-line definition '-D{definition}'")
 }
 
 fn given_or<'a>(given: &'a [String], default: &[&'a str]) -> Vec<&'a str> {

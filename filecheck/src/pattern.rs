@@ -101,7 +101,7 @@ impl<'a> Pattern<'a> {
             return (Self::Text(text.rest()), None);
         }
 
-        let mut parser = Parser {
+        let mut parser = PatternParser {
             template: Template {
                 regex: Vec::with_capacity(2 * text.rest().len()),
                 ..Template::default()
@@ -170,7 +170,7 @@ fn next_opener(text: &[u8]) -> Option<usize> {
     memchr::memchr2_iter(b'{', b'[', text).find(|&at| text.get(at + 1) == Some(&text[at]))
 }
 
-struct Parser<'a, 'v> {
+struct PatternParser<'a, 'v> {
     text: Cursor<'a>,
     line: Option<usize>,
     variables: &'v mut Variables<'a>,
@@ -181,7 +181,7 @@ struct Parser<'a, 'v> {
     last_bar: Option<usize>,
 }
 
-impl<'a> Parser<'a, '_> {
+impl<'a> PatternParser<'a, '_> {
     fn push(&mut self, regex: &str) {
         self.template.regex.extend_from_slice(regex.as_bytes());
     }
@@ -239,7 +239,7 @@ impl<'a> Parser<'a, '_> {
 
     fn add_regex(&mut self, regex: &[u8], place: Cursor<'a>) -> Result<(), SyntaxError> {
         self.groups += ere::validate(regex).map_err(|error| match error {
-            ere::Error::Nesting => place.refuse(Refusal::Nesting),
+            ere::RegexError::Nesting => place.refuse(Refusal::Nesting),
             _ => place.error(format!("invalid regex: {error}")),
         })?;
         self.template.regex.extend_from_slice(regex);

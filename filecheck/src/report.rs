@@ -8,7 +8,7 @@ use bstr::ByteSlice;
 
 use crate::cli::Failure;
 use crate::cursor::{Fault, SyntaxError};
-use crate::directive::{Directive, Origin};
+use crate::directive::{Origin, ParsedDirective};
 use crate::ere::Match;
 use crate::limits::Refusal;
 use crate::near_miss;
@@ -31,7 +31,7 @@ pub(crate) enum Stop {
 
 /// One search for a directive's pattern.
 pub(crate) struct Attempt<'a> {
-    pub directive: &'a Directive<'a>,
+    pub directive: &'a ParsedDirective<'a>,
     pub input: &'a Source,
     pub range: Range<usize>,
     /// Which of a COUNT directive's matches is wanted, from 1.
@@ -90,7 +90,7 @@ impl<'w> Report<'w> {
         }
     }
 
-    pub fn refused(&mut self, directive: &Directive<'_>, refusal: Refusal) {
+    pub fn refused(&mut self, directive: &ParsedDirective<'_>, refusal: Refusal) {
         let message = format!("{}: no verdict: {refusal}", directive.name());
         self.at_directive(directive, Severity::Error, &message);
     }
@@ -274,7 +274,7 @@ impl<'w> Report<'w> {
         self.options.dump != DumpWhen::Never
     }
 
-    fn at_directive(&mut self, directive: &Directive<'_>, severity: Severity, message: &str) {
+    fn at_directive(&mut self, directive: &ParsedDirective<'_>, severity: Severity, message: &str) {
         self.printer.diagnostic(
             directive.source,
             directive.at..directive.at,
@@ -357,7 +357,7 @@ impl<'w> Report<'w> {
     }
 
     /// Notes that `label` ended the search of the failures from index `first` on.
-    pub fn ended_by(&mut self, label: &Directive<'_>, first: usize) {
+    pub fn ended_by(&mut self, label: &ParsedDirective<'_>, first: usize) {
         for failure in &mut self.failures[first..] {
             failure.next_label = label.line().map(|line| (line, label.wording(self.options)));
         }
@@ -402,7 +402,7 @@ impl Note {
 }
 
 fn substitution_notes<'a>(
-    directive: &Directive<'a>,
+    directive: &ParsedDirective<'a>,
     at: usize,
     variables: &Variables<'a>,
 ) -> Vec<Note> {
@@ -431,7 +431,11 @@ fn substitution_notes<'a>(
 }
 
 /// A note for the last definition of each variable, in the order of the input.
-fn capture_notes(directive: &Directive<'_>, found: &Match, variables: &Variables<'_>) -> Vec<Note> {
+fn capture_notes(
+    directive: &ParsedDirective<'_>,
+    found: &Match,
+    variables: &Variables<'_>,
+) -> Vec<Note> {
     // Of those that start together, LLVM lists strings first, and then goes by name.
     let mut spans = BTreeMap::new();
     for capture in directive.pattern.captures() {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use crate::cursor::SyntaxError;
-use crate::directive::Directive;
+use crate::directive::ParsedDirective;
 use crate::ere::{self, Match, Regex};
 use crate::limits::{Budget, Refusal};
 use crate::numeric::NoValue;
@@ -56,7 +56,7 @@ impl<'a> Searcher<'a> {
 
     pub fn survey(
         &mut self,
-        group: &[Directive<'a>],
+        group: &[ParsedDirective<'a>],
         range: Range<usize>,
     ) -> Result<Survey, Refusal> {
         Survey::new(group, self.input, range, self.ignore_case, &mut self.budget)
@@ -65,7 +65,7 @@ impl<'a> Searcher<'a> {
     /// The pattern's required text is known not to occur in `range` before `earliest`.
     pub fn search(
         &mut self,
-        directive: &Directive<'a>,
+        directive: &ParsedDirective<'a>,
         range: Range<usize>,
         earliest: usize,
     ) -> Result<Search, Refusal> {

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use aho_corasick::AhoCorasick;
 
-use crate::directive::Directive;
+use crate::directive::ParsedDirective;
 use crate::limits::{Budget, Refusal};
 
 /// A pass costs about as much as this many plain searches.
@@ -23,7 +23,7 @@ pub(crate) struct Survey(Vec<usize>);
 
 impl Survey {
     pub fn new(
-        group: &[Directive<'_>],
+        group: &[ParsedDirective<'_>],
         input: &[u8],
         range: Range<usize>,
         ignore_case: bool,

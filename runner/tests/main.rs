@@ -5,6 +5,7 @@ mod build_systems;
 mod cli;
 mod configs;
 mod dialects;
+mod docs;
 mod layers;
 mod lint;
 mod mend;

@@ -146,16 +146,24 @@ fn ctrl_z_pauses_every_child_until_the_job_continues() {
     }
 }
 
+/// Time limits are read from the same clock as a test's reported time.
 #[test]
-fn a_pause_does_not_count_toward_time_limits() {
+fn a_pause_does_not_count_toward_a_tests_time() {
     let sandbox = waiting_suite("", "%S/waiter");
-    let mut job = Job::waiting(&sandbox, "", "--timeout=8 .");
+    let started = Instant::now();
+    let mut job = Job::waiting(&sandbox, "", "-o report.json .");
     job.pause();
-    std::thread::sleep(Duration::from_secs(9));
+    // Longer than all that litrun does around the test, so that counting it would show.
+    let pause = started.elapsed() + Duration::from_millis(300);
+    std::thread::sleep(pause);
     job.signal_group(Signal::CONT);
     job.await_waiter_state('S');
     job.release_waiter();
     assert!(job.status().success());
+    let awake = (started.elapsed() - pause).as_secs_f64();
+    let report: serde_json::Value = serde_json::from_str(&sandbox.read("report.json")).unwrap();
+    let counted = report["tests"][0]["elapsed"].as_f64().unwrap();
+    assert!(counted <= awake, "{counted} s of {awake} s");
 }
 
 /// Now and then the signal catches a child between its fork and its `exec`.

@@ -10,17 +10,53 @@ use fancy_regex::{Captures, Regex, RegexBuilder};
 /// Matching gives up with an error after this many, instead of running for ever.
 const MAX_BACKTRACKS: usize = 10_000_000;
 
+/// What is wrong with a pattern or a template, in the words of Python's `re`.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum PatternError {
+    #[error("missing {0}")]
+    Missing(char),
+    #[error("unbalanced parenthesis")]
+    Unbalanced,
+    #[error("missing ), unterminated subpattern")]
+    OpenGroup,
+    #[error("unterminated character set")]
+    OpenSet,
+    #[error("missing >, unterminated name")]
+    OpenName,
+    #[error("nothing to repeat")]
+    NothingToRepeat,
+    #[error("redefinition of group name '{0}'")]
+    GroupNamedTwice(String),
+    #[error("invalid group reference {0}")]
+    NoSuchGroup(String),
+    #[error("global flags not at the start of the expression")]
+    LateFlags,
+    #[error("unknown extension after (?")]
+    UnknownExtension,
+    #[error("bad escape (end of pattern)")]
+    EscapeAtEnd,
+    #[error(r"bad escape \{0}")]
+    BadEscape(char),
+    #[error(r"incomplete escape \{0}")]
+    IncompleteEscape(char),
+    #[error("bad character range")]
+    BadRange,
+    /// The regex engine's own complaint.
+    #[error("{0}")]
+    Refused(String),
+}
+
 /// Compiles a pattern with the meaning that Python's `re` gives it.
-pub fn compile_python_regex(pattern: &str) -> Result<Regex, String> {
+pub fn compile_python_regex(pattern: &str) -> Result<Regex, PatternError> {
     build(&translate(pattern, Flags::default(), false)?)
 }
 
 /// Compiles what [`translate`] returned.
-pub fn build(translated: &str) -> Result<Regex, String> {
+pub fn build(translated: &str) -> Result<Regex, PatternError> {
     RegexBuilder::new(translated)
         .backtrack_limit(MAX_BACKTRACKS)
         .build()
-        .map_err(|error| error.to_string())
+        .map_err(|error| PatternError::Refused(error.to_string()))
 }
 
 /// Python's `re.I`, `re.M`, `re.S`, `re.X` and `re.A`.
@@ -34,7 +70,7 @@ pub struct Flags {
 }
 
 /// With `to_end`, a match must reach the end of the text.
-pub fn translate(pattern: &str, flags: Flags, to_end: bool) -> Result<String, String> {
+pub fn translate(pattern: &str, flags: Flags, to_end: bool) -> Result<String, PatternError> {
     let mut translator = Translator {
         rest: pattern,
         out: String::with_capacity(pattern.len() + 16),
@@ -87,8 +123,11 @@ impl<'a> Translator<'a> {
             .is_some()
     }
 
-    fn until(&mut self, end: char) -> Result<&'a str, String> {
-        let (text, rest) = self.rest.split_once(end).ok_or(format!("missing {end}"))?;
+    fn until(&mut self, end: char) -> Result<&'a str, PatternError> {
+        let (text, rest) = self
+            .rest
+            .split_once(end)
+            .ok_or(PatternError::Missing(end))?;
         self.rest = rest;
         Ok(text)
     }
@@ -98,7 +137,7 @@ impl<'a> Translator<'a> {
         self.repeatable = repeatable;
     }
 
-    fn translate(&mut self) -> Result<(), String> {
+    fn translate(&mut self) -> Result<(), PatternError> {
         while let Some(c) = self.next() {
             match c {
                 ' ' | '\t'..='\r' if self.flags.verbose => {}
@@ -109,7 +148,7 @@ impl<'a> Translator<'a> {
                 '[' => self.set()?,
                 '(' => self.group()?,
                 ')' => {
-                    self.flags = self.open.pop().ok_or("unbalanced parenthesis")?;
+                    self.flags = self.open.pop().ok_or(PatternError::Unbalanced)?;
                     self.emit(")", true);
                 }
                 '|' => self.emit("|", false),
@@ -128,7 +167,7 @@ impl<'a> Translator<'a> {
         if self.open.is_empty() {
             Ok(())
         } else {
-            Err("missing ), unterminated subpattern".into())
+            Err(PatternError::OpenGroup)
         }
     }
 
@@ -154,9 +193,9 @@ impl<'a> Translator<'a> {
         ))
     }
 
-    fn repeat(&mut self, count: &str) -> Result<(), String> {
+    fn repeat(&mut self, count: &str) -> Result<(), PatternError> {
         if !self.repeatable {
-            return Err("nothing to repeat".into());
+            return Err(PatternError::NothingToRepeat);
         }
         self.emit(count, false);
         if let Some(mode) = ["?", "+"].into_iter().find(|mode| self.eat(mode)) {
@@ -165,14 +204,14 @@ impl<'a> Translator<'a> {
         Ok(())
     }
 
-    fn group(&mut self) -> Result<(), String> {
+    fn group(&mut self) -> Result<(), PatternError> {
         let outer = self.flags;
         if !self.eat("?") {
             self.capture(format!("{UNNAMED_GROUP}{}", self.groups.len() + 1));
         } else if self.eat("P<") {
             let name = self.until('>')?;
             if self.groups.iter().any(|known| known == name) {
-                return Err(format!("redefinition of group name '{name}'"));
+                return Err(PatternError::GroupNamedTwice(name.to_owned()));
             }
             self.capture(name.to_owned());
         } else if self.eat("P=") {
@@ -214,7 +253,7 @@ impl<'a> Translator<'a> {
     }
 
     /// Reads `(?im)` or `(?i-s:`, and says whether that opened a group.
-    fn inline_flags(&mut self) -> Result<bool, String> {
+    fn inline_flags(&mut self) -> Result<bool, PatternError> {
         let mut on = true;
         loop {
             match self.next() {
@@ -240,21 +279,21 @@ impl<'a> Translator<'a> {
                     self.ignores_case = self.flags.ignore_case;
                     return Ok(false);
                 }
-                Some(')') => return Err("global flags not at the start of the expression".into()),
-                _ => return Err("unknown extension after (?".into()),
+                Some(')') => return Err(PatternError::LateFlags),
+                _ => return Err(PatternError::UnknownExtension),
             }
         }
     }
 
     /// What the rewritten pattern calls the group with this name or number.
-    fn group_label(&self, name: &str) -> Result<String, String> {
+    fn group_label(&self, name: &str) -> Result<String, PatternError> {
         let index = match name.parse::<usize>() {
             Ok(number) => number
                 .checked_sub(1)
                 .filter(|index| *index < self.groups.len()),
             Err(_) => self.groups.iter().position(|known| known == name),
         };
-        let index = index.ok_or(format!("invalid group reference {name}"))?;
+        let index = index.ok_or(PatternError::NoSuchGroup(name.to_owned()))?;
         Ok(if self.name_all {
             self.groups[index].clone()
         } else {
@@ -262,7 +301,7 @@ impl<'a> Translator<'a> {
         })
     }
 
-    fn back_reference(&mut self, name: &str) -> Result<(), String> {
+    fn back_reference(&mut self, name: &str) -> Result<(), PatternError> {
         let group = self.group_label(name)?;
         self.emit(
             &if self.name_all {
@@ -275,7 +314,7 @@ impl<'a> Translator<'a> {
         Ok(())
     }
 
-    fn escape(&mut self) -> Result<(), String> {
+    fn escape(&mut self) -> Result<(), PatternError> {
         const WORD: &str = "[0-9A-Za-z_]";
         if let Some((number, rest)) = group_number(self.rest) {
             self.rest = rest;
@@ -317,17 +356,17 @@ impl<'a> Translator<'a> {
     }
 
     /// The one character that an escape stands for, after the backslash.
-    fn escaped_char(&mut self) -> Result<char, String> {
+    fn escaped_char(&mut self) -> Result<char, PatternError> {
         if let Some((c, rest)) = control_or_octal(self.rest) {
             self.rest = rest;
             return Ok(c);
         }
-        let c = self.next().ok_or("bad escape (end of pattern)")?;
+        let c = self.next().ok_or(PatternError::EscapeAtEnd)?;
         let length = match c {
             'x' => 2,
             'u' => 4,
             'U' => 8,
-            _ if c.is_ascii_alphanumeric() => return Err(format!(r"bad escape \{c}")),
+            _ if c.is_ascii_alphanumeric() => return Err(PatternError::BadEscape(c)),
             _ => return Ok(c),
         };
         let decoded = self
@@ -337,10 +376,10 @@ impl<'a> Translator<'a> {
                 self.rest = rest;
                 char::from_u32(u32::from_str_radix(digits, 16).ok()?)
             });
-        decoded.ok_or(format!(r"incomplete escape \{c}"))
+        decoded.ok_or(PatternError::IncompleteEscape(c))
     }
 
-    fn set(&mut self) -> Result<(), String> {
+    fn set(&mut self) -> Result<(), PatternError> {
         let negated = self.eat("^");
         self.out.push_str(if negated { "[^" } else { "[" });
         // The first member may be `]`.
@@ -352,7 +391,7 @@ impl<'a> Translator<'a> {
                 self.out.push('-');
                 self.set_member()?
                     .filter(|high| *high >= low)
-                    .ok_or("bad character range")?;
+                    .ok_or(PatternError::BadRange)?;
             }
             if self.eat("]") {
                 self.emit("]", true);
@@ -362,8 +401,8 @@ impl<'a> Translator<'a> {
     }
 
     /// Writes one member of a set, and returns it unless it is a class.
-    fn set_member(&mut self) -> Result<Option<char>, String> {
-        let mut c = self.next().ok_or("unterminated character set")?;
+    fn set_member(&mut self) -> Result<Option<char>, PatternError> {
+        let mut c = self.next().ok_or(PatternError::OpenSet)?;
         if c == '\\' {
             if let Some(class) = self.class() {
                 self.out.push_str(class);
@@ -406,12 +445,12 @@ fn control_or_octal(text: &str) -> Option<(char, &str)> {
 }
 
 /// Expands the replacement of Python's `re.sub`: `\1`, `\g<name>`, `\n` and the like.
-pub fn expand_python_template(template: &str, captures: &Captures) -> Result<String, String> {
+pub fn expand_python_template(template: &str, captures: &Captures) -> Result<String, PatternError> {
     let group = |name: &str| match name.parse::<usize>() {
         Ok(number) if number < captures.len() => {
             Ok(captures.get(number).map_or("", |found| found.as_str()))
         }
-        Ok(_) => Err(format!("invalid group reference {name}")),
+        Ok(_) => Err(PatternError::NoSuchGroup(name.to_owned())),
         Err(_) => Ok(captures.name(name).map_or("", |found| found.as_str())),
     };
     let mut out = String::new();
@@ -419,11 +458,7 @@ pub fn expand_python_template(template: &str, captures: &Captures) -> Result<Str
     while let Some((plain, escape)) = rest.split_once('\\') {
         out.push_str(plain);
         let reference = match escape.strip_prefix("g<") {
-            Some(named) => Some(
-                named
-                    .split_once('>')
-                    .ok_or("missing >, unterminated name")?,
-            ),
+            Some(named) => Some(named.split_once('>').ok_or(PatternError::OpenName)?),
             None => group_number(escape),
         };
         rest = if let Some((name, rest)) = reference {
@@ -434,8 +469,8 @@ pub fn expand_python_template(template: &str, captures: &Captures) -> Result<Str
             rest
         } else {
             match escape.chars().next() {
-                None => return Err("bad escape (end of pattern)".into()),
-                Some(c) if c.is_ascii_alphabetic() => return Err(format!(r"bad escape \{c}")),
+                None => return Err(PatternError::EscapeAtEnd),
+                Some(c) if c.is_ascii_alphabetic() => return Err(PatternError::BadEscape(c)),
                 Some(_) => out.push('\\'),
             }
             escape.strip_prefix('\\').unwrap_or(escape)

@@ -107,7 +107,7 @@ pub(crate) enum Reply {
 /// Parses `words`, which do not include `program`. `color` applies if no flag says otherwise.
 pub(super) fn parse(program: &str, words: Vec<OsString>, color: bool) -> Result<Request, Reply> {
     let flags = COMMAND.with_borrow_mut(|command| {
-        let words = spelling::respell(command, program, words).map_err(Reply::Error)?;
+        let words = spelling::respell(command, program, words)?;
         let matches = command.try_get_matches_from_mut(words);
         matches
             .and_then(|mut matches| Flags::from_arg_matches_mut(&mut matches))

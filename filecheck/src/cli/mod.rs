@@ -13,7 +13,7 @@ use std::process::ExitCode;
 pub(crate) use self::flags::{Reply, Request};
 pub use self::saved::SavedCall;
 use crate::call::{Call, Verdict};
-use crate::options::DumpWhen;
+use crate::options::{DumpWhen, OptionError};
 use crate::render::dump;
 use crate::report::Stop;
 use crate::scan::Kind;
@@ -89,6 +89,37 @@ pub struct Failure {
     pub(crate) next_label: Option<(usize, Wording)>,
 }
 
+/// Why a call cannot begin to check, in FileCheck's words.
+#[derive(Debug, thiserror::Error)]
+pub enum CallError {
+    /// The command line is wrong, or only asks for help. This is what FileCheck prints for it.
+    #[error("{}", .0.trim_end())]
+    CommandLine(String),
+    /// A flag's value cannot be used.
+    #[error(transparent)]
+    Options(#[from] OptionError),
+    /// The command line names no check file.
+    #[error("<check-file> not specified")]
+    NoCheckFile,
+    /// The `check` or `input` file of this name cannot be read.
+    #[error("Could not open {0} file '{1}': {reason}", reason = without_number(.2))]
+    Unreadable(&'static str, String, io::Error),
+    /// The input of this name is empty, for this command line.
+    #[error("FileCheck error: '{0}' is empty.\nFileCheck command line: {1}")]
+    EmptyInput(String, String),
+    /// The input is empty, and came from no command line.
+    #[error("FileCheck error: '<input>' is empty.")]
+    EmptyText,
+}
+
+fn without_number(error: &io::Error) -> String {
+    let text = error.to_string();
+    text.split(" (os error")
+        .next()
+        .unwrap_or_default()
+        .to_owned()
+}
+
 impl Outcome {
     fn exit(exit_code: u8) -> Self {
         Self {
@@ -129,14 +160,15 @@ pub fn run(invocation: Invocation<'_>) -> Outcome {
         return Outcome::after(stdout, dump::HELP, 0);
     }
     let Some(check_file) = check_file else {
-        return Outcome::after(stderr, "<check-file> not specified\n", 2);
+        return Outcome::after(stderr, &format!("{}\n", CallError::NoCheckFile), 2);
     };
     let check_text = options
         .validate()
+        .map_err(CallError::from)
         .and_then(|()| read("check", &check_file, working_dir, stdin));
     let check_text = match check_text {
         Ok(text) => text,
-        Err(message) => return Outcome::after(stderr, &message, 2),
+        Err(error) => return Outcome::after(stderr, &format!("{error}\n"), 2),
     };
 
     let input_file = input_file.unwrap_or_else(|| "-".into());
@@ -147,9 +179,7 @@ pub fn run(invocation: Invocation<'_>) -> Outcome {
                 .iter()
                 .map(|word| format!(" {}", word.display()))
                 .collect();
-            Err(format!(
-                "FileCheck error: '{input_name}' is empty.\nFileCheck command line: {words}\n"
-            ))
+            Err(CallError::EmptyInput(input_name.clone(), words))
         }
         text => Ok(text),
     };
@@ -255,11 +285,11 @@ fn shown_name(path: &Path) -> String {
 
 /// Reads the check file or the input file, as `role` says.
 fn read(
-    role: &str,
+    role: &'static str,
     path: &Path,
     working_dir: &Path,
     stdin: &mut dyn Read,
-) -> Result<Vec<u8>, String> {
+) -> Result<Vec<u8>, CallError> {
     // In litrun's process, /dev/stdin would be the runner's own.
     let text = if ["-", "/dev/stdin", "/dev/fd/0"]
         .iter()
@@ -270,12 +300,5 @@ fn read(
     } else {
         std::fs::read(working_dir.join(path))
     };
-    text.map_err(|error| {
-        let error = error.to_string();
-        let reason = error.split(" (os error").next().unwrap_or_default();
-        format!(
-            "Could not open {role} file '{}': {reason}\n",
-            shown_name(path)
-        )
-    })
+    text.map_err(|error| CallError::Unreadable(role, shown_name(path), error))
 }

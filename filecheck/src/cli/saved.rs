@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
-use super::{Mismatch, Reply, Request, parse, read};
+use super::{CallError, Mismatch, Reply, Request, parse, read};
 use crate::call::{Call, Verdict};
 use crate::options::{DumpWhen, Options, Verbosity};
 use crate::outline::{self, Directive};
@@ -25,15 +25,15 @@ pub struct SavedCall {
 }
 
 impl SavedCall {
-    /// Reads what the command would read, and checks nothing. The error is FileCheck's message.
+    /// Reads what the command would read, and checks nothing.
     pub fn read(
         args: &[OsString],
         env_opts: Option<&str>,
         working_dir: &Path,
         stdin: &mut dyn Read,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, CallError> {
         let request = request(args, env_opts, working_dir)?;
-        let check_file = (request.check_file.as_ref()).ok_or("<check-file> not specified")?;
+        let check_file = (request.check_file.as_ref()).ok_or(CallError::NoCheckFile)?;
         let check_text = read("check", check_file, working_dir, stdin)?;
         let input_file = request.input_file.as_deref().unwrap_or(Path::new("-"));
         let input = read("input", input_file, working_dir, stdin)?;
@@ -45,7 +45,7 @@ impl SavedCall {
         args: &[OsString],
         check_text: Vec<u8>,
         input: Vec<u8>,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, CallError> {
         let here = Path::new("");
         Ok(Self::new(
             request(args, None, here)?,
@@ -81,7 +81,7 @@ impl SavedCall {
             cancelled: &|| false,
         };
         let read_input = || match self.input.is_empty() && !self.options.allow_empty {
-            true => Err(String::new()),
+            true => Err(CallError::EmptyText),
             false => Ok(self.input.clone()),
         };
         match call.run(read_input, |_| {}) {
@@ -116,9 +116,9 @@ impl SavedCall {
     }
 }
 
-fn request(args: &[OsString], env_opts: Option<&str>, folder: &Path) -> Result<Request, String> {
+fn request(args: &[OsString], env_opts: Option<&str>, folder: &Path) -> Result<Request, CallError> {
     match parse(args, env_opts, folder, false) {
-        Ok(request) => request.options.validate().map(|()| request),
-        Err(Reply::Help(text) | Reply::Error(text)) => Err(text),
+        Ok(request) => Ok(request.options.validate().map(|()| request)?),
+        Err(Reply::Help(text) | Reply::Error(text)) => Err(CallError::CommandLine(text)),
     }
 }

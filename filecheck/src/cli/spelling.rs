@@ -5,15 +5,30 @@ use std::ffi::OsString;
 use bstr::{ByteSlice, ByteVec};
 use clap::{Arg, Command};
 
+use super::Reply;
+
 /// The flags whose value is a list.
 const LISTS: [&str; 2] = ["check-prefixes", "comment-prefixes"];
+
+/// What is wrong with one flag's value.
+#[derive(Debug, thiserror::Error)]
+enum ValueError {
+    #[error("requires a value!")]
+    Missing,
+    #[error("Cannot find option named '{0}'!")]
+    NotAChoice(String),
+    #[error("'{0}' value invalid for uint argument!")]
+    NotANumber(String),
+    #[error("'{0}' is invalid value for boolean argument! Try 0 or 1")]
+    NotABoolean(String),
+}
 
 /// The words for clap, or the lines that say what is wrong.
 pub(super) fn respell(
     command: &Command,
     program: &str,
     words: Vec<OsString>,
-) -> Result<Vec<OsString>, String> {
+) -> Result<Vec<OsString>, Reply> {
     let tool = std::path::Path::new(program)
         .file_name()
         .unwrap_or_default()
@@ -78,7 +93,7 @@ pub(super) fn respell(
         );
     }
     if !errors.is_empty() {
-        return Err(errors);
+        return Err(Reply::Error(errors));
     }
     respelled.push(b"--".to_vec());
     respelled.append(&mut files);
@@ -113,22 +128,26 @@ fn add_value(
     flag: &Arg,
     name: &str,
     value: Option<Vec<u8>>,
-) -> Result<(), String> {
-    let value = value.ok_or("requires a value!")?;
+) -> Result<(), ValueError> {
+    let value = value.ok_or(ValueError::Missing)?;
     let text = value.to_str_lossy();
     let choices = flag.get_possible_values();
     if !choices.is_empty() && !choices.iter().any(|choice| choice.matches(&text, false)) {
-        return Err(format!("Cannot find option named '{text}'!"));
+        return Err(ValueError::NotAChoice(text.into()));
     }
     if name == "dump-input-context" && text.parse::<u32>().is_err() {
-        return Err(format!("'{text}' value invalid for uint argument!"));
+        return Err(ValueError::NotANumber(text.into()));
     }
     let items = value.split(|&byte| byte == b',' && LISTS.contains(&name));
     words.extend(items.map(|item| [dashed(name).as_bytes(), b"=", item].concat()));
     Ok(())
 }
 
-fn add_switch(words: &mut Vec<Vec<u8>>, name: &str, value: Option<&[u8]>) -> Result<(), String> {
+fn add_switch(
+    words: &mut Vec<Vec<u8>>,
+    name: &str,
+    value: Option<&[u8]>,
+) -> Result<(), ValueError> {
     let word = dashed(name).into_bytes();
     match value.unwrap_or_default() {
         b"" | b"1" | b"true" | b"True" | b"TRUE" => words.push(word),
@@ -136,12 +155,7 @@ fn add_switch(words: &mut Vec<Vec<u8>>, name: &str, value: Option<&[u8]>) -> Res
             words.push(b"--color=false".into())
         }
         b"0" | b"false" | b"False" | b"FALSE" => words.retain(|earlier| *earlier != word),
-        other => {
-            let other = other.as_bstr();
-            return Err(format!(
-                "'{other}' is invalid value for boolean argument! Try 0 or 1"
-            ));
-        }
+        other => return Err(ValueError::NotABoolean(other.to_str_lossy().into())),
     }
     Ok(())
 }

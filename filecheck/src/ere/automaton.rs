@@ -22,7 +22,7 @@ enum State {
 }
 
 /// A piece of a regex whose edges can be observed.
-pub(super) type Part<'a> = (&'a [Node], Count);
+pub(super) type Fragment<'a> = (&'a [Node], Count);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Direction {
@@ -168,7 +168,7 @@ impl Automaton {
     }
 
     /// An automaton for `parts` of `tree`, one after another.
-    pub fn new(tree: &Tree, parts: &[Part<'_>], direction: Direction) -> Result<Self, Refusal> {
+    pub fn new(tree: &Tree, parts: &[Fragment<'_>], direction: Direction) -> Result<Self, Refusal> {
         let mut groups = HashMap::new();
         tree.any(|node| {
             if let Node::Group(group, body) = node {

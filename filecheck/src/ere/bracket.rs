@@ -1,11 +1,11 @@
 //! Parses a bracket expression such as `[^a-z[:digit:]]`.
 
 use super::byte_set::ByteSet;
-use super::syntax::Error;
+use super::syntax::RegexError;
 use crate::cursor::Cursor;
 
 /// The set after a `[`, through its `]`.
-pub(super) fn parse(text: &mut Cursor<'_>, ignore_case: bool) -> Result<ByteSet, Error> {
+pub(super) fn parse(text: &mut Cursor<'_>, ignore_case: bool) -> Result<ByteSet, RegexError> {
     let negated = text.eat("^");
     let mut set = ByteSet::default();
     // Here these two stand for themselves, and cannot start a range.
@@ -26,16 +26,16 @@ pub(super) fn parse(text: &mut Cursor<'_>, ignore_case: bool) -> Result<ByteSet,
     Ok(if negated { set.negated() } else { set })
 }
 
-fn add_term(text: &mut Cursor<'_>, set: &mut ByteSet) -> Result<(), Error> {
+fn add_term(text: &mut Cursor<'_>, set: &mut ByteSet) -> Result<(), RegexError> {
     if text.sees("-") {
-        return Err(Error::Range);
+        return Err(RegexError::Range);
     }
     if text.eat("[:") {
         let class = class(text)?;
         (0..128).filter(class).for_each(|byte| set.insert(byte));
     } else if text.eat("[=") {
         if text.sees("-") || text.sees("]") {
-            return Err(Error::Collating);
+            return Err(RegexError::Collating);
         }
         set.insert(collating_element(text, "=]")?);
     } else {
@@ -49,16 +49,16 @@ fn add_term(text: &mut Cursor<'_>, set: &mut ByteSet) -> Result<(), Error> {
         // LLVM orders the ends as signed chars.
         let range = first.cast_signed()..=last.cast_signed();
         if range.is_empty() {
-            return Err(Error::Range);
+            return Err(RegexError::Range);
         }
         range.for_each(|byte| set.insert(byte.cast_unsigned()));
     }
     Ok(())
 }
 
-fn class(text: &mut Cursor<'_>) -> Result<fn(&u8) -> bool, Error> {
+fn class(text: &mut Cursor<'_>) -> Result<fn(&u8) -> bool, RegexError> {
     if text.is_empty() {
-        return Err(Error::Brackets);
+        return Err(RegexError::Brackets);
     }
     let class: fn(&u8) -> bool = match text.take_while(|byte| byte.is_ascii_alphabetic()).rest() {
         b"alnum" => u8::is_ascii_alphanumeric,
@@ -74,26 +74,26 @@ fn class(text: &mut Cursor<'_>) -> Result<fn(&u8) -> bool, Error> {
         b"space" => |byte| matches!(byte, b' ' | b'\t'..=b'\r'),
         b"upper" => u8::is_ascii_uppercase,
         b"xdigit" => u8::is_ascii_hexdigit,
-        _ => return Err(Error::Class),
+        _ => return Err(RegexError::Class),
     };
     if text.is_empty() {
-        return Err(Error::Brackets);
+        return Err(RegexError::Brackets);
     }
-    text.eat(":]").then_some(class).ok_or(Error::Class)
+    text.eat(":]").then_some(class).ok_or(RegexError::Class)
 }
 
-fn symbol(text: &mut Cursor<'_>) -> Result<u8, Error> {
+fn symbol(text: &mut Cursor<'_>) -> Result<u8, RegexError> {
     if text.eat("[.") {
         collating_element(text, ".]")
     } else {
-        text.next().ok_or(Error::Brackets)
+        text.next().ok_or(RegexError::Brackets)
     }
 }
 
-fn collating_element(text: &mut Cursor<'_>, close: &str) -> Result<u8, Error> {
-    match text.take_through(close).ok_or(Error::Brackets)?.rest() {
+fn collating_element(text: &mut Cursor<'_>, close: &str) -> Result<u8, RegexError> {
+    match text.take_through(close).ok_or(RegexError::Brackets)?.rest() {
         &[byte] => Ok(byte),
-        name => named_byte(name).ok_or(Error::Collating),
+        name => named_byte(name).ok_or(RegexError::Collating),
     }
 }
 

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::automaton::{Automaton, Direction, Part, Walker};
+use super::automaton::{Automaton, Direction, Fragment, Walker};
 use super::syntax::{Count, Node, Tree, UNBOUNDED};
 use crate::limits::{Budget, Refusal};
 
@@ -58,7 +58,7 @@ pub(super) fn locate(
         .collect())
 }
 
-fn add_parts<'a>(node: &'a Node, parts: &mut Vec<Part<'a>>) {
+fn add_parts<'a>(node: &'a Node, parts: &mut Vec<Fragment<'a>>) {
     match node {
         Node::Group(_, body) => body.iter().for_each(|node| add_parts(node, parts)),
         // LLVM writes `x{2,4}` out as `x x? x? x`, and `x{2,}` as `x x+`.

@@ -22,7 +22,7 @@ use self::anchors::AnchorRules;
 use self::automaton::{Automaton, Direction, Walker};
 use self::backtrack::{Backtracker, Program};
 use self::starts::Prefilter;
-pub(crate) use self::syntax::Error;
+pub(crate) use self::syntax::RegexError;
 use self::syntax::{Count, Dialect, Tree};
 use crate::limits::{Budget, Refusal};
 
@@ -31,7 +31,7 @@ const QUICK_STEPS: usize = 4096;
 const QUICK_STEPS_PER_BYTE: usize = 16;
 
 /// Checks a regex that a user wrote, and returns how many groups it has.
-pub(crate) fn validate(regex: &[u8]) -> Result<usize, Error> {
+pub(crate) fn validate(regex: &[u8]) -> Result<usize, RegexError> {
     syntax::parse(regex, Dialect::User).map(|tree| tree.groups)
 }
 

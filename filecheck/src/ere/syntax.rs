@@ -10,7 +10,7 @@ pub(super) const UNBOUNDED: usize = usize::MAX;
 const MAX_COUNT: usize = 255;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum Error {
+pub(crate) enum RegexError {
     #[error("invalid collating element")]
     Collating,
     #[error("invalid character class")]
@@ -121,8 +121,8 @@ pub(super) enum Dialect {
     },
 }
 
-pub(super) fn parse(regex: &[u8], dialect: Dialect) -> Result<Tree, Error> {
-    let mut parser = Parser {
+pub(super) fn parse(regex: &[u8], dialect: Dialect) -> Result<Tree, RegexError> {
+    let mut parser = RegexParser {
         text: Cursor::new(regex),
         dialect,
         groups: 0,
@@ -144,7 +144,7 @@ enum Atom {
     Other(Node),
 }
 
-struct Parser<'a> {
+struct RegexParser<'a> {
     text: Cursor<'a>,
     dialect: Dialect,
     groups: usize,
@@ -152,8 +152,8 @@ struct Parser<'a> {
     has_backrefs: bool,
 }
 
-impl Parser<'_> {
-    fn branches(&mut self) -> Result<Vec<Node>, Error> {
+impl RegexParser<'_> {
+    fn branches(&mut self) -> Result<Vec<Node>, RegexError> {
         let first = self.branch()?;
         if !self.text.sees("|") {
             return Ok(first);
@@ -165,7 +165,7 @@ impl Parser<'_> {
         Ok(vec![Node::Choice(branches)])
     }
 
-    fn branch(&mut self) -> Result<Vec<Node>, Error> {
+    fn branch(&mut self) -> Result<Vec<Node>, RegexError> {
         let mut nodes = Vec::new();
         while let Some(byte) = self.text.peek() {
             if byte == b'|' || (byte == b')' && !self.open_groups.is_empty()) {
@@ -181,15 +181,15 @@ impl Parser<'_> {
                 continue;
             }
             if byte == b'^' {
-                return Err(Error::Operand);
+                return Err(RegexError::Operand);
             }
             append(&mut nodes, atom, self.count()?);
             if self.sees_count() {
-                return Err(Error::Operand);
+                return Err(RegexError::Operand);
             }
         }
         if nodes.is_empty() {
-            Err(Error::Empty)
+            Err(RegexError::Empty)
         } else {
             Ok(nodes)
         }
@@ -216,21 +216,21 @@ impl Parser<'_> {
         self.dialect == Dialect::Assembled { ignore_case: true }
     }
 
-    fn atom(&mut self, first: u8) -> Result<Atom, Error> {
+    fn atom(&mut self, first: u8) -> Result<Atom, RegexError> {
         let anchor = |anchor| Atom::Other(Node::Anchor(anchor));
         let ignore_case = self.ignores_case();
         let byte = match first {
             b'(' => return self.group().map(Atom::Other),
-            b')' => return Err(Error::Parentheses),
+            b')' => return Err(RegexError::Parentheses),
             b'^' => return Ok(anchor(Anchor::LineStart)),
             b'$' => return Ok(anchor(Anchor::LineEnd)),
-            b'*' | b'+' | b'?' => return Err(Error::Operand),
-            b'{' if self.sees_digit(0) => return Err(Error::Operand),
+            b'*' | b'+' | b'?' => return Err(RegexError::Operand),
+            b'{' if self.sees_digit(0) => return Err(RegexError::Operand),
             b'.' => return Ok(Atom::Set(ByteSet::default().negated())),
             b'[' if self.text.eat("[:<:]]") => return Ok(anchor(Anchor::WordStart)),
             b'[' if self.text.eat("[:>:]]") => return Ok(anchor(Anchor::WordEnd)),
             b'[' => return bracket::parse(&mut self.text, ignore_case).map(Atom::Set),
-            b'\\' => match self.text.next().ok_or(Error::Escape)? {
+            b'\\' => match self.text.next().ok_or(RegexError::Escape)? {
                 digit @ b'1'..=b'9' => return self.backref((digit - b'0').into()).map(Atom::Other),
                 escaped => escaped,
             },
@@ -243,17 +243,17 @@ impl Parser<'_> {
         })
     }
 
-    fn group(&mut self) -> Result<Node, Error> {
+    fn group(&mut self) -> Result<Node, RegexError> {
         if self.text.is_empty() {
-            return Err(Error::Parentheses);
+            return Err(RegexError::Parentheses);
         }
         let node = if self.dialect != Dialect::User && self.text.eat("?") {
-            let group = self.text.take_decimal().ok_or(Error::Operand)?;
+            let group = self.text.take_decimal().ok_or(RegexError::Operand)?;
             self.backref(group)?
         } else {
             // The pattern may add one level around what the user wrote.
             if self.open_groups.len() >= MAX_NESTING + usize::from(self.dialect != Dialect::User) {
-                return Err(Error::Nesting);
+                return Err(RegexError::Nesting);
             }
             self.groups += 1;
             let group = self.groups;
@@ -266,12 +266,15 @@ impl Parser<'_> {
             self.open_groups.pop();
             Node::Group(group, body)
         };
-        self.text.eat(")").then_some(node).ok_or(Error::Parentheses)
+        self.text
+            .eat(")")
+            .then_some(node)
+            .ok_or(RegexError::Parentheses)
     }
 
-    fn backref(&mut self, group: usize) -> Result<Node, Error> {
+    fn backref(&mut self, group: usize) -> Result<Node, RegexError> {
         if !(1..=self.groups).contains(&group) || self.open_groups.contains(&group) {
-            return Err(Error::Backref);
+            return Err(RegexError::Backref);
         }
         self.has_backrefs = true;
         Ok(Node::Backref(group))
@@ -291,7 +294,7 @@ impl Parser<'_> {
         }
     }
 
-    fn count(&mut self) -> Result<Count, Error> {
+    fn count(&mut self) -> Result<Count, RegexError> {
         let (min, max) = match self.text.next() {
             Some(b'*') => (0, UNBOUNDED),
             Some(b'+') => (1, UNBOUNDED),
@@ -301,7 +304,7 @@ impl Parser<'_> {
         Ok(Count { min, max })
     }
 
-    fn braced_count(&mut self) -> Result<Count, Error> {
+    fn braced_count(&mut self) -> Result<Count, RegexError> {
         let min = self.number()?;
         let max = match self.text.eat(",") {
             false => min,
@@ -309,20 +312,20 @@ impl Parser<'_> {
             true => UNBOUNDED,
         };
         if min > max {
-            return Err(Error::Count);
+            return Err(RegexError::Count);
         }
         match self.text.take_through("}") {
             Some(extra) if extra.is_empty() => Ok(Count { min, max }),
-            Some(_) => Err(Error::Count),
-            None => Err(Error::Braces),
+            Some(_) => Err(RegexError::Count),
+            None => Err(RegexError::Braces),
         }
     }
 
-    fn number(&mut self) -> Result<usize, Error> {
+    fn number(&mut self) -> Result<usize, RegexError> {
         self.text
             .take_decimal()
             .filter(|&number| number <= MAX_COUNT)
-            .ok_or(Error::Count)
+            .ok_or(RegexError::Count)
     }
 }
 

@@ -37,7 +37,7 @@ pub(crate) fn parse_block<'a>(
     text.skip_blanks();
     text.trim_end();
 
-    let mut parser = Parser {
+    let mut parser = ExpressionParser {
         text,
         line,
         variables,
@@ -76,7 +76,7 @@ struct Operand<'a> {
 
 type Parsed<'a> = Result<Operand<'a>, SyntaxError>;
 
-struct Parser<'a, 'v> {
+struct ExpressionParser<'a, 'v> {
     text: Cursor<'a>,
     line: Option<usize>,
     variables: &'v mut Variables<'a>,
@@ -86,7 +86,7 @@ struct Parser<'a, 'v> {
     depth: usize,
 }
 
-impl<'a> Parser<'a, '_> {
+impl<'a> ExpressionParser<'a, '_> {
     fn definition(
         &mut self,
         mut text: Cursor<'a>,

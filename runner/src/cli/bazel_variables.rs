@@ -75,6 +75,5 @@ fn shard(index: &str, count: &str) -> Result<(NonZeroUsize, NonZeroUsize)> {
 
 fn filter(pattern: &str) -> Result<Regex> {
     litrun_config::compile_python_regex(&format!("(?i){pattern}"))
-        .map_err(anyhow::Error::msg)
         .with_context(|| format!("--test_filter must be a regular expression, not '{pattern}'"))
 }

@@ -3,35 +3,55 @@
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
-use super::{Args, COMMON};
+use super::Args;
 use crate::run::settings::Execution;
 use crate::suite::select::Order;
 use crate::support::cores;
 
 #[derive(Debug, clap::Args)]
-#[command(next_help_heading = "Execution")]
+#[command(next_help_heading = "Running tests (docs/running.md)")]
 pub(super) struct ExecutionArgs {
-    /// Fork llc, opt and the like from a server that has already started them
-    #[arg(long, overrides_with = "no_warm_tools", help_heading = COMMON)]
+    /// Run N tests at once [default: the number of cores]
+    #[arg(
+        short = 'j',
+        long,
+        visible_alias = "threads",
+        value_name = "N",
+        hide_env_values = true,
+        env = "LIT_MAX_WORKERS"
+    )]
+    workers: Option<NonZeroUsize>,
+
+    /// The RUN line for a .ll, .mir or .bc file that has none, such as 'llc -mcpu=gfx90a'
+    #[arg(long, value_name = "COMMAND", value_parser = one_line)]
+    pub command: Option<String>,
+
+    /// After a RUN line fails, still run the lines that do not depend on it
+    #[arg(long)]
+    pub all_lines: bool,
+
+    /// Also start other LLVM-based programs warm. LLVM's own tools, lld, clang and ptxas are warm
+    /// by default
+    #[arg(long, overrides_with = "no_warm_tools")]
     pub warm_tools: bool,
 
-    /// Start every tool afresh, whatever the configuration says
+    /// Start a new process for every command, whatever the config says
     #[arg(long)]
     pub no_warm_tools: bool,
 
-    /// End a test that takes longer than this; 0 for no limit
-    #[arg(long, value_name = "SECONDS", help_heading = COMMON)]
+    /// Stop a test that takes longer than this; 0 means no limit
+    #[arg(long, value_name = "SECONDS")]
     pub timeout: Option<u64>,
 
-    /// Never run a test's independent RUN lines side by side
+    /// Run a test's RUN lines strictly one after another
     #[arg(long)]
     pub no_parallel_lines: bool,
 
-    /// Remove a test's %t files of earlier runs before it starts, under a lit config too
+    /// Remove the %t files of earlier runs before each test, even in a suite with a lit config
     #[arg(long)]
     pub clean: bool,
 
-    /// Spawn the FileCheck, not, count and split-file that RUN lines name
+    /// Use the installed FileCheck, not, count and split-file in place of the built-in ones
     #[arg(long)]
     pub external_tools: bool,
 
@@ -47,7 +67,7 @@ pub(super) struct ExecutionArgs {
     #[arg(long)]
     pub ignore_fail: bool,
 
-    /// Run nothing, and call every supported test passed
+    /// Run no command, and report every supported test as passed
     #[arg(long)]
     pub no_execute: bool,
 
@@ -84,18 +104,18 @@ impl Args {
     pub(super) fn execution(&self) -> Execution {
         let flags = &self.execution;
         Execution {
-            workers: self.workers.map_or_else(cores, NonZeroUsize::get),
+            workers: flags.workers.map_or_else(cores, NonZeroUsize::get),
             warm_tools: (flags.warm_tools || flags.no_warm_tools).then_some(!flags.no_warm_tools),
-            command: self.desk.command.clone(),
+            command: flags.command.clone(),
             parallel_lines: !flags.no_parallel_lines,
             external_tools: flags.external_tools,
             wrapper: flags.valgrind_command(),
             no_execute: flags.no_execute,
             per_test_coverage: flags.per_test_coverage,
             clean: flags.clean,
-            all_lines: self.desk.all_lines,
+            all_lines: flags.all_lines,
             shuffle_cases: self.selection.order() == Order::Random,
-            is_measured: self.profiling().any(),
+            is_measured: self.jobs.profile.settings().any(),
             max_failures: flags.max_failures,
             max_time: (self.selection.max_time).map(|seconds| Duration::from_secs(seconds.get())),
         }
@@ -118,4 +138,11 @@ impl ExecutionArgs {
             .chain(self.vg_arg.clone())
             .collect()
     }
+}
+
+fn one_line(text: &str) -> Result<String, &'static str> {
+    let is_one = !text.trim().is_empty() && !text.contains('\n');
+    is_one
+        .then(|| text.to_owned())
+        .ok_or("expected a command on one line")
 }

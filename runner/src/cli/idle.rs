@@ -4,15 +4,15 @@ use super::Args;
 
 /// One sentence for each such flag.
 pub(super) fn flags(args: &Args) -> Vec<String> {
-    let (desk, execution) = (&args.desk, &args.execution);
-    let (reports, profiling) = (&args.reports, &args.profiling);
+    let (jobs, execution) = (&args.jobs, &args.execution);
+    let (reports, profiling) = (&args.reports, &jobs.profile);
     let mut sentences = Vec::new();
     let mut add = |flags: &[(&str, bool)], reason: &str| {
         let given = flags.iter().filter(|(_, is_given)| *is_given);
         sentences.extend(given.map(|(flag, _)| format!("--{flag} has no effect {reason}")));
     };
 
-    let runs_tests = args.chores().is_empty() && !desk.reduce;
+    let runs_tests = args.chores().is_empty() && !jobs.reduce.reduce;
     if !runs_tests {
         let flags = [
             ("xunit-xml-output", reports.xunit_xml_output.is_some()),
@@ -31,12 +31,12 @@ pub(super) fn flags(args: &Args) -> Vec<String> {
     }
     if !runs_tests || execution.no_execute {
         let flags = [
-            ("update-tests", desk.update_tests),
-            ("mend", desk.mend.is_some()),
-            ("generate-checks", desk.generate_checks),
-            ("affected", args.selection.affected),
+            ("update-tests", jobs.update.update_tests),
+            ("mend", jobs.mend.mend.is_some()),
+            ("generate-checks", jobs.update.generate_checks),
+            ("affected", jobs.affected.affected),
             ("clean", execution.clean),
-            ("all-lines", desk.all_lines),
+            ("all-lines", execution.all_lines),
         ];
         add(&flags, "here, since no test is run");
     }

@@ -1,25 +1,24 @@
 //! The command line: every flag of lit's, and our own. It is read once, into a mode and settings.
 
+mod abbreviations;
 mod bazel;
 mod bazel_variables;
-mod desk;
 pub(crate) mod dispatch;
 mod execution;
+mod help;
 mod idle;
+mod jobs;
 mod launcher;
 mod output;
 mod output_file;
-mod profiling;
 mod selection;
-mod short_forms;
 mod suites;
 mod words;
 
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::error::ErrorKind;
-use clap::{CommandFactory, FromArgMatches, Parser};
+use clap::{ArgAction, ArgGroup, ArgMatches, CommandFactory, FromArgMatches, Parser};
 
 use crate::jobs::against::Against;
 use crate::jobs::mend::Mending;
@@ -29,19 +28,19 @@ use crate::report::settings::ReportSettings;
 use crate::run::settings::Settings;
 use dispatch::Mode;
 
-/// The heading of the flags that `--help` lists first.
-const COMMON: &str = "Common";
-
-/// Runs lit and FileCheck tests, with no Python.
+/// The flags, in the order of `--help`. `-h` is written by hand, in `help`.
 #[derive(Debug, Parser)]
 #[command(
     name = "litrun",
     version,
-    infer_long_args = true,
+    about = help::OPENING,
+    long_about = None,
+    after_help = help::CLOSING,
+    max_term_width = 100,
+    disable_help_flag = true,
+    disable_version_flag = true,
     args_override_self = true,
-    after_help = "Flags in LIT_OPTS follow, and so override, those on the command line. \
-                  @FILE stands for the lines of FILE, one argument on each.\n\
-                  Exit status: 0 if no test failed, 1 if one did, 2 if the run itself went wrong."
+    group = ArgGroup::new("instead").multiple(true),
 )]
 struct Args {
     /// Tests, or folders of them. FILE:LINE runs one RUN line
@@ -51,26 +50,43 @@ struct Args {
     )]
     paths: Vec<PathBuf>,
 
-    /// How many tests run at once [default: the number of cores]
-    #[arg(short = 'j', long, visible_alias = "threads", value_name = "N", env = "LIT_MAX_WORKERS", help_heading = COMMON)]
-    workers: Option<NonZeroUsize>,
+    /// Print examples and the common flags (-h), or every flag (--help)
+    #[arg(short, long, action = ArgAction::HelpShort)]
+    help: (),
+
+    /// Print litrun's version
+    #[arg(short = 'V', long, action = ArgAction::Version)]
+    version: (),
 
     #[command(flatten)]
-    desk: desk::DeskArgs,
-    #[command(flatten)]
-    suites: suites::SuiteArgs,
+    execution: execution::ExecutionArgs,
     #[command(flatten)]
     selection: selection::SelectionArgs,
     #[command(flatten)]
-    execution: execution::ExecutionArgs,
+    suites: suites::SuiteArgs,
     #[command(flatten)]
     output: output::OutputArgs,
     #[command(flatten)]
     reports: output::ReportArgs,
     #[command(flatten)]
-    profiling: profiling::ProfilingArgs,
-    #[command(flatten)]
-    instead: desk::InsteadArgs,
+    jobs: jobs::JobArgs,
+}
+
+/// A mistake on the command line that clap does not see.
+#[derive(Debug, thiserror::Error)]
+enum UsageError {
+    #[error("--watch reads the keyboard, so --mend cannot ask; use --mend=all")]
+    AskingWhileWatching,
+    #[error("--run-shard must be between 1 and --num-shards (inclusive)")]
+    NoSuchShard,
+    #[error("output_limit must be a number of bytes, not '{0}'")]
+    OutputLimit(String),
+    #[error("cannot find the current folder: {0}")]
+    NoWorkingFolder(std::io::Error),
+    #[error(transparent)]
+    Overwriting(#[from] output_file::Precious),
+    #[error("{0:#}")]
+    Bazel(anyhow::Error),
 }
 
 /// What the user asked for. Each part goes to the layer or the job that defines its type.
@@ -103,42 +119,52 @@ pub(crate) fn is_for_bisect() -> bool {
 
 /// Reads this process's arguments and `LIT_OPTS`.
 pub(crate) fn read() -> Result<CommandLine, clap::Error> {
-    let invalid = |message: String| Args::command().error(ErrorKind::ValueValidation, message);
-    let words =
+    let mut command = Args::command();
+    let mut words =
         words::gather(std::env::args_os(), std::env::var_os("LIT_OPTS")).map_err(invalid)?;
-    let matches = short_forms::keep(Args::command()).try_get_matches_from(words)?;
-    let args = Args::from_arg_matches(&matches)?;
-    if args.desk.watch && args.desk.mend == Some(Mending::Ask) {
-        return Err(invalid(
-            "--watch reads the keyboard, so --mend cannot ask; use --mend=all".into(),
-        ));
+    abbreviations::expand(&command, &mut words).map_err(invalid)?;
+    if !words.iter().any(|word| word == "--help") {
+        command = command.override_help(help::SHORT);
     }
-    if let Some(merged) = args.instead.merge_junit.first() {
-        output_file::check_report(merged).map_err(|error| invalid(error.to_string()))?;
+    let matches = command.try_get_matches_from(words)?;
+    interpret(&Args::from_arg_matches(&matches)?, &matches).map_err(invalid)
+}
+
+fn invalid(error: impl std::fmt::Display) -> clap::Error {
+    Args::command().error(ErrorKind::ValueValidation, error)
+}
+
+fn interpret(args: &Args, matches: &ArgMatches) -> Result<CommandLine, UsageError> {
+    let jobs = &args.jobs;
+    if jobs.watch.watch && jobs.mend.mend == Some(Mending::Ask) {
+        return Err(UsageError::AskingWhileWatching);
+    }
+    if let Some(merged) = args.reports.merge_junit.first() {
+        output_file::check_report(merged)?;
     }
     let mut asked = CommandLine {
         mode: args.mode(),
         settings: Settings {
             paths: args.paths.clone(),
-            config: args.config().map_err(invalid)?,
-            selecting: args.selecting().map_err(invalid)?,
+            config: args.config()?,
+            selecting: args.selecting()?,
             expectations: args.expectations(),
             execution: args.execution(),
         },
         reporting: ReportSettings {
-            display: args.display(&matches).map_err(invalid)?,
+            display: args.display(matches)?,
             reports: args.reports(),
         },
-        only_affected: args.selection.affected && !args.execution.no_execute,
-        rewriting: args.rewriting(),
-        mending: args.desk.mend,
-        against: args.against(),
-        profiling: args.profiling(),
-        idle_flags: idle::flags(&args),
+        only_affected: jobs.affected.affected && !args.execution.no_execute,
+        rewriting: jobs.update.settings(),
+        mending: jobs.mend.mend,
+        against: jobs.against.settings(),
+        profiling: jobs.profile.settings(),
+        idle_flags: idle::flags(args),
     };
     if args.execution.bazel {
         bazel::apply(&mut asked.settings, &mut asked.reporting.reports)
-            .map_err(|error| invalid(format!("{error:#}")))?;
+            .map_err(UsageError::Bazel)?;
     }
     Ok(asked)
 }
@@ -149,6 +175,6 @@ mod tests {
 
     #[test]
     fn the_flags_are_consistent() {
-        short_forms::keep(Args::command()).debug_assert();
+        Args::command().debug_assert();
     }
 }

@@ -6,24 +6,24 @@ use std::time::Duration;
 use clap::ArgMatches;
 use clap::parser::ValueSource;
 
-use super::{Args, COMMON};
+use super::{Args, UsageError};
 use crate::report::settings::{Display, Reports, Shown, Verbosity};
 use crate::run::result::Verdict;
 use crate::support::console::DiagnosticLevel;
 
 #[derive(Debug, clap::Args)]
-#[command(next_help_heading = "Output")]
+#[command(next_help_heading = "What is printed (docs/running.md)")]
 pub(super) struct OutputArgs {
     /// Show the log of each failed test
-    #[arg(short, long, alias = "echo-all-commands", help_heading = COMMON)]
+    #[arg(short, long, visible_alias = "echo-all-commands")]
     verbose: bool,
 
     /// Show a progress bar, and a line only for failed tests
-    #[arg(short, long, help_heading = COMMON)]
+    #[arg(short, long)]
     succinct: bool,
 
     /// Show the log of every test
-    #[arg(short = 'a', long, help_heading = COMMON)]
+    #[arg(short = 'a', long)]
     show_all: bool,
 
     /// Show only failures and errors
@@ -98,10 +98,10 @@ pub(super) struct OutputArgs {
 }
 
 #[derive(Debug, clap::Args)]
-#[command(next_help_heading = "Reports")]
+#[command(next_help_heading = "Reports (docs/running.md)")]
 pub(super) struct ReportArgs {
     /// Write a JUnit report
-    #[arg(long, value_name = "FILE", help_heading = COMMON, value_parser = super::output_file::report())]
+    #[arg(long, value_name = "FILE", value_parser = super::output_file::report())]
     pub xunit_xml_output: Option<PathBuf>,
 
     /// Write a JSON report
@@ -140,13 +140,17 @@ pub(super) struct ReportArgs {
     #[arg(long, value_name = "FILE", value_parser = super::output_file::report())]
     pub save_times: Option<PathBuf>,
 
+    /// Run no test, but join the shards' JUnit files into OUT and check that each is there once
+    #[arg(long, num_args = 2.., value_names = ["OUT", "IN"], group = "instead")]
+    pub merge_junit: Vec<PathBuf>,
+
     /// Do not update the suites' .lit_test_times.txt
     #[arg(long, conflicts_with = "time_tests")]
     pub skip_test_time_recording: bool,
 }
 
 impl Args {
-    pub(super) fn display(&self, matches: &ArgMatches) -> Result<Display, String> {
+    pub(super) fn display(&self, matches: &ArgMatches) -> Result<Display, UsageError> {
         let flags = &self.output;
         let lists = [
             (flags.show_excluded, Verdict::Excluded),

@@ -5,28 +5,24 @@ use std::path::PathBuf;
 
 use fancy_regex::Regex;
 
-use super::{Args, COMMON};
+use super::{Args, UsageError};
 use crate::run::settings::{Expectations, TestList};
 use crate::suite::select::{Order, Selecting, Sharding};
 
 #[derive(Debug, clap::Args)]
-#[command(next_help_heading = "Selection")]
+#[command(next_help_heading = "Choosing tests (docs/running.md)")]
 pub(super) struct SelectionArgs {
     /// Run only tests whose names match, ignoring case
-    #[arg(long, value_name = "REGEX", env = "LIT_FILTER", value_parser = name_regex, help_heading = COMMON)]
+    #[arg(long, value_name = "REGEX", hide_env_values = true, env = "LIT_FILTER", value_parser = name_regex)]
     pub filter: Option<Regex>,
 
     /// Leave out tests whose names match, ignoring case
-    #[arg(long, value_name = "REGEX", env = "LIT_FILTER_OUT", value_parser = name_regex)]
+    #[arg(long, value_name = "REGEX", hide_env_values = true, env = "LIT_FILTER_OUT", value_parser = name_regex)]
     pub filter_out: Option<Regex>,
 
     /// Run only tests that failed when they last ran
     #[arg(long)]
     pub filter_failed: bool,
-
-    /// Run only tests that a change can reach since they last passed under this flag
-    #[arg(long, conflicts_with_all = ["against", "for_bisect", "generate_checks", "time_passes", "flamegraph", "save_profile", "compare_profile"])]
-    pub affected: bool,
 
     /// Succeed when the filters leave no test
     #[arg(long)]
@@ -40,7 +36,7 @@ pub(super) struct SelectionArgs {
     #[arg(long, value_name = "SECONDS")]
     pub max_time: Option<NonZeroU64>,
 
-    /// The order in which tests start
+    /// The order in which tests start. smart means earlier failures first, then the slowest
     #[arg(long, value_enum, default_value = "smart", overrides_with = "shuffle")]
     order: Order,
 
@@ -48,7 +44,7 @@ pub(super) struct SelectionArgs {
     #[arg(long)]
     shuffle: bool,
 
-    /// Accepted for old scripts; failed tests already go first
+    /// Does nothing, as in lit: failed tests already go first
     #[arg(short, long)]
     incremental: bool,
 
@@ -56,6 +52,7 @@ pub(super) struct SelectionArgs {
     #[arg(
         long,
         value_name = "LIST",
+        hide_env_values = true,
         env = "LIT_XFAIL",
         default_value = "",
         hide_default_value = true
@@ -66,6 +63,7 @@ pub(super) struct SelectionArgs {
     #[arg(
         long,
         value_name = "LIST",
+        hide_env_values = true,
         env = "LIT_XFAIL_NOT",
         default_value = "",
         hide_default_value = true
@@ -84,6 +82,7 @@ pub(super) struct SelectionArgs {
     #[arg(
         long,
         value_name = "LIST",
+        hide_env_values = true,
         env = "LIT_UNSUPPORTED",
         default_value = "",
         hide_default_value = true
@@ -94,6 +93,7 @@ pub(super) struct SelectionArgs {
     #[arg(
         long,
         value_name = "LIST",
+        hide_env_values = true,
         env = "LIT_UNSUPPORTED_NOT",
         default_value = "",
         hide_default_value = true
@@ -101,11 +101,23 @@ pub(super) struct SelectionArgs {
     pub unsupported_not: TestList,
 
     /// Split the tests into M shards
-    #[arg(long, value_name = "M", env = "LIT_NUM_SHARDS", requires = "run_shard")]
+    #[arg(
+        long,
+        value_name = "M",
+        hide_env_values = true,
+        env = "LIT_NUM_SHARDS",
+        requires = "run_shard"
+    )]
     pub num_shards: Option<NonZeroUsize>,
 
     /// Run shard N, counting from 1
-    #[arg(long, value_name = "N", env = "LIT_RUN_SHARD", requires = "num_shards")]
+    #[arg(
+        long,
+        value_name = "N",
+        hide_env_values = true,
+        env = "LIT_RUN_SHARD",
+        requires = "num_shards"
+    )]
     pub run_shard: Option<NonZeroUsize>,
 
     /// Balance the shards by the times in FILE, which every shard must be given
@@ -114,10 +126,10 @@ pub(super) struct SelectionArgs {
 }
 
 impl Args {
-    pub(super) fn selecting(&self) -> Result<Selecting, String> {
+    pub(super) fn selecting(&self) -> Result<Selecting, UsageError> {
         let flags = &self.selection;
         if flags.run_shard > flags.num_shards {
-            return Err("--run-shard must be between 1 and --num-shards (inclusive)".into());
+            return Err(UsageError::NoSuchShard);
         }
         let shard = flags.run_shard.zip(flags.num_shards);
         Ok(Selecting {
@@ -147,7 +159,7 @@ impl Args {
             unsupported_not: flags.unsupported_not.clone(),
             quarantine: flags.quarantine.clone(),
             required_features: self.suites.required_features.clone(),
-            for_bisect: self.desk.for_bisect,
+            for_bisect: self.jobs.against.for_bisect,
             ignore_failures: self.execution.ignore_fail,
         }
     }
@@ -163,6 +175,6 @@ impl SelectionArgs {
     }
 }
 
-fn name_regex(pattern: &str) -> Result<Regex, String> {
+fn name_regex(pattern: &str) -> Result<Regex, litrun_config::PatternError> {
     litrun_config::compile_python_regex(&format!("(?i){pattern}"))
 }

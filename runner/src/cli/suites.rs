@@ -6,17 +6,17 @@ use std::time::Duration;
 
 use litrun_config::Options;
 
-use super::{Args, COMMON};
+use super::{Args, UsageError};
 
 #[derive(Debug, clap::Args)]
-#[command(next_help_heading = "Tools and configuration")]
+#[command(next_help_heading = "Tools and configuration (docs/configuration.md)")]
 pub(super) struct SuiteArgs {
     /// The folder that holds llc, opt and the other LLVM tools
-    #[arg(long, value_name = "DIR", help_heading = COMMON)]
+    #[arg(long, value_name = "DIR")]
     pub llvm_bin: Option<PathBuf>,
 
     /// The ptxas to use [default: LLVM_PTXAS_EXECUTABLE, or one on PATH]
-    #[arg(long, value_name = "PATH", help_heading = COMMON)]
+    #[arg(long, value_name = "PATH")]
     pub ptxas: Option<PathBuf>,
 
     /// Set a parameter that configurations can read
@@ -31,7 +31,7 @@ pub(super) struct SuiteArgs {
     #[arg(long = "subst", value_name = "KEY=VALUE", value_parser = substitution)]
     substitutions: Vec<(String, String)>,
 
-    /// Fail the run if a test or a %if branch is skipped for want of this feature
+    /// Fail the run if a test or a %if branch is skipped because this feature is missing
     #[arg(long = "require-feature", value_name = "NAME")]
     pub required_features: Vec<String>,
 
@@ -39,7 +39,7 @@ pub(super) struct SuiteArgs {
     #[arg(long = "path", value_name = "DIR")]
     extra_path: Vec<PathBuf>,
 
-    /// Let the tests see this variable of your environment
+    /// Pass this environment variable on to the tests
     #[arg(long, value_name = "NAME", value_parser = variable_name)]
     pass_env: Vec<String>,
 
@@ -51,7 +51,7 @@ pub(super) struct SuiteArgs {
     #[arg(long, value_name = "NAME")]
     config_prefix: Option<String>,
 
-    /// Say which configuration files are loaded
+    /// Say which config files are loaded, and why a tool did not start warm
     #[arg(long)]
     debug: bool,
 }
@@ -63,11 +63,11 @@ impl SuiteArgs {
             .map(|param| param.split_once('=').unwrap_or((param, "")))
     }
 
-    pub(super) fn output_limit(&self) -> Result<usize, String> {
+    pub(super) fn output_limit(&self) -> Result<usize, UsageError> {
         match self.params().rfind(|(name, _)| *name == "output_limit") {
             Some((_, value)) => value
                 .parse()
-                .map_err(|_| format!("output_limit must be a number of bytes, not '{value}'")),
+                .map_err(|_| UsageError::OutputLimit(value.to_owned())),
             None => Ok(10240),
         }
     }
@@ -75,9 +75,8 @@ impl SuiteArgs {
 
 impl Args {
     /// What the command line tells configurations.
-    pub(super) fn config(&self) -> Result<Options, String> {
-        let working_dir = std::env::current_dir()
-            .map_err(|error| format!("cannot find the current folder: {error}"))?;
+    pub(super) fn config(&self) -> Result<Options, UsageError> {
+        let working_dir = std::env::current_dir().map_err(UsageError::NoWorkingFolder)?;
         let text = |text: OsString| text.to_string_lossy().into_owned();
         let (suites, execution) = (&self.suites, &self.execution);
         Ok(Options {
@@ -109,7 +108,7 @@ impl Args {
             pass_env: suites.pass_env.clone(),
             no_python: suites.no_python,
             argv: std::env::args_os().map(text).collect(),
-            update_tests: self.desk.update_tests,
+            update_tests: self.jobs.update.update_tests,
             ..Options::default()
         })
     }
@@ -124,7 +123,7 @@ impl Args {
         ];
         let texts = [
             ("param", &suites.params[..]),
-            ("command", self.desk.command.as_slice()),
+            ("command", self.execution.command.as_slice()),
             ("pass-env", &suites.pass_env),
             ("feature", &suites.features),
             ("config-prefix", suites.config_prefix.as_slice()),

@@ -4,13 +4,22 @@ use std::ffi::OsString;
 
 const MAX_FILE_NESTING: usize = 16;
 
+#[derive(Debug, thiserror::Error)]
+pub(super) enum WordsError {
+    #[error("LIT_OPTS has an unclosed quote")]
+    UnclosedQuote,
+    #[error("@{0}: argument files nest more than {MAX_FILE_NESTING} deep")]
+    TooDeep(String),
+    #[error("cannot read @{0}: {1}")]
+    Unreadable(String, std::io::Error),
+}
+
 pub(super) fn gather(
     mut args: impl Iterator<Item = OsString>,
     lit_opts: Option<OsString>,
-) -> Result<Vec<OsString>, String> {
+) -> Result<Vec<OsString>, WordsError> {
     let lit_opts = lit_opts.unwrap_or_default();
-    let lit_opts =
-        shlex::split(&lit_opts.to_string_lossy()).ok_or("LIT_OPTS has an unclosed quote")?;
+    let lit_opts = shlex::split(&lit_opts.to_string_lossy()).ok_or(WordsError::UnclosedQuote)?;
     let mut words = Vec::from_iter(args.next());
     // Each source may have a `--` of its own, which must not make paths of the other's flags.
     let mut paths = Vec::new();
@@ -31,18 +40,16 @@ pub(super) fn gather(
     Ok(words)
 }
 
-fn add(words: &mut Vec<OsString>, word: OsString, depth: usize) -> Result<(), String> {
+fn add(words: &mut Vec<OsString>, word: OsString, depth: usize) -> Result<(), WordsError> {
     let Some(file) = word.to_str().and_then(|word| word.strip_prefix('@')) else {
         words.push(word);
         return Ok(());
     };
     if depth == MAX_FILE_NESTING {
-        return Err(format!(
-            "@{file}: argument files nest more than {MAX_FILE_NESTING} deep"
-        ));
+        return Err(WordsError::TooDeep(file.to_owned()));
     }
-    let text =
-        std::fs::read_to_string(file).map_err(|error| format!("cannot read @{file}: {error}"))?;
+    let text = std::fs::read_to_string(file)
+        .map_err(|error| WordsError::Unreadable(file.to_owned(), error))?;
     let mut lines = text
         .trim_start_matches('\u{feff}')
         .lines()

@@ -45,7 +45,30 @@ fn lit_opts_are_flags_even_after_a_double_dash() {
 }
 
 #[test]
-fn a_shortened_flag_outlives_a_new_flag_that_starts_the_same() {
+fn a_shortened_flag_has_lits_meaning_or_is_an_error_that_lists_the_choices() {
     let suite = Sandbox::suite(&[("a.test", "RUN: true")]);
     suite.run("--qu --all --filter none .").exits(0).gives(&[]);
+    suite
+        .run("--wa .")
+        .exits(2)
+        .complains("--warm-tools, --watch");
+}
+
+#[test]
+fn short_help_fits_a_screen_and_long_help_groups_the_jobs() {
+    let folder = Sandbox::bare(&[]);
+    let short = folder.run("-h");
+    short.exits(0).prints("CHECK: Examples:\nCHECK: Usage:");
+    assert!(short.stdout.lines().count() < 24, "{}", short.stdout);
+    assert!(
+        short.stdout.lines().all(|line| line.len() <= 80),
+        "{}",
+        short.stdout
+    );
+    folder.run("--help").exits(0).prints(
+        "CHECK:      Warm tools are on by default
+         CHECK:      Comparing two compilers (docs/against.md):
+         CHECK-NEXT:   --against <OLD_BIN>
+         CHECK:        --why",
+    );
 }

@@ -24,10 +24,10 @@ pub(super) enum Flow {
 pub(super) struct Frame {
     pub scope: Gc<Scope>,
     /// Where a suspended generator is, innermost statement first.
-    places: Vec<Place>,
+    places: Vec<ResumePoint>,
 }
 
-enum Place {
+enum ResumePoint {
     /// A statement of a block, or a branch of a statement.
     At(usize),
     Else,
@@ -71,7 +71,7 @@ impl Vm {
     }
 
     pub(super) fn block(&mut self, frame: &mut Frame, body: &'static [Stmt]) -> Res<Flow> {
-        let start = if let Some(Place::At(index)) = frame.places.pop() {
+        let start = if let Some(ResumePoint::At(index)) = frame.places.pop() {
             index
         } else {
             0
@@ -82,7 +82,7 @@ impl Vm {
             match flow.map_err(|raised| raised.located(&self.calls))? {
                 Flow::Next => {}
                 Flow::Yield(value) => {
-                    frame.places.push(Place::At(index));
+                    frame.places.push(ResumePoint::At(index));
                     return Ok(Flow::Yield(value));
                 }
                 flow => return Ok(flow),
@@ -92,7 +92,7 @@ impl Vm {
     }
 
     /// Runs one block of a statement, which comes back to `place` if the block yields.
-    fn part(&mut self, frame: &mut Frame, body: &'static [Stmt], place: Place) -> Res<Flow> {
+    fn part(&mut self, frame: &mut Frame, body: &'static [Stmt], place: ResumePoint) -> Res<Flow> {
         let flow = self.block(frame, body)?;
         if let Flow::Yield(_) = flow {
             frame.places.push(place);
@@ -169,11 +169,11 @@ impl Vm {
             return Err(raised);
         }
         let source = match (expression, place) {
-            (_, Some(Place::Looping(source))) => source,
+            (_, Some(ResumePoint::Looping(source))) => source,
             (_, Some(_)) => return Ok(Flow::Next),
             (Expr::Yield(node), None) => {
                 let value = self.eval_or_none(&frame.scope, &node.value)?;
-                frame.places.push(Place::At(0));
+                frame.places.push(ResumePoint::At(0));
                 return Ok(Flow::Yield(value));
             }
             (Expr::YieldFrom(node), None) => {
@@ -185,7 +185,7 @@ impl Vm {
         let Some(value) = self.next(&source)? else {
             return Ok(Flow::Next);
         };
-        frame.places.push(Place::Looping(source));
+        frame.places.push(ResumePoint::Looping(source));
         Ok(Flow::Yield(value))
     }
 
@@ -201,27 +201,27 @@ impl Vm {
             .enumerate()
         {
             let taken = match (&resumed, test) {
-                (Some(Place::At(branch)), _) => *branch == index,
+                (Some(ResumePoint::At(branch)), _) => *branch == index,
                 (_, Some(test)) => self.eval(&frame.scope, test)?.truth(),
                 (_, None) => true,
             };
             if taken {
-                return self.part(frame, body, Place::At(index));
+                return self.part(frame, body, ResumePoint::At(index));
             }
         }
         Ok(Flow::Next)
     }
 
     fn match_statement(&mut self, frame: &mut Frame, node: &'static ast::StmtMatch) -> Res<Flow> {
-        if let Some(Place::At(index)) = frame.places.pop() {
-            return self.part(frame, &node.cases[index].body, Place::At(index));
+        if let Some(ResumePoint::At(index)) = frame.places.pop() {
+            return self.part(frame, &node.cases[index].body, ResumePoint::At(index));
         }
         let subject = self.eval(&frame.scope, &node.subject)?;
         for (index, case) in node.cases.iter().enumerate() {
             if self.matches(&frame.scope, &case.pattern, &subject)?
                 && (case.guard.is_none() || self.eval_or_none(&frame.scope, &case.guard)?.truth())
             {
-                return self.part(frame, &case.body, Place::At(index));
+                return self.part(frame, &case.body, ResumePoint::At(index));
             }
         }
         Ok(Flow::Next)
@@ -263,22 +263,22 @@ impl Vm {
 
     fn while_loop(&mut self, frame: &mut Frame, node: &'static ast::StmtWhile) -> Res<Flow> {
         let mut resumed = frame.places.pop();
-        while !matches!(resumed, Some(Place::Else))
+        while !matches!(resumed, Some(ResumePoint::Else))
             && (resumed.take().is_some() || self.eval(&frame.scope, &node.test)?.truth())
         {
-            match self.part(frame, &node.body, Place::At(0))? {
+            match self.part(frame, &node.body, ResumePoint::At(0))? {
                 Flow::Next | Flow::Continue => {}
                 Flow::Break => return Ok(Flow::Next),
                 flow => return Ok(flow),
             }
         }
-        self.part(frame, &node.orelse, Place::Else)
+        self.part(frame, &node.orelse, ResumePoint::Else)
     }
 
     fn for_loop(&mut self, frame: &mut Frame, node: &'static ast::StmtFor) -> Res<Flow> {
         let (source, mut resumed) = match frame.places.pop() {
-            Some(Place::Looping(source)) => (source, true),
-            Some(_) => return self.part(frame, &node.orelse, Place::Else),
+            Some(ResumePoint::Looping(source)) => (source, true),
+            Some(_) => return self.part(frame, &node.orelse, ResumePoint::Else),
             None => (
                 self.eval(&frame.scope, &node.iter)
                     .and_then(|source| self.iter(&source))?,
@@ -289,11 +289,11 @@ impl Vm {
             if !std::mem::take(&mut resumed) {
                 self.mark(node.start());
                 let Some(item) = self.next(&source)? else {
-                    return self.part(frame, &node.orelse, Place::Else);
+                    return self.part(frame, &node.orelse, ResumePoint::Else);
                 };
                 self.assign(&frame.scope, &node.target, item)?;
             }
-            match self.part(frame, &node.body, Place::Looping(source.clone()))? {
+            match self.part(frame, &node.body, ResumePoint::Looping(source.clone()))? {
                 Flow::Next | Flow::Continue => {}
                 Flow::Break => return Ok(Flow::Next),
                 flow => return Ok(flow),
@@ -303,10 +303,12 @@ impl Vm {
 
     fn try_statement(&mut self, frame: &mut Frame, node: &'static ast::StmtTry) -> Res<Flow> {
         let outcome = match frame.places.pop() {
-            Some(Place::Else) => self.part(frame, &node.orelse, Place::Else),
-            Some(Place::Handling(index, raised)) => self.run_handler(frame, node, index, raised),
-            _ => match self.part(frame, &node.body, Place::At(0)) {
-                Ok(Flow::Next) => self.part(frame, &node.orelse, Place::Else),
+            Some(ResumePoint::Else) => self.part(frame, &node.orelse, ResumePoint::Else),
+            Some(ResumePoint::Handling(index, raised)) => {
+                self.run_handler(frame, node, index, raised)
+            }
+            _ => match self.part(frame, &node.body, ResumePoint::At(0)) {
+                Ok(Flow::Next) => self.part(frame, &node.orelse, ResumePoint::Else),
                 Err(raised) if raised.is_catchable() => self.handle(frame, node, raised),
                 outcome => outcome,
             },
@@ -355,7 +357,7 @@ impl Vm {
     ) -> Res<Flow> {
         let ast::ExceptHandler::ExceptHandler(handler) = &node.handlers[index];
         self.handling.push(raised.clone());
-        let flow = self.part(frame, &handler.body, Place::Handling(index, raised));
+        let flow = self.part(frame, &handler.body, ResumePoint::Handling(index, raised));
         self.handling.pop();
         flow
     }
@@ -381,7 +383,7 @@ impl Vm {
 
     fn with_statement(&mut self, frame: &mut Frame, node: &'static ast::StmtWith) -> Res<Flow> {
         let mut managers = Vec::new();
-        let entered = if let Some(Place::Entered(resumed)) = frame.places.pop() {
+        let entered = if let Some(ResumePoint::Entered(resumed)) = frame.places.pop() {
             managers = resumed;
             Ok(())
         } else {
@@ -394,8 +396,8 @@ impl Vm {
                     .try_for_each(|target| self.assign(&frame.scope, target, value.clone()))
             })
         };
-        let mut outcome =
-            entered.and_then(|()| self.part(frame, &node.body, Place::Entered(managers.clone())));
+        let mut outcome = entered
+            .and_then(|()| self.part(frame, &node.body, ResumePoint::Entered(managers.clone())));
         for manager in managers.iter().rev() {
             if skips_clean_up(&outcome) {
                 break;

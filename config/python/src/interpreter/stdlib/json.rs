@@ -18,12 +18,12 @@ pub(super) static JSON: Table = Table::module(
         }),
         (
             "dumps(obj, *, indent?, sort_keys?, separators?)",
-            |vm, a| Ok(Style::from(vm, &a, 1)?.write(vm, &a[0], 0)?.into()),
+            |vm, a| Ok(Layout::from(vm, &a, 1)?.write(vm, &a[0], 0)?.into()),
         ),
         (
             "dump(obj, fp, *, indent?, sort_keys?, separators?)",
             |vm, a| {
-                let text = Style::from(vm, &a, 2)?.write(vm, &a[0], 0)?;
+                let text = Layout::from(vm, &a, 2)?.write(vm, &a[0], 0)?;
                 vm.call_method(&a[1], "write", [text.into()])
                     .map(|_| Value::None)
             },
@@ -93,14 +93,14 @@ fn value_of(json: &RawValue, depth: usize) -> Res {
     })
 }
 
-struct Style {
+struct Layout {
     indent: Option<usize>,
     sort_keys: bool,
     comma: String,
     colon: String,
 }
 
-impl Style {
+impl Layout {
     /// Reads the three keywords, of which `first` is the index.
     fn from(vm: &mut Vm, a: &Args, first: usize) -> Res<Self> {
         let indent = a

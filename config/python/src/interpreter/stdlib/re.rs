@@ -201,7 +201,8 @@ fn compile(vm: &mut Vm, pattern: &Value, flags: &Value, to_end: bool) -> Res {
         verbose: bits & 64 != 0,
         ascii,
     };
-    let translated = pattern::translate(text, flags, to_end).map_err(|why| error(&ERROR, why))?;
+    let translated =
+        pattern::translate(text, flags, to_end).map_err(|why| error(&ERROR, why.to_string()))?;
     // Python may well accept what only our engine refuses.
     let regex = pattern::build(&translated)
         .map_err(|why| unsupported(format!("the pattern '{text}': {why}")))?;
@@ -238,7 +239,12 @@ fn each_match(
                 let longer = longer.get_or_insert_with(|| {
                     pattern::build(&format!(r"\G(?:{})(?!\G)", regex.as_str()))
                 });
-                match search(longer.as_ref().map_err(unsupported)?, position)? {
+                match search(
+                    longer
+                        .as_ref()
+                        .map_err(|why| unsupported(why.to_string()))?,
+                    position,
+                )? {
                     None => search(regex, position + next.len_utf8())?,
                     here => here,
                 }
@@ -337,7 +343,8 @@ fn replace_and_count(vm: &mut Vm, a: Args) -> Res {
             } else {
                 let template = a[2].peer_text(&a[1])?;
                 vm.spend_bytes(template.matches('\\').count().saturating_mul(range.len()))?;
-                expand_python_template(template, captures).map_err(|why| error(&ERROR, why))?
+                expand_python_template(template, captures)
+                    .map_err(|why| error(&ERROR, why.to_string()))?
             };
             out.extend([&text[start..range.start], &replacement]);
             (start, count) = (range.end, count + 1);

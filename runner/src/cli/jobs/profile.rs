@@ -2,22 +2,22 @@
 
 use std::path::PathBuf;
 
-use super::Args;
+use crate::cli::output_file;
 use crate::jobs::profile::Profiling;
 
 #[derive(Debug, clap::Args)]
-#[command(next_help_heading = "Compile time")]
-pub(super) struct ProfilingArgs {
+#[command(next_help_heading = "Measuring compile time (docs/compile-time.md)")]
+pub(crate) struct ProfileArgs {
     /// Print the time of each pass of llc and opt, summed over the tests
     #[arg(long)]
     pub time_passes: bool,
 
     /// Draw one flame graph of the tests' commands and passes
-    #[arg(long, value_name = "FILE.svg", value_parser = super::output_file::report())]
+    #[arg(long, value_name = "FILE.svg", value_parser = output_file::report())]
     pub flamegraph: Option<PathBuf>,
 
     /// Write each command's time, memory and passes, for --compare-profile
-    #[arg(long, value_name = "FILE", value_parser = super::output_file::report())]
+    #[arg(long, value_name = "FILE", value_parser = output_file::report())]
     pub save_profile: Option<PathBuf>,
 
     /// List the commands that are slower or larger than in a saved profile
@@ -29,15 +29,14 @@ pub(super) struct ProfilingArgs {
     pub regression_threshold: f64,
 }
 
-impl Args {
-    pub(super) fn profiling(&self) -> Profiling {
-        let flags = &self.profiling;
+impl ProfileArgs {
+    pub fn settings(&self) -> Profiling {
         Profiling {
-            time_passes: flags.time_passes,
-            flamegraph: flags.flamegraph.clone(),
-            save: flags.save_profile.clone(),
-            compare: flags.compare_profile.clone(),
-            threshold: flags.regression_threshold / 100.0,
+            time_passes: self.time_passes,
+            flamegraph: self.flamegraph.clone(),
+            save: self.save_profile.clone(),
+            compare: self.compare_profile.clone(),
+            threshold: self.regression_threshold / 100.0,
         }
     }
 }
