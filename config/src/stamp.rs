@@ -24,13 +24,17 @@ impl Stamp {
 
     /// The stamp of the file that `path` leads to, if there is one.
     pub fn of(path: &Path) -> Option<Self> {
-        let file = fs::metadata(path).ok()?;
+        fs::metadata(path).ok().as_ref().map(Self::of_metadata)
+    }
+
+    /// The stamp of a file that has been looked up or opened already.
+    pub fn of_metadata(file: &fs::Metadata) -> Self {
         let since_epoch = Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32);
-        Some(Self {
+        Self {
             identity: (file.dev(), file.ino()),
             size: file.size(),
             changed: UNIX_EPOCH + since_epoch,
-        })
+        }
     }
 }
 

@@ -120,9 +120,20 @@ fn a_leaked_child_is_reported_and_ended() {
     for start in ["sleep", "setsid sleep"] {
         let line = format!("sh -c '{start} 300 & echo $! > %{{dir}}/pids'");
         let script = Script::new("", &[&line]);
-        let log = script.expect(&["--timeout=30"], "PASS");
+        let log = script.expect(&["--timeout=2"], "PASS");
         assert!(log.contains("ended leaked processes"), "{log}");
         script.assert_all_ended(1);
+    }
+}
+
+#[test]
+fn a_child_that_holds_the_output_is_waited_for() {
+    let late = "sh -c '(sleep 1; touch %{dir}/late) &'";
+    for flags in [&[][..], &["--timeout=60"]] {
+        Script::new("", &[late, "test ! -e %{dir}/late"]).expect(flags, "FAIL");
+        let last = Script::new("", &[late]);
+        last.expect(flags, "PASS");
+        assert!(last.path("late").exists());
     }
 }
 

@@ -57,38 +57,57 @@ fn a_constructor_that_reads_a_file_reads_it_for_each_command() {
     }
 }
 
-const READS_A_FREED_BLOCK: &str = "#include <stdlib.h>
-int main(int count, char **args) {
-  size_t size = atoi(args[2]);
-  char *blocks[2];
-  for (int i = 0; i < 2; i++)
-    blocks[i] = *args[1] == 'm' ? malloc(size) : *args[1] == 'c' ? calloc(size / 8, 8)
-              : *args[1] == 'r' ? realloc(malloc(1), size) : aligned_alloc(8, size);
-  free(blocks[0]);
-  free(blocks[1]);
-  return *(volatile char *)&blocks[1][size / 2] * 0;
-}";
+/// Kills its parent if that is a server, which has the tool's own name.
+const KILLS_ITS_SERVER: &str = r#"
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+int main(void) {
+  char path[64], name[64] = "";
+  sprintf(path, "/proc/%d/comm", getppid());
+  if (fgets(name, sizeof name, fopen(path, "r")) && !strcmp(name, "killer-opt\n"))
+    kill(getppid(), SIGKILL), pause();
+}"#;
 
 #[test]
-fn a_use_of_a_large_block_that_was_freed_crashes_as_it_does_cold() {
-    let folder = Sandbox::suite(&[
-        ("bin/main.c", READS_A_FREED_BLOCK),
-        ("small.test", "RUN: stale-opt malloc 1024"),
-    ]);
-    for function in ["aligned", "calloc", "malloc", "realloc"] {
-        folder.write(
-            &format!("{function}.test"),
-            format!("RUN: stale-opt {function} 1048576"),
-        );
+fn nothing_makes_a_pass_of_a_server_that_dies_under_a_command() {
+    for test in [
+        "RUN: not killer-opt",
+        "RUN: not --crash killer-opt",
+        "RUN: killer-opt || true",
+        "XFAIL: *\nRUN: killer-opt",
+    ] {
+        let folder = Sandbox::suite(&[("bin/main.c", KILLS_ITS_SERVER), ("a.test", test)]);
+        build_and_run(&folder, "cc main.c -o killer-opt").gives(&["UNRESOLVED a.test"]);
     }
-    build_and_run(&folder, "cc main.c -o stale-opt").gives(&[
-        "FAIL aligned.test",
-        "FAIL calloc.test",
-        "FAIL malloc.test",
-        "FAIL realloc.test",
-        "PASS small.test",
-    ]);
-    assert!(folder.read("report.json").contains("\"warm\": true"));
+}
+
+#[test]
+fn debug_says_why_each_tool_ran_cold() {
+    let llc = "RUN: llc < /dev/null | count 0 || true\n".repeat(5);
+    let test = format!("{llc}RUN: env MALLOC_PERTURB_=1 opt < /dev/null -S\nRUN: sort %s");
+    let folder = Sandbox::suite(&[("a.test", &test)]);
+    let reasons = |flags: &str| {
+        folder
+            .run(&format!("-j1 {flags} a.test"))
+            .exits(0)
+            .stderr
+            .clone()
+    };
+    let shown = reasons("--debug");
+    for expected in [
+        "llc ran cold 3 times, because it had too few commands",
+        "opt ran cold 1 time, because a variable such as",
+        "sort ran cold 1 time, because it is not one of LLVM's own tools",
+    ] {
+        assert!(shown.contains(expected), "{shown}");
+    }
+    assert!(
+        reasons("--debug --no-warm-tools")
+            .contains("llc ran cold 5 times, because warm tools are turned off")
+    );
+    assert!(!reasons("").contains("ran cold"));
 }
 
 #[test]

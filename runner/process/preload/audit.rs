@@ -9,16 +9,13 @@
 #![allow(unsafe_code)]
 
 mod question;
+mod syscall;
 
 use core::mem::MaybeUninit;
 
 use question::{LOADED, Layout, PROBED, Piece, QUESTION};
+use syscall::{CLOSE, GETPID, IOCTL, KILL, MMAP, call};
 
-const CLOSE: usize = 3;
-const MMAP: usize = 9;
-const IOCTL: usize = 16;
-const GETPID: usize = 39;
-const KILL: usize = 62;
 const SIGKILL: usize = 9;
 const READ_AND_RUN: usize = 5;
 const READ_AND_WRITE: usize = 3;
@@ -48,14 +45,7 @@ pub extern "C" fn la_version(_newest: u32) -> u32 {
 #[cfg_attr(not(test), unsafe(no_mangle))]
 pub unsafe extern "C" fn la_objopen(file: &LoadedFile, _namespace: isize, _cookie: usize) -> u32 {
     let ask = |question, second| {
-        let arguments = [
-            usize::MAX,
-            QUESTION as usize,
-            question,
-            file.name,
-            second,
-            0,
-        ];
+        let arguments = [usize::MAX, QUESTION as usize, question, file.name, second];
         // SAFETY: the name is a C string, and only `LOADED` writes, to a `Layout`.
         usize::try_from(unsafe { call(IOCTL, arguments) }).ok()
     };
@@ -66,7 +56,7 @@ pub unsafe extern "C" fn la_objopen(file: &LoadedFile, _namespace: isize, _cooki
         unsafe { call(MMAP, [at, length, access, flags, fd, piece.offset as usize]) as usize == at }
     };
     // SAFETY: only our own descriptors are passed.
-    let close = |fd| unsafe { call(CLOSE, [fd, 0, 0, 0, 0, 0]) };
+    let close = |fd| unsafe { call(CLOSE, [fd]) };
 
     let mut layout = MaybeUninit::<Layout>::uninit();
     let Some(image) = ask(LOADED, layout.as_mut_ptr().expose_provenance()) else {
@@ -98,24 +88,8 @@ pub unsafe extern "C" fn la_objopen(file: &LoadedFile, _namespace: isize, _cooki
 fn give_up() -> ! {
     loop {
         // SAFETY: neither call takes a pointer.
-        unsafe { call(KILL, [call(GETPID, [0; 6]) as usize, SIGKILL, 0, 0, 0, 0]) };
+        unsafe { call(KILL, [call(GETPID, []) as usize, SIGKILL]) };
     }
-}
-
-/// Makes a system call. A failure gives minus the error's number.
-unsafe fn call(number: usize, arguments: [usize; 6]) -> isize {
-    let result;
-    // SAFETY: the caller vouches for the arguments, and the registers are the kernel's.
-    unsafe {
-        core::arch::asm!(
-            "syscall",
-            inlateout("rax") number => result,
-            in("rdi") arguments[0], in("rsi") arguments[1], in("rdx") arguments[2],
-            in("r10") arguments[3], in("r8") arguments[4], in("r9") arguments[5],
-            lateout("rcx") _, lateout("r11") _,
-        );
-    }
-    result
 }
 
 #[cfg(not(test))]
@@ -127,11 +101,6 @@ fn panic(_: &core::panic::PanicInfo<'_>) -> ! {
 #[test]
 fn constants_are_those_of_the_platform() {
     use libc::*;
-    let calls = [SYS_close, SYS_mmap, SYS_ioctl, SYS_getpid, SYS_kill];
-    assert_eq!(
-        [CLOSE, MMAP, IOCTL, self::GETPID, KILL],
-        calls.map(|it| it as usize)
-    );
     for (ours, theirs) in [
         (self::SIGKILL, SIGKILL),
         (READ_AND_RUN, PROT_READ | PROT_EXEC),

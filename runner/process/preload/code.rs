@@ -18,6 +18,9 @@ const SAMPLING_INTERVAL: usize = 4;
 /// A fault maps this much of a file.
 const FAULT_SIZE: usize = 64 << 10;
 
+/// A piece is copied once all children together have faulted on it about this often.
+const FAULTS_WORTH_A_COPY: usize = 64;
+
 /// Code is copied in steps, so that little is resident twice.
 const COPY_STEP: usize = 16 << 20;
 
@@ -51,7 +54,9 @@ static IS_COPIED: [AtomicBool; MAX_PIECES] = [const { AtomicBool::new(false) }; 
 #[cfg_attr(not(test), unsafe(link_section = ".fini_array"))]
 static DESTRUCTOR: extern "C" fn() = count_own_faults;
 
-pub fn before_fork() {
+/// # Safety
+/// The process must have one thread.
+pub unsafe fn before_fork() {
     // SAFETY: no other thread exists. The table is never freed, and zeros are valid counts.
     unsafe {
         FORKS += 1;
@@ -90,21 +95,24 @@ pub fn copied_bytes() -> usize {
     unsafe { COPIED_BYTES }
 }
 
-/// Copies each piece on which the average child faults, up to `limit` bytes. Returns how many bytes
-/// it copied.
-pub fn copy(limit: usize) -> usize {
+/// Copies each piece that is worth it, up to `limit` bytes. Returns how many bytes it copied.
+///
+/// # Safety
+/// The process must have one thread.
+pub unsafe fn copy(limit: usize) -> usize {
     // SAFETY: no other thread exists.
-    let Some(counts) = (unsafe { COUNTS }) else {
+    let (Some(counts), forks) = (unsafe { (COUNTS, FORKS) }) else {
         return 0;
     };
-    let children = counts.children.swap(0, Relaxed).max(1);
+    let children = counts.children.swap(0, Relaxed).max(1) as usize;
     let mut copied = 0;
     let mut room = limit;
     // Neighbours are copied as one, since each separate mapping adds to the cost of a fork.
     let mut run: Option<(Piece, usize)> = None;
     let mut finish = |run: Option<(Piece, usize)>| {
         if let Some((first, length)) = run
-            && replace_with_copy(first.address, length, first.access)
+            // SAFETY: the range is of pieces, which are mapped and never written.
+            && unsafe { replace_with_copy(first.address, length, first.access) }
         {
             copied += length;
             let flags = IS_COPIED[first.number..].iter().take(length / HUGE_PAGE);
@@ -112,7 +120,8 @@ pub fn copy(limit: usize) -> usize {
         }
     };
     each_uncopied_piece(|piece| {
-        if counts.faults[piece.number].swap(0, Relaxed) < children || room < HUGE_PAGE {
+        let faults = counts.faults[piece.number].swap(0, Relaxed) as usize * forks / children;
+        if faults < FAULTS_WORTH_A_COPY || room < HUGE_PAGE {
             return;
         }
         room -= HUGE_PAGE;
@@ -166,7 +175,9 @@ fn each_uncopied_piece(mut visit: impl FnMut(Piece)) {
     });
 }
 
-fn replace_with_copy(start: usize, length: usize, access: c_int) -> bool {
+/// # Safety
+/// The range must be mapped, readable and never written.
+unsafe fn replace_with_copy(start: usize, length: usize, access: c_int) -> bool {
     let Some(room) = sys::allocate(length + HUGE_PAGE, sys::MAP_PRIVATE) else {
         return false;
     };

@@ -18,7 +18,7 @@ pub const PROBED: usize = 2;
 
 /// A fork server's child belongs to the tracer with the number `first`. The answer is a descriptor of
 /// that tracer's file of marks, and [`MAX_PROBED`] pieces at `second`. Unused ones are empty.
-pub const ADOPT: usize = 3;
+pub const JOIN: usize = 3;
 
 /// The answer is the number of this thread's tracer.
 pub const IDENTIFY: usize = 4;

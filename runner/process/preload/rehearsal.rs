@@ -9,7 +9,8 @@
 
 use core::ffi::c_int;
 
-use crate::sys::{self, call, number};
+use crate::sys;
+use crate::syscall::{self, Filter, Step, call};
 
 const ALLOW: u32 = sys::SECCOMP_RET_ALLOW;
 const KILL: u32 = sys::SECCOMP_RET_KILL_PROCESS;
@@ -41,62 +42,53 @@ const fn when_bits(number: usize, argument: u32, mask: c_int, value: c_int) -> R
 
 const RULES: &[Rule] = &[
     // Private memory, and the state of the process's one thread. A fork copies all of it.
-    always(number::BRK),
+    always(syscall::BRK),
     when_bits(
-        number::MMAP,
+        syscall::MMAP,
         3,
         sys::MAP_ANONYMOUS | sys::MAP_SHARED,
         sys::MAP_ANONYMOUS,
     ),
-    always(number::MREMAP),
-    always(number::MUNMAP),
-    always(number::MPROTECT),
-    always(number::FUTEX),
-    always(number::SET_TID_ADDRESS),
-    always(number::SET_ROBUST_LIST),
-    always(number::RT_SIGACTION),
-    always(number::RT_SIGPROCMASK),
-    always(number::SIGALTSTACK),
-    always(number::EXIT_GROUP),
+    always(syscall::MREMAP),
+    always(syscall::MUNMAP),
+    always(syscall::MPROTECT),
+    always(syscall::FUTEX),
+    always(syscall::SET_TID_ADDRESS),
+    always(syscall::SET_ROBUST_LIST),
+    always(syscall::RT_SIGACTION),
+    always(syscall::RT_SIGPROCMASK),
+    always(syscall::SIGALTSTACK),
+    always(syscall::EXIT_GROUP),
     // Facts that are the same for every command. A limit may be read, but not set.
-    when(number::PRLIMIT64, 2, 0),
-    always(number::SCHED_GET_PRIORITY_MIN),
-    always(number::SCHED_GET_PRIORITY_MAX),
+    when(syscall::PRLIMIT64, 2, 0),
+    always(syscall::SCHED_GET_PRIORITY_MIN),
+    always(syscall::SCHED_GET_PRIORITY_MAX),
     // glibc's allocator draws a key in this way, with which it spots a double free.
-    when(number::GETRANDOM, 2, sys::GRND_NONBLOCK),
+    when(syscall::GETRANDOM, 2, sys::GRND_NONBLOCK),
     // LLVM asks whether it could seek in standard error, which it then never does.
-    when(number::LSEEK, 0, 2),
-    when(number::FSTAT, 0, 2),
-    when(number::NEWFSTATAT, 0, 2),
+    when(syscall::LSEEK, 0, 2),
+    when(syscall::FSTAT, 0, 2),
+    when(syscall::NEWFSTATAT, 0, 2),
 ];
-
-/// `sock_filter`: an operation, how far to jump if true and if false, and an operand.
-#[repr(C)]
-#[derive(Clone, Copy)]
-struct Instruction(u16, u8, u8, u32);
-
-/// `sock_fprog`.
-#[repr(C)]
-struct Program(u16, *const Instruction);
 
 const LOAD: u16 = 0x20;
 const AND: u16 = 0x54;
 const JUMP_IF_EQUAL: u16 = 0x15;
 const RETURN: u16 = 0x06;
 
-/// It loads the call's number, has six instructions for each rule, and kills what is left.
-static FILTER: [Instruction; 6 * RULES.len() + 2] = {
-    let mut filter = [Instruction(RETURN, 0, 0, KILL); 6 * RULES.len() + 2];
-    filter[0] = Instruction(LOAD, 0, 0, 0);
+/// It loads the call's number, has six steps for each rule, and kills what is left.
+static FILTER: [Step; 6 * RULES.len() + 2] = {
+    let mut filter = [Step(RETURN, 0, 0, KILL); 6 * RULES.len() + 2];
+    filter[0] = Step(LOAD, 0, 0, 0);
     let mut index = 0;
     while index < RULES.len() {
         let (rule, at) = (&RULES[index], 1 + 6 * index);
-        filter[at] = Instruction(JUMP_IF_EQUAL, 0, 5, rule.number as u32);
+        filter[at] = Step(JUMP_IF_EQUAL, 0, 5, rule.number as u32);
         // The low half of the argument, in `seccomp_data`.
-        filter[at + 1] = Instruction(LOAD, 0, 0, 16 + 8 * rule.argument);
-        filter[at + 2] = Instruction(AND, 0, 0, rule.mask);
-        filter[at + 3] = Instruction(JUMP_IF_EQUAL, 0, 1, rule.value);
-        filter[at + 4] = Instruction(RETURN, 0, 0, ALLOW);
+        filter[at + 1] = Step(LOAD, 0, 0, 16 + 8 * rule.argument);
+        filter[at + 2] = Step(AND, 0, 0, rule.mask);
+        filter[at + 3] = Step(JUMP_IF_EQUAL, 0, 1, rule.value);
+        filter[at + 4] = Step(RETURN, 0, 0, ALLOW);
         index += 1;
     }
     filter
@@ -108,16 +100,20 @@ static mut HAS_PASSED: bool = false;
 
 /// Returns at once in the copy, and in this process after the copy has reached [`end`]. If it does
 /// not get there, this process ends too, and litrun starts its commands without it.
-pub fn begin() {
+///
+/// # Safety
+/// The process must have one thread.
+#[cfg_attr(test, expect(dead_code))]
+unsafe fn begin() {
     let prctl = |option: c_int, first: usize, second: usize| {
         // SAFETY: the only pointer that is passed is to a valid filter.
-        unsafe { call(number::PRCTL, [option as usize, first, second, 0, 0]) == 0 }
+        unsafe { call(syscall::PRCTL, [option as usize, first, second]) == 0 }
     };
-    let program = Program(FILTER.len() as u16, FILTER.as_ptr());
+    let program = Filter(FILTER.len() as u16, FILTER.as_ptr());
     let mut status: c_int = -1;
     // SAFETY: this is a plain fork of a process with one thread, and a wait for it.
     unsafe {
-        let pid = call(number::CLONE, [sys::SIGCHLD as usize, 0, 0, 0, 0]);
+        let pid = call(syscall::CLONE, [sys::SIGCHLD as usize]);
         if pid == 0 {
             IS_COPY = true;
             // Its death is an answer, and should leave no core file.
@@ -134,10 +130,10 @@ pub fn begin() {
             }
         } else if pid > 0 {
             let status = (&raw mut status).expose_provenance();
-            call(number::WAIT4, [pid as usize, status, 0, 0, 0]);
+            call(syscall::WAIT4, [pid as usize, status]);
         }
         if status != 0 {
-            call(number::EXIT_GROUP, [1, 0, 0, 0, 0]);
+            call(syscall::EXIT_GROUP, [1]);
         }
         HAS_PASSED = true;
     }
@@ -154,16 +150,17 @@ pub fn is_copy() -> bool {
     unsafe { IS_COPY }
 }
 
-/// In the copy, makes reading the clock fatal. That takes no system call, but code that the kernel
-/// maps into each process.
-pub fn forbid_clock() {
-    if is_copy() {
-        let code = sys::getauxval(sys::AT_SYSINFO_EHDR);
-        // The kernel refuses to change a part of it, so the first length that it takes is the whole.
-        // SAFETY: the copy is meant to crash if it runs this code.
-        let protect = |pages: usize| unsafe { sys::mprotect(code, pages * 4096, sys::PROT_READ) };
-        (1..=32).any(|pages| protect(pages) == 0);
-    }
+/// Makes reading the clock fatal. That takes no system call, but code that the kernel maps into each
+/// process.
+///
+/// # Safety
+/// The process must be the copy, which is meant to crash if it runs that code.
+pub unsafe fn forbid_clock() {
+    let code = sys::getauxval(sys::AT_SYSINFO_EHDR);
+    // The kernel refuses to change a part of it, so the first length that it takes is the whole.
+    // SAFETY: the caller vouches for the process.
+    let protect = |pages: usize| unsafe { sys::mprotect(code, pages * 4096, sys::PROT_READ) };
+    (1..=32).any(|pages| protect(pages) == 0);
 }
 
 /// In the copy, says that all went well. Elsewhere it does nothing.
@@ -200,7 +197,8 @@ mod before_constructors {
     static REFERENCE: unsafe extern "C" fn() = litrun_rehearse;
 
     extern "C" fn resolve() -> usize {
-        super::begin();
+        // SAFETY: the loader has run no code that could start a thread.
+        unsafe { super::begin() };
         0
     }
 }

@@ -3,13 +3,15 @@
 use core::ffi::c_int;
 use core::ptr::null_mut;
 
-use crate::child::{self, Request};
-use crate::protocol::{Ending, Header, Kind, READY};
-use crate::sys::{self, PollFd, Strings, number};
-use crate::{code, heap, priming};
+use crate::addresses::Addresses;
+use crate::child::Command;
+use crate::code;
+use crate::protocol::{Ending, READY};
+use crate::request::Request;
+use crate::sys::{self, NO_DESCRIPTOR as NONE, PollFd};
+use crate::syscall::{self, call};
 
 const CONTROL: c_int = 1;
-const NONE: c_int = -1;
 
 /// Past this many, a request is dropped and litrun starts the command cold.
 const MAX_CHILDREN: usize = 255;
@@ -24,8 +26,6 @@ struct Child {
     replies: c_int,
     /// Bytes of code that the server had copied when it forked.
     copied: usize,
-    /// A server is left to end by itself, since it has children of its own to end first.
-    is_server: bool,
 }
 
 struct Children {
@@ -33,81 +33,49 @@ struct Children {
     count: usize,
 }
 
-/// Serves until litrun goes away. Returns in each child that is to go on with the tool's own code,
-/// with the number of its arguments.
+/// Serves until litrun goes away. Returns only in a child, which is then to run the command.
 ///
 /// # Safety
-/// The array must be from [`priming::new_array`].
+/// The process must have one thread.
 #[inline(never)]
-pub unsafe fn serve(args: Strings) -> c_int {
-    let Some(mut request) = Request::new() else {
+pub unsafe fn serve() -> Command {
+    let own_pid = sys::getpid();
+    let has_pidfds = sys::close(open_pidfd(own_pid)) == 0;
+    let Some(mut request) = Request::new().filter(|_| has_pidfds) else {
         sys::_exit(1)
     };
-    let count = loop {
-        fork_for_requests(&mut request);
-        let Header { kind, count, .. } = request.header();
-        match kind {
-            // SAFETY: the caller vouches for the array.
-            Kind::Command => unsafe { child::take_strings(request, args) },
-            Kind::Primed => {
-                heap::spare_huge_pages();
-                priming::arm(args);
-            }
-            Kind::Twin | Kind::CopyCode => continue,
-        }
-        break count;
-    };
-    // SAFETY: glibc gives the address of this thread's `errno`.
-    unsafe { *sys::__errno_location() = 0 };
-    count as c_int
-}
+    let addresses = Addresses::prepare().unwrap_or_else(|refusal| {
+        sys::send_message(CONTROL, refusal);
+        sys::_exit(1)
+    });
+    sys::send_message(CONTROL, READY);
 
-/// Returns only in a child.
-fn fork_for_requests(request: &mut Request) {
-    let own_pid = sys::getpid();
-    let probe = open_pidfd(own_pid);
-    if sys::close(probe) != 0 {
-        sys::_exit(1);
-    }
-    announce();
-
-    heap::reserve();
     let mut children = Children::new();
-    loop {
-        if !children.tend_until_request() || !request.receive(CONTROL) {
-            children.end_all();
-            // Not `exit`: the tool's destructors are for its children to run.
-            sys::_exit(0);
-        }
-        let Header { kind, count, .. } = request.header();
-        if kind == Kind::CopyCode {
-            sys::send_message(request.replies(), &code::copy(count as usize));
+    while children.tend_until_request() && request.receive(CONTROL) {
+        let header = *request.header();
+        if header.arguments == 0 {
+            // SAFETY: the caller vouches that there is one thread.
+            let copied = unsafe { code::copy(header.copy_limit as usize) };
+            sys::send_message(request.replies(), &copied);
         } else if request.is_whole() && children.count < MAX_CHILDREN {
-            code::before_fork();
-            // SAFETY: the rehearsal has shown that this process has one thread.
-            let pid = unsafe { sys::fork() };
-            if pid == 0 {
-                children.close_all();
-                return child::adopt(request, own_pid);
-            }
-            if pid > 0 {
-                children.add(pid, request.take_replies(), kind != Kind::Command);
+            // SAFETY: the caller vouches that there is one thread, and the child is new.
+            unsafe {
+                code::before_fork();
+                match sys::fork() {
+                    0 => {
+                        children.close_all();
+                        return Command::set_up(&request, &addresses, own_pid);
+                    }
+                    pid @ 1.. => children.add(pid, request.take_replies()),
+                    _ => {}
+                }
             }
         }
         request.close();
     }
-}
-
-/// Tells litrun that the constructors have run, and which libraries were loaded.
-fn announce() {
-    sys::send_message(CONTROL, READY);
-    sys::each_object(|object, _| {
-        let path = object.path();
-        if !path.is_empty() {
-            sys::send_message(CONTROL, path);
-        }
-    });
-    sys::send_message(CONTROL, READY);
+    children.end_all();
+    // Not `exit`: the tool's destructors are for its children to run.
+    sys::_exit(0)
 }
 
 impl Children {
@@ -117,7 +85,6 @@ impl Children {
             pidfd: NONE,
             replies: NONE,
             copied: 0,
-            is_server: false,
         };
         Self {
             table: [unused; MAX_CHILDREN],
@@ -129,18 +96,17 @@ impl Children {
         &self.table[..self.count]
     }
 
-    fn add(&mut self, pid: c_int, replies: c_int, is_server: bool) {
+    fn add(&mut self, pid: c_int, replies: c_int) {
         let pidfd = open_pidfd(pid);
         let child = Child {
             pid,
             pidfd,
             replies,
             copied: code::copied_bytes(),
-            is_server,
         };
         if pidfd == NONE {
+            // With no ending, litrun knows that the fault is ours.
             child.kill();
-            child.report();
             child.release();
         } else {
             self.table[self.count] = child;
@@ -185,7 +151,7 @@ impl Children {
     }
 
     fn end_all(&self) {
-        self.all().iter().for_each(Child::abandon);
+        self.all().iter().for_each(Child::kill);
         self.all().iter().for_each(Child::release);
     }
 
@@ -205,7 +171,7 @@ impl Child {
             sys::close(core::mem::replace(&mut self.replies, NONE));
             // Nobody waits for it any more: litrun gave up on it, or was killed.
             if self.pidfd != NONE {
-                self.abandon();
+                self.kill();
             }
         }
         let gone = self.pidfd == NONE && self.replies == NONE;
@@ -227,12 +193,15 @@ impl Child {
             (&raw mut usage).expose_provenance(),
         ];
         // SAFETY: both outputs have the kernel's layout. glibc's `waitid` lacks the last one.
-        let result = unsafe { sys::call(number::WAITID, arguments) };
+        let result = unsafe { call(syscall::WAITID, arguments) };
         let status = match (result, info.code) {
             (0, sys::CLD_EXITED) => info.status,
             (0, _) => -info.status,
-            // An unknown ending must not pass for success.
-            _ => -sys::SIGKILL,
+            // litrun takes any other message for a fault of ours.
+            _ => {
+                sys::send_message(self.replies, &0_u8);
+                return;
+            }
         };
         let microseconds = |[seconds, fraction]: [u64; 2]| seconds * 1_000_000 + fraction;
         let ending = Ending {
@@ -242,12 +211,6 @@ impl Child {
             copied_kibibytes: self.copied as u64 / 1024,
         };
         sys::send_message(self.replies, &ending);
-    }
-
-    fn abandon(&self) {
-        if !self.is_server {
-            self.kill();
-        }
     }
 
     fn kill(&self) {
@@ -263,16 +226,13 @@ impl Child {
     }
 
     fn close(&self) {
-        for fd in [self.pidfd, self.replies] {
-            if fd != NONE {
-                sys::close(fd);
-            }
-        }
+        sys::close_if_open(self.pidfd);
+        sys::close_if_open(self.replies);
     }
 }
 
 fn open_pidfd(pid: c_int) -> c_int {
     // SAFETY: the call takes no pointer.
-    let pidfd = unsafe { sys::call(number::PIDFD_OPEN, [pid as usize, 0, 0, 0, 0]) };
+    let pidfd = unsafe { call(syscall::PIDFD_OPEN, [pid as usize]) };
     (pidfd as c_int).max(NONE)
 }

@@ -1,5 +1,5 @@
-//! The parts of glibc and Linux that the server uses. The `libc` crate is out of a build script's
-//! reach, so a test compares these declarations with it.
+//! The parts of glibc that the server uses. The `libc` crate is out of a build script's reach, so a
+//! test compares these declarations with it.
 
 use core::ffi::{CStr, c_char, c_int, c_long, c_void};
 
@@ -15,6 +15,7 @@ macro_rules! constants {
 }
 
 constants! {
+    AT_BASE: usize = 7;
     AT_PAGESZ: usize = 6;
     AT_SYSINFO_EHDR: usize = 33;
     CLD_EXITED: c_int = 1;
@@ -22,17 +23,15 @@ constants! {
     GRND_NONBLOCK: c_int = 1;
     MADV_COLLAPSE: c_int = 25;
     MADV_HUGEPAGE: c_int = 14;
-    MADV_NOHUGEPAGE: c_int = 15;
     MADV_POPULATE_READ: c_int = 22;
     MAP_ANONYMOUS: c_int = 0x20;
     MAP_FIXED: c_int = 0x10;
+    MAP_GROWSDOWN: c_int = 0x100;
     MAP_PRIVATE: c_int = 2;
     MAP_SHARED: c_int = 1;
     MREMAP_FIXED: c_int = 2;
     MREMAP_MAYMOVE: c_int = 1;
     MSG_NOSIGNAL: c_int = 0x4000;
-    M_MMAP_THRESHOLD: c_int = -3;
-    M_TRIM_THRESHOLD: c_int = -1;
     O_CLOEXEC: c_int = 0x8_0000;
     PF_W: u32 = 2;
     PF_X: u32 = 1;
@@ -50,89 +49,28 @@ constants! {
     PT_GNU_RELRO: u32 = 0x6474_e552;
     PT_LOAD: u32 = 1;
     P_PID: usize = 1;
-    SA_SIGINFO: c_int = 4;
+    RLIMIT_AS: u32 = 9;
+    RLIMIT_CORE: u32 = 4;
+    RLIMIT_DATA: u32 = 2;
     SECCOMP_MODE_FILTER: u32 = 2;
     SECCOMP_RET_ALLOW: u32 = 0x7fff_0000;
     SECCOMP_RET_KILL_PROCESS: u32 = 0x8000_0000;
     SIGCHLD: c_int = 17;
     SIGKILL: c_int = 9;
-    SIGSEGV: c_int = 11;
     WEXITED: c_int = 4;
     WNOWAIT: c_int = 0x0100_0000;
 }
 
 pub const HUGE_PAGE: usize = 2 << 20;
 
-pub const RTLD_DEFAULT: *mut c_void = core::ptr::null_mut();
 pub const RTLD_NEXT: *mut c_void = -1_isize as *mut c_void;
 
-/// System calls by number.
-pub mod number {
-    macro_rules! numbers {
-        ($($name:ident, $checked:ident = $x86_64:expr, $aarch64:expr;)*) => {
-            $(pub const $name: usize = if cfg!(target_arch = "x86_64") { $x86_64 } else { $aarch64 };)*
-
-            #[test]
-            fn numbers_are_those_of_the_platform() {
-                $(assert_eq!($name, libc::$checked as usize, stringify!($name));)*
-            }
-        };
-    }
-
-    numbers! {
-        BRK, SYS_brk = 12, 214;
-        CLONE, SYS_clone = 56, 220;
-        EXIT_GROUP, SYS_exit_group = 231, 94;
-        FSTAT, SYS_fstat = 5, 80;
-        FUTEX, SYS_futex = 202, 98;
-        GETRANDOM, SYS_getrandom = 318, 278;
-        IOCTL, SYS_ioctl = 16, 29;
-        LSEEK, SYS_lseek = 8, 62;
-        MMAP, SYS_mmap = 9, 222;
-        MPROTECT, SYS_mprotect = 10, 226;
-        MREMAP, SYS_mremap = 25, 216;
-        MUNMAP, SYS_munmap = 11, 215;
-        NEWFSTATAT, SYS_newfstatat = 262, 79;
-        PIDFD_OPEN, SYS_pidfd_open = 434, 434;
-        PRCTL, SYS_prctl = 157, 167;
-        PRLIMIT64, SYS_prlimit64 = 302, 261;
-        RT_SIGACTION, SYS_rt_sigaction = 13, 134;
-        RT_SIGPROCMASK, SYS_rt_sigprocmask = 14, 135;
-        SCHED_GET_PRIORITY_MAX, SYS_sched_get_priority_max = 146, 125;
-        SCHED_GET_PRIORITY_MIN, SYS_sched_get_priority_min = 147, 126;
-        SET_ROBUST_LIST, SYS_set_robust_list = 273, 99;
-        SET_TID_ADDRESS, SYS_set_tid_address = 218, 96;
-        SIGALTSTACK, SYS_sigaltstack = 131, 132;
-        WAIT4, SYS_wait4 = 61, 260;
-        WAITID, SYS_waitid = 247, 95;
-    }
-}
-
-/// Makes a system call without glibc. A failure gives minus the error's number.
-pub unsafe fn call(number: usize, arguments: [usize; 5]) -> isize {
-    let [first, second, third, fourth, fifth] = arguments;
-    let result;
-    // SAFETY: the caller vouches for the arguments, and the registers are the kernel's.
-    unsafe {
-        #[cfg(target_arch = "x86_64")]
-        core::arch::asm!(
-            "syscall",
-            inlateout("rax") number => result,
-            in("rdi") first, in("rsi") second, in("rdx") third, in("r10") fourth, in("r8") fifth,
-            lateout("rcx") _, lateout("r11") _,
-        );
-        #[cfg(target_arch = "aarch64")]
-        core::arch::asm!(
-            "svc 0",
-            in("x8") number,
-            inlateout("x0") first => result,
-            in("x1") second, in("x2") third, in("x3") fourth, in("x4") fifth,
-        );
-    }
-    result
-}
+pub const NO_DESCRIPTOR: c_int = -1;
 
 pub type Strings = *mut *mut c_char;
+pub type Main = unsafe extern "C" fn(c_int, Strings, Strings) -> c_int;
+pub type StartMain =
+    unsafe extern "C" fn(Main, c_int, Strings, usize, usize, usize, usize) -> c_int;
 
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -140,31 +78,6 @@ pub struct PollFd {
     pub fd: c_int,
     pub events: i16,
     pub revents: i16,
-}
-
-#[repr(C)]
-pub struct IoVec {
-    pub base: *mut u8,
-    pub length: usize,
-}
-
-#[repr(C)]
-pub struct MessageHeader {
-    pub name: usize,
-    pub name_length: u32,
-    pub parts: *mut IoVec,
-    pub part_count: usize,
-    pub control: *mut c_void,
-    pub control_length: usize,
-    pub flags: c_int,
-}
-
-/// A `cmsghdr` that carries `N` descriptors.
-#[repr(C)]
-pub struct Rights<const N: usize> {
-    pub length: usize,
-    pub level_and_type: [c_int; 2],
-    pub descriptors: [c_int; N],
 }
 
 /// `siginfo_t`, as `waitid` fills it.
@@ -178,29 +91,11 @@ pub struct ChildInfo {
     pub rest: [u64; 12],
 }
 
-/// `siginfo_t`, as far as the address of a fault.
+/// `mallinfo`.
 #[repr(C)]
-pub struct FaultInfo {
-    pub signal_errno_and_code: [c_int; 3],
-    pub address: usize,
-}
-
-/// glibc's `struct sigaction`.
-#[repr(C)]
-pub struct SignalAction {
-    pub handler: Option<unsafe extern "C" fn(c_int, &FaultInfo, usize)>,
-    pub mask: [u64; 16],
-    pub flags: c_int,
-    pub restorer: usize,
-}
-
-impl SignalAction {
-    pub const DEFAULT: Self = Self {
-        handler: None,
-        mask: [0; 16],
-        flags: 0,
-        restorer: 0,
-    };
+pub struct HeapFigures {
+    pub others: [c_int; 9],
+    pub free_at_end: c_int,
 }
 
 /// `rusage`. Times are seconds and microseconds.
@@ -216,7 +111,9 @@ pub struct ResourceUsage {
 /// `prctl_mm_map`.
 #[repr(C)]
 pub struct MemoryMap {
-    pub layout: [u64; 7],
+    pub bounds: [u64; 5],
+    pub heap_end: usize,
+    pub stack: usize,
     pub arguments: [usize; 2],
     pub environment: [usize; 2],
     pub auxv: usize,
@@ -224,24 +121,21 @@ pub struct MemoryMap {
     pub exe_fd: c_int,
 }
 
-/// The start of `dl_phdr_info`.
+/// The start of `dl_phdr_info`. Only the loader can make one.
 #[repr(C)]
 pub struct LoadedObject {
     pub base: usize,
-    pub name: *const c_char,
-    pub segments: *const Segment,
-    pub segment_count: u16,
+    name: *const c_char,
+    segments: *const Segment,
+    segment_count: u16,
 }
 
 impl LoadedObject {
     /// Empty for the program itself.
-    pub fn path(&self) -> &[u8] {
-        // SAFETY: the loader names each object with a C string.
-        unsafe { CStr::from_ptr(self.name) }.to_bytes()
-    }
-
     pub fn file_name(&self) -> &[u8] {
-        let mut parts = self.path().rsplit(|&byte| byte == b'/');
+        // SAFETY: the loader names each object with a C string.
+        let path = unsafe { CStr::from_ptr(self.name) }.to_bytes();
+        let mut parts = path.rsplit(|&byte| byte == b'/');
         parts.next().unwrap_or_default()
     }
 }
@@ -275,25 +169,23 @@ unsafe extern "C" {
     pub safe fn getppid() -> c_int;
     pub safe fn fchdir(fd: c_int) -> c_int;
     pub safe fn kill(pid: c_int, signal: c_int) -> c_int;
-    pub safe fn mallopt(option: c_int, value: c_int) -> c_int;
-    pub safe fn __libc_calloc(count: usize, size: usize) -> *mut c_void;
     pub safe fn __libc_malloc(size: usize) -> *mut c_void;
-    pub safe fn __libc_memalign(alignment: usize, size: usize) -> *mut c_void;
-    pub fn __libc_free(block: *mut c_void);
-    pub fn __libc_realloc(block: *mut c_void, size: usize) -> *mut c_void;
+    pub safe fn malloc(size: usize) -> *mut c_void;
+    pub safe fn mallinfo() -> HeapFigures;
+    pub safe fn getrlimit(resource: u32, soft_and_hard: &mut [u64; 2]) -> c_int;
+    pub safe fn setrlimit(resource: u32, soft_and_hard: &[u64; 2]) -> c_int;
     pub safe fn setpgid(pid: c_int, group: c_int) -> c_int;
     // This library owns every descriptor that it passes to these two.
     pub safe fn close(fd: c_int) -> c_int;
     pub safe fn dup2(from: c_int, to: c_int) -> c_int;
 
-    pub fn __sigaction(signal: c_int, new: *const SignalAction, old: *mut SignalAction) -> c_int;
+    pub fn __libc_free(block: *mut c_void);
     pub fn dl_iterate_phdr(
         visit: unsafe extern "C" fn(&LoadedObject, usize, *mut c_void) -> c_int,
         context: *mut c_void,
     ) -> c_int;
     pub fn fork() -> c_int;
     pub fn madvise(address: usize, length: usize, advice: c_int) -> c_int;
-    pub fn malloc_usable_size(block: *mut c_void) -> usize;
     pub fn mmap(
         at: usize,
         length: usize,
@@ -309,7 +201,7 @@ unsafe extern "C" {
     pub fn poll(watched: *mut PollFd, count: usize, timeout: c_int) -> c_int;
     pub fn prctl(option: c_int, ...) -> c_int;
     pub fn pread(fd: c_int, bytes: *mut c_void, length: usize, offset: i64) -> isize;
-    pub fn recvmsg(fd: c_int, message: *mut MessageHeader, flags: c_int) -> isize;
+    pub fn recvmsg(fd: c_int, message: *mut c_void, flags: c_int) -> isize;
     pub fn sbrk(increment: isize) -> usize;
     pub fn send(fd: c_int, bytes: *const c_void, length: usize, flags: c_int) -> isize;
     pub fn waitpid(pid: c_int, status: *mut c_int, options: c_int) -> c_int;
@@ -320,6 +212,18 @@ pub fn send_message<T: ?Sized>(socket: c_int, message: &T) -> bool {
     let bytes = core::ptr::from_ref(message).cast();
     // SAFETY: the kernel reads only the bytes of `message`.
     unsafe { send(socket, bytes, size_of_val(message), MSG_NOSIGNAL) >= 0 }
+}
+
+pub fn close_if_open(fd: c_int) {
+    if fd != NO_DESCRIPTOR {
+        close(fd);
+    }
+}
+
+/// Ends this process at once, without the tool's destructors.
+pub fn give_up() -> ! {
+    kill(getpid(), SIGKILL);
+    _exit(127)
 }
 
 /// The address of fresh zeroed memory, which is `MAP_PRIVATE` or `MAP_SHARED` with children.
@@ -352,18 +256,14 @@ pub fn each_object<F: FnMut(&LoadedObject, &[Segment])>(mut visit: F) {
 fn layouts_are_those_of_the_platform() {
     use core::mem::offset_of;
 
-    assert_eq!(RTLD_DEFAULT, libc::RTLD_DEFAULT);
     assert_eq!(RTLD_NEXT, libc::RTLD_NEXT);
-    assert_eq!(size_of::<SignalAction>(), size_of::<libc::sigaction>());
     assert_eq!(
-        offset_of!(SignalAction, flags),
-        offset_of!(libc::sigaction, sa_flags)
+        offset_of!(HeapFigures, free_at_end),
+        offset_of!(libc::mallinfo, keepcost)
     );
     assert_eq!(size_of::<ChildInfo>(), size_of::<libc::siginfo_t>());
-    assert_eq!(size_of::<MessageHeader>(), size_of::<libc::msghdr>());
     assert_eq!(size_of::<PollFd>(), size_of::<libc::pollfd>());
     assert_eq!(size_of::<ResourceUsage>(), size_of::<libc::rusage>());
-    assert_eq!(size_of::<Rights<0>>(), size_of::<libc::cmsghdr>());
     assert_eq!(size_of::<Segment>(), size_of::<libc::Elf64_Phdr>());
     assert_eq!(
         offset_of!(LoadedObject, segment_count),

@@ -4,9 +4,10 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::{LazyLock, Mutex};
 
+use litrun_config::Stamp;
 use tempfile::TempDir;
 
-use super::{FileId, lock};
+use super::lock;
 
 static FOLDER: Mutex<Option<TempDir>> = Mutex::new(None);
 
@@ -28,10 +29,8 @@ pub(crate) fn remove() {
     lock(&FOLDER).take();
 }
 
-pub fn is_this_program(file: FileId) -> bool {
-    static OWN: LazyLock<Option<FileId>> = LazyLock::new(|| {
-        let metadata = std::env::current_exe().ok()?.metadata().ok()?;
-        Some(FileId::of(&metadata))
-    });
+pub fn is_this_program(file: Stamp) -> bool {
+    static OWN: LazyLock<Option<Stamp>> =
+        LazyLock::new(|| Stamp::of(&std::env::current_exe().ok()?));
     *OWN == Some(file)
 }

@@ -8,6 +8,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
+use std::sync::Arc;
 use std::time::Duration;
 
 #[cfg(target_os = "linux")]
@@ -16,7 +17,8 @@ pub use rustix::process::Resource;
 use rustix::process::Rlimit;
 
 use super::job_control::ProcessGroup;
-use super::{Control, Family, Moment, Status, Usage, cost, orphans, signals, warm};
+use super::{ColdReason, Control, Family, Moment, Status, Usage, UsedServers, WarmMode, Watcher};
+use super::{cost, orphans, signals, warm, watch};
 
 /// A script that was just written stays busy while another thread's child, between its fork and
 /// its exec, holds a copy of the descriptor.
@@ -45,21 +47,11 @@ pub struct Launch<'a> {
     /// A crash is expected, and should leave no core file.
     pub expect_crash: bool,
     pub warm: WarmMode,
-}
-
-/// Which commands may be forked from a warm server.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum WarmMode {
-    Off,
-    /// Known tools, in lines that have no side effect.
-    Safe,
-    /// All but a few.
-    Wide,
-}
-
-/// Whether a program is, by its contents, ptxas or one of LLVM's own tools.
-pub fn is_known_tool(program: &Path) -> bool {
-    warm::identify(program).is_some()
+    /// Those of the command's script.
+    pub used_servers: Arc<UsedServers>,
+    /// Its output goes straight into a check, so the test cannot compare it with another run's.
+    pub is_only_checked: bool,
+    pub watcher: Option<Arc<Watcher>>,
 }
 
 /// A command that has not been waited for. Dropping it kills its group.
@@ -67,8 +59,6 @@ pub struct Child {
     pid: i32,
     control: Control,
     started: Moment,
-    /// A known tool does not. Asking would mislead, since its server reaps it a moment after us.
-    may_leave_survivors: bool,
     /// `None` once it has been waited for.
     running: Option<(Handle, ProcessGroup)>,
 }
@@ -95,45 +85,63 @@ impl<'a> Launch<'a> {
             umask: None,
             limits: Vec::new(),
             expect_crash: false,
-            warm: WarmMode::Off,
+            warm: WarmMode::Off(ColdReason::NotForVerdict),
+            used_servers: Arc::default(),
+            is_only_checked: false,
+            watcher: None,
         }
     }
 
-    /// Starts the command on the given standard input, output and error.
+    /// Starts the command on the given standard input, output and error. Fails with
+    /// [`io::ErrorKind::Interrupted`] if its watcher no longer wants it.
     pub fn spawn(&self, control: &Control, stdio: [BorrowedFd<'_>; 3]) -> io::Result<Child> {
-        let child = match self.spawn_warm(control, stdio) {
-            Some(child) => child,
-            None => spawn_cold(control, &mut self.command_on(stdio)?)?,
+        if let Some(watcher) = &self.watcher {
+            let socket = watcher.socket_for(&self.program);
+            if let Some(Ok(child)) = socket.map(|it| self.start(control, stdio, Some(it))) {
+                return Ok(child);
+            }
+            // It has not begun, and unwatched it may do anything.
+            if !watcher.allows_effect() {
+                return Err(io::ErrorKind::Interrupted.into());
+            }
+        }
+        self.start(control, stdio, None)
+    }
+
+    pub fn has_own_limits(&self) -> bool {
+        self.umask.is_some() || !self.limits.is_empty()
+    }
+
+    fn start(
+        &self,
+        control: &Control,
+        stdio: [BorrowedFd<'_>; 3],
+        watcher_socket: Option<OwnedFd>,
+    ) -> io::Result<Child> {
+        let (admission, started) = (control.job().admit(), control.now());
+        let forked = warm::spawn(&warm::Request {
+            launch: self,
+            stdio,
+            watcher_socket: watcher_socket.as_ref().map(AsFd::as_fd),
+        });
+        let reason = match forked {
+            Ok(child) => {
+                let group = admission.enrol(child.pid());
+                return Ok(Child::new(control, started, Handle::Warm(child), group));
+            }
+            Err(reason) => reason,
         };
+        drop(admission);
+        let mut command = self.command_on(stdio)?;
+        if let Some(socket) = watcher_socket {
+            watch::begin_before_exec(&mut command, socket);
+        }
+        let child = spawn_cold(control, &mut command)?;
+        warm::count_cold_start(&self.program, reason);
         if self.expect_crash {
             forbid_core_file(child.pid);
         }
         Ok(child)
-    }
-
-    fn needs_setup_in_child(&self) -> bool {
-        self.umask.is_some() || !self.limits.is_empty()
-    }
-
-    fn spawn_warm(&self, control: &Control, stdio: [BorrowedFd<'_>; 3]) -> Option<Child> {
-        let spawn = match self.warm {
-            _ if self.needs_setup_in_child() => return None,
-            WarmMode::Off => return None,
-            WarmMode::Safe => warm::spawn_known,
-            WarmMode::Wide => warm::spawn,
-        };
-        let (admission, started) = (control.job().admit(), control.now());
-        let child = spawn(&warm::Request {
-            program: &self.program,
-            args: &self.args,
-            environment: &self.environment,
-            working_dir: self.working_dir,
-            stdio,
-        })?;
-        let group = admission.enrol(child.pid());
-        let mut child = Child::new(control, started, Handle::Warm(child), group);
-        child.may_leave_survivors = self.warm == WarmMode::Wide && !is_known_tool(&self.program);
-        Some(child)
     }
 
     pub(crate) fn command_on(
@@ -148,7 +156,7 @@ impl<'a> Launch<'a> {
             .stdin(stdin.try_clone_to_owned()?)
             .stdout(stdout.try_clone_to_owned()?)
             .stderr(stderr.try_clone_to_owned()?);
-        if self.needs_setup_in_child() {
+        if self.has_own_limits() {
             let (umask, limits) = (self.umask, self.limits.clone());
             // SAFETY: the closure makes only system calls, and does not allocate.
             unsafe { command.pre_exec(move || restrict_self(umask, &limits)) };
@@ -223,7 +231,6 @@ impl Child {
             pid: group.id(),
             control: control.clone(),
             started,
-            may_leave_survivors: true,
             running: Some((handle, group)),
         }
     }
@@ -259,9 +266,7 @@ impl Child {
     pub fn wait(mut self, survivors: &mut Family) -> io::Result<(Status, Usage)> {
         let (handle, group) = self.running.take().expect("only `wait` and `drop` take it");
         let result = handle.wait(self.pid);
-        if self.may_leave_survivors {
-            survivors.add_survivors_in(group);
-        }
+        survivors.add_survivors_in(group);
         let (status, usage) = result?;
         let wall = self.control.since(self.started);
         Ok((status, Usage { wall, ..usage }))
@@ -337,11 +342,6 @@ pub fn run_in_foreground(launch: &Launch<'_>) -> io::Result<Status> {
 
 /// The CPU time that the calling thread has used.
 pub fn thread_cpu_time() -> Duration {
-    let mut time = libc::timespec {
-        tv_sec: 0,
-        tv_nsec: 0,
-    };
-    // SAFETY: the pointer is to a local of the right type.
-    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
-    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+    let time = rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime);
+    time.try_into().unwrap_or_default()
 }

@@ -96,7 +96,7 @@ fn open(_event: PerfEvent, _flags: u64) -> Option<File> {
     None
 }
 
-#[cfg(test)]
+#[cfg(all(test, target_os = "linux"))]
 mod tests {
     use super::*;
 
@@ -111,10 +111,17 @@ mod tests {
             }
             Some(counter.read())
         };
-        let Some(idle) = count(0) else {
-            return eprintln!("not tested: this machine does not allow perf_event_open");
-        };
-        assert_eq!(idle, None);
-        assert!(count(8).unwrap().unwrap() > 4 * count(1).unwrap().unwrap());
+        match count(0) {
+            Some(idle) => {
+                assert_eq!(idle, None);
+                assert!(count(8).unwrap().unwrap() > 4 * count(1).unwrap().unwrap());
+            }
+            // Only a machine that forbids counters is an excuse. A fault of ours gives another error.
+            None => {
+                let error = std::io::Error::last_os_error();
+                let refusals = [libc::EACCES, libc::EPERM, libc::ENOSYS].map(Some);
+                assert!(refusals.contains(&error.raw_os_error()), "{error}");
+            }
+        }
     }
 }

@@ -107,21 +107,3 @@ pub fn is_shortage(error: &io::Error) -> bool {
         Some(EAGAIN | EDQUOT | EMFILE | ENFILE | ENOMEM | ENOSPC)
     )
 }
-
-/// One version of one file, whatever its names.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct FileId {
-    inode: (u64, u64),
-    changed: (i64, i64),
-    size: u64,
-}
-
-impl FileId {
-    pub fn of(metadata: &Metadata) -> Self {
-        Self {
-            inode: (metadata.dev(), metadata.ino()),
-            changed: (metadata.mtime(), metadata.mtime_nsec()),
-            size: metadata.size(),
-        }
-    }
-}

@@ -10,6 +10,7 @@ mod control;
 mod cost;
 mod counter;
 mod descriptors;
+mod executable;
 mod family;
 mod helper;
 mod host;
@@ -17,34 +18,43 @@ mod job_control;
 mod name_lock;
 mod nesting;
 mod orphans;
+mod preload;
 mod procfs;
+#[cfg(tracer)]
+mod seccomp;
 mod signals;
+mod snapshot;
+#[cfg(fork_server)]
+mod socket;
 mod supervisor;
 mod tether;
 pub mod trace;
 mod warm;
+mod watch;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub use aliases::{alias_folder, is_this_program};
-pub use child::{
-    Child, EXIT_POLL_INTERVAL, Launch, Resource, WarmMode, is_known_tool, run_in_foreground,
-    thread_cpu_time,
-};
+pub use child::{Child, EXIT_POLL_INTERVAL, Launch, Resource, run_in_foreground, thread_cpu_time};
 pub use control::Control;
 pub use cost::{measure_memory_closely, own_peak_memory, usage_of_groups};
 pub use counter::Counter;
 pub use descriptors::{
-    FileId, Interest, is_executable, is_fifo, is_missing_interpreter_line, is_shortage,
-    make_room_for, null_input, set_nonblocking,
+    Interest, is_executable, is_fifo, is_missing_interpreter_line, is_shortage, make_room_for,
+    null_input, set_nonblocking,
 };
+pub use executable::{Executable, has_known_name};
 pub use family::Family;
 pub use job_control::Moment;
 pub use name_lock::NameLock;
 pub use nesting::is_inside_a_test;
 pub use signals::{SIGPIPE, end_on_closed_pipe, signal_description, signal_name};
-pub use warm::shut_down as end_servers;
+pub use snapshot::Snapshot;
+pub use warm::{
+    ColdReason, ColdStarts, UsedServers, WarmMode, shut_down as end_servers, take_cold_starts,
+};
+pub use watch::{Turn, Watcher};
 
 /// How a command ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -5,6 +5,8 @@ use std::io;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
+use rustix::process::{Pid, WaitOptions, getpgid, getpgrp, waitpid};
+
 use super::procfs::{self, Stat};
 use super::signals;
 
@@ -49,6 +51,13 @@ pub(crate) fn release(pid: i32) {
     awaited().remove(&pid);
 }
 
+/// Waits for a child whose status is of no use, and releases it.
+#[cfg(fork_server)]
+pub(crate) fn wait_for(pid: i32) {
+    let _ = rustix::io::retry_on_intr(|| waitpid(Pid::from_raw(pid), WaitOptions::empty()));
+    release(pid);
+}
+
 /// Whether nobody will wait for this child of ours. One in our own group was started by a library,
 /// which will.
 pub(crate) fn is_orphan(pid: i32) -> bool {
@@ -57,9 +66,8 @@ pub(crate) fn is_orphan(pid: i32) -> bool {
     }
     let _nobody_starting = STARTING.write().unwrap_or_else(PoisonError::into_inner);
     let awaited = awaited();
-    // SAFETY: neither call takes a pointer.
-    let (group, own_group) = unsafe { (libc::getpgid(pid), libc::getpgrp()) };
-    !awaited.contains(&pid) && group > 0 && group != own_group
+    let group = getpgid(Pid::from_raw(pid));
+    !awaited.contains(&pid) && group.is_ok_and(|group| group != getpgrp())
 }
 
 fn is_inherited(pid: i32) -> bool {
@@ -119,8 +127,10 @@ impl Reaper {
 
 fn collect_if_orphan(pid: i32) -> bool {
     (is_inherited(pid) || is_orphan(pid))
-        // SAFETY: a null status is allowed.
-        && unsafe { libc::waitpid(pid, std::ptr::null_mut(), libc::WNOHANG) } == pid
+        && matches!(
+            waitpid(Pid::from_raw(pid), WaitOptions::NOHANG),
+            Ok(Some(_))
+        )
 }
 
 const PEEK_AT_ENDED: i32 = libc::WEXITED | libc::WNOWAIT;

@@ -63,7 +63,13 @@ pub fn signal_name(signal: i32) -> String {
 
 /// Such as `Segmentation fault`.
 pub fn signal_description(signal: i32) -> String {
-    // SAFETY: `strsignal` returns a constant or thread-local string, which is copied at once.
-    let text = unsafe { CStr::from_ptr(libc::strsignal(signal)) };
-    text.to_string_lossy().into_owned()
+    // SAFETY: `strsignal` returns null, or a constant or thread-local string, which is copied at once.
+    let text = unsafe {
+        let text = libc::strsignal(signal);
+        (!text.is_null()).then(|| CStr::from_ptr(text))
+    };
+    text.map_or_else(
+        || signal_name(signal),
+        |it| it.to_string_lossy().into_owned(),
+    )
 }

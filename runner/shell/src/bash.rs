@@ -24,7 +24,6 @@ pub(crate) fn run(
     records: &mut Vec<LineRecord>,
 ) -> Result<i32, Halt> {
     shell.deadline.check()?;
-    shell.is_at_last_pipeline = true;
     let marker = format!("@litrun-{:016x}@", fastrand::u64(..));
     let mut path = shell.setting.temp_base.as_os_str().to_owned();
     path.push(".script");
@@ -36,7 +35,8 @@ pub(crate) fn run(
         ))
     })?;
     let environment = environment_with_tools(shell)?;
-    let launch = shell.launch(find_bash(shell)?, vec!["bash".into(), path], environment)?;
+    let mut launch = shell.launch(find_bash(shell)?, vec!["bash".into(), path], environment)?;
+    launch.warm = process::WarmMode::Off(process::ColdReason::NeedsBash);
     let stage = Stage::new(
         Action::Spawn(launch),
         Streams::default(),

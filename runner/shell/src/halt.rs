@@ -48,9 +48,4 @@ impl Deadline<'_> {
     pub fn time_left(&self) -> Option<Duration> {
         self.at.map(|at| self.control.until(at))
     }
-
-    pub fn extended_by(self, extra: Duration) -> Self {
-        let at = self.at.map(|at| at + extra);
-        Self { at, ..self }
-    }
 }

@@ -2,16 +2,19 @@
 
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Instant;
 
 use super::halt::{Deadline, Halt};
 use super::log::{MEMORY_LIMIT, over_limit};
-use super::pipeline::{self, Finished};
+use super::pipeline::{self, Action, Finished};
+use super::plan::Plan;
 use super::prepare::{Environment, Prepared, Reply};
-use super::shared_run::Share;
+use super::shared_run::SharedRuns;
 use super::{CommandRecord, Ending, LineRecord, Probe, Setting, Transcript, WarmMode, readfile};
-use crate::commands::syntax::{self, Command, Joint, List};
-use litrun_process::{Family, Resource, Status, Usage};
+use crate::commands::READFILE;
+use crate::commands::syntax::{self, Command, Joint};
+use litrun_process::{Family, Resource, Status, Turn, Usage, UsedServers};
 
 /// The status of a command that lit's shell rejects.
 const REJECTED: i32 = 127;
@@ -32,12 +35,10 @@ pub(crate) struct Shell<'a> {
     pub state: State<'a>,
     pub deadline: Deadline<'a>,
     pub probe: Option<&'a dyn Probe>,
-    /// The shortcuts that the running line takes.
-    pub warm: WarmMode,
-    pub share: Share,
+    pub used_servers: Arc<UsedServers>,
+    /// The running line's place among those beside it.
+    pub turn: Option<Arc<dyn Turn>>,
     pub failed_lines: Vec<usize>,
-    pub is_at_last_line: bool,
-    pub is_at_last_pipeline: bool,
     /// What finished commands left running. It lives until the script ends.
     pub strays: Family,
     pub notes: Vec<String>,
@@ -61,11 +62,9 @@ impl<'a> Shell<'a> {
                 at: (setting.time_limit).map(|limit| setting.control.now() + limit),
             },
             probe: None,
-            warm: WarmMode::Off,
-            share: Share::None,
+            used_servers: Arc::default(),
+            turn: None,
             failed_lines: Vec::new(),
-            is_at_last_line: false,
-            is_at_last_pipeline: false,
             strays: Family::default(),
             notes: Vec::new(),
             captured: None,
@@ -81,35 +80,69 @@ impl<'a> Shell<'a> {
         }
     }
 
-    pub fn run_list(&mut self, list: &List, records: &mut Vec<CommandRecord>) -> Result<i32, Halt> {
+    /// Whether someone looks at each command, so that all must run, and in turn.
+    pub fn is_observed(&self) -> bool {
+        !self.setting.wrapper.is_empty() || self.probe.is_some()
+    }
+
+    pub fn shared_runs<'p>(&self, plan: &'p Plan<'_>) -> Option<&'p SharedRuns> {
+        let is_off = matches!(self.setting.warm, WarmMode::Off(_)) || self.is_observed();
+        (!is_off).then(|| plan.shared_runs())?
+    }
+
+    /// To be called before the shell itself has a side effect.
+    pub fn await_turn(&self) -> Result<(), Halt> {
+        match self.turn.as_ref().is_none_or(|turn| turn.wait()) {
+            true => Ok(()),
+            false => Err(Halt::Stopped),
+        }
+    }
+
+    pub fn run_list(
+        &mut self,
+        plan: &Plan<'_>,
+        index: usize,
+        records: &mut Vec<CommandRecord>,
+    ) -> Result<i32, Halt> {
+        let list = &plan.script[index];
         if list.iter().any(|it| it.joint == Joint::Background) {
             let halt = Halt::Refused("unsupported shell operator: '&'".into());
             return Err(blame(&list[0].commands[0], halt, records));
         }
         // lit reads these files to log the line too, so they must exist before any of it runs.
         for command in syntax::commands(list) {
+            if command
+                .words
+                .iter()
+                .any(|word| word.text.contains(READFILE))
+            {
+                // The file may be a named pipe.
+                self.await_turn()?;
+            }
             readfile::expand(&command.words, &self.state.working_dir)
                 .map_err(|halt| blame(command, halt, records))?;
         }
         let mut code = 0;
-        for (count, pipeline) in (1..).zip(list) {
-            self.is_at_last_pipeline = self.is_at_last_line && count == list.len();
+        for (position, pipeline) in list.iter().enumerate() {
             match pipeline.joint {
                 Joint::And if code != 0 => {}
                 Joint::Or if code == 0 => {}
-                _ => code = self.run_pipeline(&pipeline.commands, records)?,
+                _ => code = self.run_pipeline(plan, index, position, records)?,
             }
         }
         Ok(code)
     }
 
+    /// Runs the pipeline at `position` in the line at `index`.
     fn run_pipeline(
         &mut self,
-        commands: &[Command],
+        plan: &Plan<'_>,
+        index: usize,
+        position: usize,
         records: &mut Vec<CommandRecord>,
     ) -> Result<i32, Halt> {
+        let commands = &plan.script[index][position].commands;
         (self.deadline.check()).map_err(|halt| blame(&commands[0], halt, records))?;
-        let share = std::mem::take(&mut self.share);
         let mut stages = Vec::with_capacity(commands.len());
         for command in commands {
             let prepared = self.prepare(command, commands.len() == 1);
@@ -117,6 +150,9 @@ impl<'a> Shell<'a> {
                 Prepared::Stage(stage) => stages.push(*stage),
                 Prepared::Builtin(builtin, words, negation) => {
                     drop(stages);
+                    if command.words[0].text != ":" {
+                        self.await_turn()?;
+                    }
                     let started = Instant::now();
                     let reply = builtin(&mut self.state, &words);
                     let reply = reply.map_err(|halt| blame(command, halt, records))?;
@@ -128,13 +164,22 @@ impl<'a> Shell<'a> {
                 }
             }
         }
-        let shared_with = share.set_up(&mut stages[0]);
+        for (call, stage) in stages.iter_mut().enumerate() {
+            if let Action::Spawn(launch) = &mut stage.action {
+                launch.is_only_checked = plan.is_only_checked(index, position, call);
+            }
+        }
+        let shared_runs = (stages[0].is_program())
+            .then(|| self.shared_runs(plan))
+            .flatten();
+        let sharing = shared_runs.map(|runs| (runs, runs.set_up(index, &mut stages[0])));
         let mut finished = pipeline::run(self, stages, None);
-        finished.stages[0].record.shared_with = shared_with;
-        self.share = Share::left_by(&mut finished.stages[0]);
-        if let Some((index, halt)) = finished.unstartable.take() {
+        if let Some((runs, sharing)) = sharing {
+            runs.finish(index, sharing, &mut finished.stages[0]);
+        }
+        if let Some((stage, halt)) = finished.unstartable.take() {
             self.strays.absorb(finished.strays);
-            return Err(blame(&commands[index], halt, records));
+            return Err(blame(&commands[stage], halt, records));
         }
         let first = records.len();
         for (command, stage) in commands.iter().zip(finished.stages.drain(..)) {

@@ -1,6 +1,6 @@
 //! Runs expanded RUN lines, with the meaning of lit's internal shell or of bash.
 //!
-//! `lines` takes a parsed script in order, and asks `plan` which shortcuts each line may take.
+//! `lines` takes a parsed script in order, or hands some to `side_by_side`.
 //! `interpreter` runs a line: `prepare` turns each command into a stage, and `pipeline` runs the
 //! stages. A script that only bash can run goes to `bash` whole.
 //!
@@ -32,6 +32,7 @@ mod side_by_side;
 mod tests;
 mod tools;
 mod transcript;
+mod turns;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -42,7 +43,7 @@ use crate::commands::{Dialect, syntax};
 use halt::Halt;
 use interpreter::Shell;
 use litrun_process::Control;
-pub use litrun_process::WarmMode;
+pub use litrun_process::{ColdReason, WarmMode};
 pub use lookup::is_built_in;
 use plan::Plan;
 pub use probe::Probe;
@@ -67,11 +68,8 @@ pub struct Setting<'a> {
     pub real_tools: &'a BTreeSet<String>,
     /// Words put before each spawned command, such as valgrind's.
     pub wrapper: &'a [String],
-    /// Under `Safe`, the shell itself confirms a failure cold. Under `Wide`, the caller must, by
-    /// running the script with `Off`. Both let two lines share one run of `llc`.
+    /// Unless it is off, two lines may also share one run of `llc`.
     pub warm: WarmMode,
-    /// The caller will run the script again with `Off` if it fails, so the shell need not confirm that.
-    pub caller_confirms: bool,
     /// After a line fails, go on with those that do not depend on it. The ending is the first failure's.
     pub all_lines: bool,
     /// How many cores are idle now. Independent lines may use them; `None` runs lines in turn.
@@ -96,8 +94,7 @@ impl<'a> Setting<'a> {
             time_limit: None,
             real_tools: const { &BTreeSet::new() },
             wrapper: &[],
-            warm: WarmMode::Off,
-            caller_confirms: false,
+            warm: WarmMode::Off(ColdReason::NotForVerdict),
             all_lines: false,
             idle_cores: None,
         }

@@ -1,23 +1,18 @@
 //! Finds the program that a command names, and tells LLVM's tools from their namesakes.
 //!
-//! `PATH` is searched anew each time, since tests create programs. That costs microseconds. What
-//! is remembered is the costly part, what a file is, and only for that version of the file.
+//! `PATH` is searched anew each time, since tests create programs. That costs microseconds.
 
-use std::collections::BTreeMap;
 use std::ffi::OsStr;
-use std::fs::{File, Metadata};
-use std::io::{self, Read};
+use std::fs::Metadata;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+
+use litrun_config::Stamp;
 
 use super::tools::Tool;
-use litrun_process::{self as process, FileId, trace};
+use litrun_process::{self as process, Executable};
 
 /// Where programs are looked for when `PATH` is empty or unset.
 pub(crate) const DEFAULT_PATH: &str = "/bin:/usr/bin";
-
-/// How far into a program its signature is looked for.
-const SIGNATURE_RANGE: u64 = 64 << 20;
 
 /// Whose rules a search follows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -66,44 +61,13 @@ pub fn is_built_in(program: &Path) -> Option<bool> {
 
 impl Found {
     pub fn is_litrun(&self) -> bool {
-        process::is_this_program(FileId::of(&self.metadata))
+        process::is_this_program(Stamp::of_metadata(&self.metadata))
     }
 
     /// Whether this is LLVM's `tool` or litrun itself, and not another program of that name.
     pub fn is(&self, tool: Tool) -> bool {
-        static KNOWN: Mutex<BTreeMap<(FileId, Tool), bool>> = Mutex::new(BTreeMap::new());
-        if !process::is_executable(&self.metadata) {
-            return false;
-        }
-        let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
-        let answer = known.entry((FileId::of(&self.metadata), tool));
-        *answer.or_insert_with(|| {
-            let is_signed = || self.holds(tool.signature()).unwrap_or(false);
-            self.is_litrun() || (self.is_binary() && trace::unobserved(is_signed))
-        })
-    }
-
-    /// Whether this is machine code, and not a script that could do anything.
-    pub fn is_binary(&self) -> bool {
-        let mut magic = [0; 4];
-        let read = || File::open(&self.path)?.read_exact(&mut magic);
-        self.metadata.is_file()
-            && trace::unobserved(read).is_ok()
-            && matches!(
-                &magic,
-                b"\x7fELF" | b"\xcf\xfa\xed\xfe" | b"\xca\xfe\xba\xbe"
-            )
-    }
-
-    fn holds(&self, signature: &str) -> io::Result<bool> {
-        let mut file = File::open(&self.path)?.take(SIGNATURE_RANGE);
-        let mut window = Vec::with_capacity(128 << 10);
-        while (&mut file).take(64 << 10).read_to_end(&mut window)? > 0 {
-            if memchr::memmem::find(&window, signature.as_bytes()).is_some() {
-                return Ok(true);
-            }
-            window.drain(..window.len().saturating_sub(signature.len()));
-        }
-        Ok(false)
+        let is_signed =
+            || Executable::at(&self.path, self.metadata.clone()).holds(tool.signature());
+        process::is_executable(&self.metadata) && (self.is_litrun() || is_signed())
     }
 }

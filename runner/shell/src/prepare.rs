@@ -6,6 +6,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::builtins::{self, Builtin, echo};
 use super::dialect::Starter;
@@ -20,7 +21,7 @@ use super::tools::{self, Tool};
 use super::{glob, readfile};
 use crate::commands::Dialect;
 use crate::commands::syntax::{Command, Word};
-use litrun_process::{Launch, WarmMode};
+use litrun_process::{ColdReason, Launch, WarmMode, Watcher};
 
 pub(crate) type Environment<'a> = Cow<'a, BTreeMap<String, String>>;
 
@@ -75,7 +76,11 @@ impl Shell<'_> {
             args.splice(..0, wrapper.iter().map(OsString::from));
         }
         Ok(Launch {
-            warm: self.warm,
+            warm: match self.setting.warm {
+                _ if !wrapper.is_empty() => WarmMode::Off(ColdReason::Wrapped),
+                mode => mode,
+            },
+            used_servers: Arc::clone(&self.used_servers),
             ..self.bare_launch(program, args, environment)
         })
     }
@@ -89,6 +94,7 @@ impl Shell<'_> {
         Launch {
             umask: self.state.umask,
             limits: self.state.limits.clone(),
+            watcher: (self.turn.clone()).map(|turn| Watcher::new(Some(turn))),
             ..Launch::new(program, args, environment, &self.state.working_dir)
         }
     }
@@ -107,22 +113,13 @@ impl Shell<'_> {
 
     pub(crate) fn prepare(&self, command: &Command, is_alone: bool) -> Result<Prepared<'_>, Halt> {
         let opener = Opener {
-            working_dir: &self.state.working_dir,
-            deadline: self.deadline,
+            shell: self,
             streams: Streams::default(),
         };
-        let mut prepared = match self.setting.dialect {
+        match self.setting.dialect {
             Dialect::Bash => self.prepare_as_bash(command, opener),
             Dialect::Lit => self.prepare_as_lit(command, opener, is_alone),
-        }?;
-        // A failure that `not` expects would pass the test, and so never be confirmed cold.
-        if let Prepared::Stage(stage) = &mut prepared
-            && let Action::Spawn(launch) = &mut stage.action
-            && stage.negation.is_present()
-        {
-            launch.warm = WarmMode::Off;
         }
-        Ok(prepared)
     }
 
     fn prepare_as_bash(&self, command: &Command, opener: Opener<'_>) -> Result<Prepared<'_>, Halt> {
@@ -354,6 +351,9 @@ impl Shell<'_> {
             || !self.state.limits.is_empty()
             || (self.state.umask.is_some() && tool == Tool::SplitFile)
             || (args[1..].iter()).any(|arg| names_special_file(arg, &self.state.working_dir));
+        if tool == Tool::SplitFile {
+            self.await_turn()?;
+        }
         if !needs_process {
             let options = environment.get("FILECHECK_OPTS").cloned();
             return Ok(Action::Call(tool, args, options));
@@ -361,7 +361,10 @@ impl Shell<'_> {
         args[0] = tool.program_name().into();
         tools::ask_for_refusals(environment.to_mut(), self.setting.temp_base);
         let program = std::env::current_exe()?;
-        Ok(Action::Spawn(self.bare_launch(program, args, environment)))
+        Ok(Action::Spawn(Launch {
+            warm: WarmMode::Off(ColdReason::NotKnown),
+            ..self.bare_launch(program, args, environment)
+        }))
     }
 }
 

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use super::glob;
 use super::halt::{Deadline, Halt, describe};
+use super::interpreter::Shell;
 use super::log::Log;
 use crate::commands::syntax::{Redirect, Word};
 use litrun_process as process;
@@ -26,6 +27,7 @@ pub(crate) enum Sink {
 pub(crate) struct Streams {
     /// `None` reads from the previous command, if there is one.
     pub input: Option<File>,
+    pub input_path: Option<PathBuf>,
     /// Standard output and standard error.
     pub outputs: [Sink; 2],
     /// The files opened for writing, as written and in full.
@@ -38,6 +40,7 @@ impl Default for Streams {
     fn default() -> Self {
         Self {
             input: None,
+            input_path: None,
             outputs: [Sink::Onward, Sink::ErrorLog],
             written: Vec::new(),
             has_fifo: false,
@@ -47,8 +50,7 @@ impl Default for Streams {
 
 /// Opens the redirects of one command.
 pub(crate) struct Opener<'a> {
-    pub working_dir: &'a Path,
-    pub deadline: Deadline<'a>,
+    pub shell: &'a Shell<'a>,
     pub streams: Streams,
 }
 
@@ -133,6 +135,10 @@ impl Opener<'_> {
 
     fn open(&mut self, redirect: &Redirect) -> Result<Result<File, String>, Halt> {
         let path = self.resolve(&redirect.target)?;
+        let only_reads = || redirect.operator == "<" && path.is_file();
+        if self.shell.turn.is_some() && path != Path::new("/dev/null") && !only_reads() {
+            self.shell.await_turn()?;
+        }
         let mut options = OpenOptions::new();
         match redirect.operator {
             "<" => options.read(true),
@@ -141,13 +147,14 @@ impl Opener<'_> {
         };
         let opened = if process::is_fifo(&path) {
             self.streams.has_fifo = true;
-            open_fifo(&path, options, self.deadline)?
+            open_fifo(&path, options, self.shell.deadline)?
         } else {
             options.open(&path)
         };
         let name = &redirect.target.text;
-        if redirect.operator != "<" {
-            self.streams.written.push((name.clone(), path));
+        match redirect.operator {
+            "<" => self.streams.input_path = Some(path),
+            _ => self.streams.written.push((name.clone(), path)),
         }
         match opened {
             Err(error) if process::is_shortage(&error) => Err(error.into()),
@@ -156,8 +163,8 @@ impl Opener<'_> {
     }
 
     fn resolve(&self, target: &Word) -> Result<PathBuf, Halt> {
-        match &glob::expand(target, self.working_dir)[..] {
-            [name] => Ok(self.working_dir.join(name)),
+        match &glob::expand(target, &self.shell.state.working_dir)[..] {
+            [name] => Ok(self.shell.state.working_dir.join(name)),
             _ => Err(Halt::Rejected(
                 "Unsupported: glob in redirect expanded to multiple files".into(),
             )),

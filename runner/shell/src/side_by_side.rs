@@ -1,17 +1,20 @@
-//! Runs independent lines of one script at once, on cores that no test is using.
+//! Runs consecutive lines of one script at once, on cores that no test is using.
 //!
-//! Such lines change nothing, so running one ahead of its turn cannot be noticed. Their records
-//! are kept in order up to the first failure, and the rest are dropped.
+//! Every command of such a line is watched, and `turns` keeps its side effects in order. So running a
+//! line ahead of its turn cannot be noticed. The lines that are dropped have had no effect, and their
+//! results are never looked at.
 
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::Scope;
+
+use litrun_process::{Control, Family, Watcher, lock};
 
 use super::halt::Deadline;
 use super::interpreter::Shell;
 use super::lines::LineRun;
 use super::plan::Plan;
-use litrun_process::{Control, Family, Moment, lock};
+use super::turns::Turns;
 
 /// The cores that no test is using, shared by the whole run.
 #[derive(Debug, Default)]
@@ -44,44 +47,56 @@ struct Done {
     run: LineRun,
     strays: Family,
     notes: Vec<String>,
-    /// The script's time limit, which a line that was run again has moved.
-    deadline: Option<Moment>,
 }
 
-/// Consecutive independent lines, which threads take in order.
+/// Consecutive lines, which threads take in order.
 struct Stretch<'a> {
     shell: &'a Shell<'a>,
     plan: &'a Plan<'a>,
     cores: &'a IdleCores,
     /// The index in the script of the first line.
     first: usize,
-    /// One for each line that has not ended. Those that follow a failure are cancelled.
-    controls: Mutex<Vec<Option<Control>>>,
-    count: usize,
-    taken: AtomicUsize,
+    turns: Arc<Turns>,
     done: Mutex<Vec<Done>>,
 }
 
-/// Runs lines from `first` on side by side, if a core is idle and at least two are independent.
+/// Ends a line's turn, even at a panic, for which later lines would wait for ever.
+struct EndsTurn<'a>(&'a Turns, usize);
+
+impl Drop for EndsTurn<'_> {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.0.drop_from(self.1);
+        }
+        self.0.end(self.1);
+    }
+}
+
+/// Runs lines from `first` on side by side, if a core is idle and that seems worth it. Returns at
+/// least the first line's run.
 pub(crate) fn try_run(
     shell: &mut Shell<'_>,
     plan: &Plan<'_>,
     first: usize,
 ) -> Option<Vec<LineRun>> {
     let cores = shell.setting.idle_cores?;
-    // What an earlier line left running may be changing files, and then timing matters.
-    let is_observed =
-        !shell.setting.wrapper.is_empty() || shell.probe.is_some() || !shell.strays.is_empty();
-    if cores.0.load(SeqCst) == 0 || plan.script.len() - first < 2 || is_observed {
+    if cores.0.load(SeqCst) == 0 || plan.script.len() - first < 2 || shell.is_observed() {
         return None;
     }
-    let independent = (first..plan.script.len()).take_while(|&index| {
-        plan.may_run_ahead(shell, index) && !plan.depends_on_any(index, &shell.failed_lines)
-    });
-    let controls: Vec<_> = independent
-        .map(|_| Some(shell.deadline.control.child()))
-        .collect();
-    if controls.len() < 2 {
+    // A line that changes the shell's state is never among them, since each has its own copy of that.
+    let count = (first..plan.script.len())
+        .take_while(|&index| {
+            !plan.line(index).plainly_has_effect()
+                && !plan.depends_on_any(index, &shell.failed_lines)
+                && !(shell.shared_runs(plan))
+                    .is_some_and(|it| it.reuses_one_of(index, first..index))
+        })
+        .count();
+    let busy = plan.script[first..][..count]
+        .iter()
+        .filter(|it| !it.is_empty());
+    // What an earlier line left running may be changing files, and then timing matters.
+    if busy.count() < 2 || !shell.strays.is_empty() || !Watcher::is_available() {
         return None;
     }
     let stretch = Stretch {
@@ -89,38 +104,28 @@ pub(crate) fn try_run(
         plan,
         cores,
         first,
-        count: controls.len(),
-        controls: Mutex::new(controls),
-        taken: AtomicUsize::new(0),
+        turns: Turns::new(count),
         done: Mutex::default(),
     };
     std::thread::scope(|scope| stretch.work(scope));
 
+    let wanted = stretch.turns.wanted();
     let mut done = (stretch.done.into_inner()).unwrap_or_else(PoisonError::into_inner);
     done.sort_by_key(|line| line.run.record.index);
-    let mut runs = Vec::new();
-    for line in done {
+    let keep = |line: Done| {
         shell.strays.absorb(line.strays);
         shell.notes.extend(line.notes);
-        shell.deadline.at = shell.deadline.at.max(line.deadline);
-        let goes_on = shell.goes_on_after(&line.run.result);
-        runs.push(line.run);
-        if !goes_on {
-            break;
-        }
-    }
-    Some(runs)
+        line.run
+    };
+    Some(done.into_iter().take(wanted).map(keep).collect())
 }
 
 impl Stretch<'_> {
     fn work<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
-        loop {
-            let position = self.taken.fetch_add(1, SeqCst);
-            let Some(control) = lock(&self.controls).get(position).cloned().flatten() else {
-                return;
-            };
+        while let Some((position, control)) = self.turns.start_next(self.shell.deadline.control) {
+            let _ends_turn = EndsTurn(&self.turns, position);
             // Each new thread asks in its turn, so all the idle cores are soon at work.
-            if position + 1 < self.count
+            if position + 1 < self.turns.wanted()
                 && let Some(loan) = self.cores.lend()
             {
                 // Without the thread, the lines are merely run by fewer.
@@ -131,41 +136,30 @@ impl Stretch<'_> {
                         drop(loan);
                     });
             }
-            let goes_on = self.run(position, &control);
-            let mut controls = lock(&self.controls);
-            // A handle that has been waited on holds a pipe.
-            controls[position] = None;
-            if !goes_on {
-                return controls[position..]
-                    .iter()
-                    .flatten()
-                    .for_each(Control::cancel);
-            }
+            self.run(position, &control);
         }
     }
 
-    /// Says whether later lines are still wanted.
-    fn run(&self, position: usize, control: &Control) -> bool {
+    fn run(&self, position: usize, control: &Control) {
         let mut shell = Shell::new(self.shell.setting);
         shell.state = self.shell.state.clone();
+        shell.used_servers = Arc::clone(&self.shell.used_servers);
+        shell.turn = Some(self.turns.turn_of(position));
         shell.deadline = Deadline {
             control,
             ..self.shell.deadline
         };
-        let run = shell.run_line(self.plan, self.first + position);
-        let goes_on = shell.goes_on_after(&run.result);
-        let Shell {
-            strays,
-            notes,
-            deadline,
-            ..
-        } = shell;
-        lock(&self.done).push(Done {
-            run,
-            strays,
-            notes,
-            deadline: deadline.at,
-        });
-        goes_on
+        let index = self.first + position;
+        let run = shell.run_line(self.plan, index);
+        if run.result != Ok(0) {
+            let is_stopped = |later: &usize| {
+                !shell.goes_on_after(&run.result)
+                    || self.plan.depends_on_any(self.first + later, &[index])
+            };
+            let stopped = (position + 1..self.turns.wanted()).find(is_stopped);
+            stopped.inspect(|&later| self.turns.drop_from(later));
+        }
+        let Shell { strays, notes, .. } = shell;
+        lock(&self.done).push(Done { run, strays, notes });
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use super::{Ending, IdleCores, Line, Setting, Transcript, WarmMode};
+use super::{ColdReason, Ending, IdleCores, Line, Setting, Transcript, WarmMode};
 use crate::commands::Dialect;
 use litrun_process::Control;
 
@@ -44,6 +44,8 @@ impl Bench {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&path, text).unwrap();
         fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
+        // A run that has read a file as new as itself is not shared.
+        std::thread::sleep(litrun_config::Stamp::CLOCK_TICK);
     }
 
     fn write_input(&self, extra: &str) {
@@ -54,7 +56,7 @@ impl Bench {
     fn setting(&self) -> Setting<'_> {
         let folder = self.folder.path();
         Setting {
-            warm: WarmMode::Safe,
+            warm: WarmMode::KnownTools,
             ..Setting::new(&self.control, folder, &self.environment, folder)
         }
     }
@@ -105,7 +107,7 @@ fn filecheck_and_ptxas_share_one_run_in_either_order() {
     run(
         &[ASSEMBLED],
         Setting {
-            warm: WarmMode::Off,
+            warm: WarmMode::Off(ColdReason::TurnedOff),
             ..bench.setting()
         },
     );
@@ -131,6 +133,7 @@ fn filecheck_and_ptxas_share_one_run_in_either_order() {
 fn no_other_repeat_is_shared() {
     let bench = Bench::new();
     let other_flags = ASSEMBLED.replace("llc", "llc -O0");
+    let with_effect = |line: &str| line.replace("llc", "llc -pass-remarks-output=remarks");
     let other_environment = format!("env TZ=UTC {ASSEMBLED}");
     for lines in [
         &[CHECKED, CHECKED][..],
@@ -139,15 +142,33 @@ fn no_other_repeat_is_shared() {
         &[CHECKED, &other_environment],
         &[CHECKED, "echo >> a.ll", ASSEMBLED],
         &[CHECKED, "export TZ=UTC", ASSEMBLED],
-        &[CHECKED, "sh -c true", ASSEMBLED],
+        &[CHECKED, "sh -c 'echo >> a.ll'", ASSEMBLED],
+        &[&with_effect(CHECKED), &with_effect(ASSEMBLED)],
     ] {
         assert_eq!(shared_runs(&bench.run(lines)), [], "{lines:?}");
     }
     let off = Setting {
-        warm: WarmMode::Off,
+        warm: WarmMode::Off(ColdReason::TurnedOff),
         ..bench.setting()
     };
     assert_eq!(shared_runs(&run(&[CHECKED, ASSEMBLED], off)), []);
+}
+
+#[test]
+fn a_run_is_shared_whatever_its_flags_unless_a_file_that_it_read_has_changed() {
+    let bench = Bench::new();
+    // llc opens this file itself, and no word of the line names it.
+    bench.write("more", "-enable-misched=false");
+    bench.write("flags", "@more");
+    let [checked, assembled] = [CHECKED, ASSEMBLED].map(|it| it.replace("llc", "llc @flags"));
+    for (between, shared) in [("cp more other", &[(2, 0)][..]), ("cp other more", &[])] {
+        // The first commands are cold, and the later ones warm.
+        for _ in 0..3 {
+            bench.write("other", "-enable-misched=false");
+            let transcript = bench.run(&[&checked, between, &assembled]);
+            assert_eq!(shared_runs(&transcript), shared, "{between}");
+        }
+    }
 }
 
 #[test]
@@ -228,86 +249,158 @@ fn a_later_line_cannot_change_the_first_failures_verdict() {
     assert!(transcript.notes[0].starts_with("line 1: missing"));
 }
 
+/// A program that is built from C, and may use `spin()`, which takes a while and makes no system call.
+fn compile(bench: &Bench, name: &str, body: &str) {
+    let prelude = "#include <stdio.h>\n#include <stdlib.h>\n#include <time.h>\n#include <unistd.h>
+        static void spin(void) { for (clock_t end = clock() + CLOCKS_PER_SEC / 5; clock() < end;); }";
+    bench.write(
+        "tool.c",
+        &format!("{prelude}\nint main(int count, char **args) {{ {body} }}"),
+    );
+    let line = format!("mkdir -p bin && cc -w tool.c -o bin/{name}");
+    assert_eq!(bench.run(&[&line]).ending, Ending::Exited(0));
+}
+
+fn side_by_side(bench: &Bench, lines: &[&str]) -> Transcript {
+    let cores = idle_cores();
+    let idle_cores = Some(&cores);
+    run(
+        lines,
+        Setting {
+            idle_cores,
+            ..bench.setting()
+        },
+    )
+}
+
+#[test]
+fn lines_of_any_program_overlap_if_it_only_reads() {
+    let bench = Bench::new();
+    compile(&bench, "reader", "spin(); return !fopen(args[1], \"r\");");
+    let transcript = side_by_side(&bench, &["reader a.ll", "reader wrong"]);
+    assert_eq!(transcript.ending, Ending::Exited(0));
+    let [first, second] = [0, 1].map(|line| &transcript.lines[line].commands[0]);
+    assert!(second.started < first.started + first.usage.wall);
+}
+
+#[test]
+fn a_later_line_sees_each_kind_of_side_effect_of_an_earlier_one() {
+    let bench = Bench::new();
+    // Only the kernel can tell that a program of this name does more than print.
+    let effects = r#"spin(); switch (*args[1]) {
+        case 'w': return fputs("no such text", fopen("made", "w")) < 0;
+        case 'r': return rename("wrong.copy", "made");
+        case 'l': return symlink("wrong", "made");
+        case 'f': if (!fork()) return symlink("wrong", "made"); }"#;
+    compile(&bench, "cut", effects);
+    for effect in [
+        "cut write",
+        "cut rename",
+        "cut link",
+        "cut fork",
+        "cut none && sh -c 'cp wrong made'",
+    ] {
+        let lines = [
+            "rm -f made && cp wrong wrong.copy",
+            effect,
+            "FileCheck wrong < made",
+            "count 0 < /dev/null",
+        ];
+        let transcript = side_by_side(&bench, &lines);
+        assert_eq!(transcript.ending, Ending::Exited(0), "{effect}");
+        assert_eq!(indexes(&transcript), [0, 1, 2, 3], "{effect}");
+    }
+}
+
+#[test]
+fn a_line_ahead_of_its_turn_has_its_effect_once_and_only_in_its_turn() {
+    let bench = Bench::new();
+    compile(
+        &bench,
+        "slow",
+        "spin(); return access(\"log\", F_OK) ? atoi(args[1]) : 1;",
+    );
+    compile(
+        &bench,
+        "note",
+        "return fputs(\"once\\n\", fopen(\"log\", \"a\")) < 0;",
+    );
+    let log = bench.folder.path().join("log");
+    let failed = side_by_side(&bench, &["slow 3", "note"]);
+    assert_eq!(
+        (indexes(&failed), failed.ending),
+        (vec![0], Ending::Exited(3))
+    );
+    assert!(!log.exists());
+    let passed = side_by_side(&bench, &["slow 0", "note", "note"]);
+    assert_eq!(passed.ending, Ending::Exited(0));
+    assert_eq!(fs::read_to_string(log).unwrap(), "once\nonce\n");
+}
+
+#[test]
+fn a_program_that_starts_others_is_never_put_under_a_filter() {
+    let bench = Bench::new();
+    let state = "sh -c 'grep -E \"^(Seccomp|NoNewPrivs)\" /proc/self/status'";
+    let output = |transcript: Transcript| transcript.lines[0].commands[0].stdout.clone();
+    assert_eq!(
+        output(side_by_side(&bench, &[state, state])),
+        output(bench.run(&[state]))
+    );
+}
+
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod warm {
-    use rustix::process::{Pid, Resource, Rlimit, prlimit};
-
     use super::*;
 
-    fn has_warm_command(transcript: &Transcript) -> bool {
-        let mut commands = transcript.lines.iter().flat_map(|line| &line.commands);
-        commands.any(|command| command.warm)
+    /// Whether each line's first command ran warm.
+    fn warm_lines(transcript: &Transcript) -> Vec<bool> {
+        let lines = transcript.lines.iter();
+        lines.map(|line| line.commands[0].warm).collect()
     }
 
     fn warmed_up() -> Bench {
         let bench = Bench::new();
-        assert!(has_warm_command(&bench.run(&[CHECKED; 8])));
+        assert!(warm_lines(&bench.run(&[CHECKED; 8]))[7]);
         bench
     }
 
     #[test]
-    fn only_lines_without_side_effects_are_warm() {
+    fn a_known_tool_is_warm_on_any_line() {
         let bench = warmed_up();
-        for (lines, is_warm) in [
-            (&["llc -mtriple=nvptx64 < a.ll > /dev/null"][..], true),
-            (&[ASSEMBLED], true),
-            (&[ASSEMBLED, "cmp elf.o elf.o"], false),
-            (&["llc -mtriple=nvptx64 < a.ll > a.s"], false),
-            (&["llc -mtriple=nvptx64 < a.ll | diff - a.s"], false),
-            (
-                &["llc -mtriple=nvptx64 < a.ll | tee a.s | FileCheck a.ll"],
-                false,
-            ),
-            (&["not llc < wrong | count 0"], false),
+        for line in [
+            "llc -mtriple=nvptx64 < a.ll > a.s",
+            "llc -mtriple=nvptx64 a.ll",
+            "llc -mtriple=nvptx64 < a.ll | tee a.s | FileCheck a.ll",
+            "not llc -a-flag-of-some-fork < a.ll",
         ] {
-            let transcript = bench.run(lines);
-            assert_eq!(transcript.ending, Ending::Exited(0), "{lines:?}");
-            assert_eq!(has_warm_command(&transcript), is_warm, "{lines:?}");
+            let transcript = bench.run(&[line]);
+            assert_eq!(transcript.ending, Ending::Exited(0), "{line}");
+            assert_eq!(warm_lines(&transcript), [true], "{line}");
         }
     }
 
     #[test]
-    fn a_true_failure_is_reported_as_it_would_be_cold() {
+    fn commands_come_from_one_server_only_if_their_output_is_merely_checked() {
+        let kept = "llc -mtriple=nvptx64 < a.ll > a.s";
+        for (lines, is_second_warm) in [
+            ([CHECKED, CHECKED], true),
+            ([kept, kept], false),
+            ([kept, CHECKED], false),
+            ([CHECKED, "llc a.ll -o a.s | count 0"], false),
+            ([CHECKED, "llc < a.ll 2> log | count 0 || true"], false),
+        ] {
+            assert_eq!(
+                warm_lines(&warmed_up().run(&lines)),
+                [true, is_second_warm],
+                "{lines:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_warm_failure_stands() {
         let transcript = warmed_up().run(&[CHECKED, MISMATCHED]);
         assert_eq!(transcript.failed_lines, [1]);
-        let warm = transcript.lines.iter().map(|line| line.commands[0].warm);
-        assert_eq!(Vec::from_iter(warm), [true, false]);
-        assert_eq!(transcript.notes, [""; 0]);
-    }
-
-    /// Leaves the bench's server, and so its children, unable to get more memory.
-    fn cripple_server(bench: &Bench) {
-        let wanted = bench.environment["PATH"].as_bytes();
-        for entry in fs::read_dir("/proc").unwrap().flatten() {
-            let environment = fs::read(entry.path().join("environ")).unwrap_or_default();
-            if memchr::memmem::find(&environment, wanted).is_some() {
-                let pid = Pid::from_raw(entry.file_name().to_str().unwrap().parse().unwrap());
-                let (current, maximum) = (Some(1), Some(1));
-                let _ = prlimit(pid, Resource::As, Rlimit { current, maximum });
-            }
-        }
-    }
-
-    #[test]
-    fn the_cold_result_stands_and_a_note_names_the_difference() {
-        let bench = warmed_up();
-        cripple_server(&bench);
-        // More than the server's heap has room for.
-        bench.write_input(&"; comment\n".repeat(4_000_000));
-        let checked = "llc -mtriple=nvptx64 < a.ll | grep Begin | count 1";
-        for line in [
-            checked,
-            &format!("{checked} || count 5 < wrong"),
-            &format!("{checked} ; count 0 < /dev/null"),
-        ] {
-            let transcript = bench.run(&["echo once >> log", line]);
-            assert_eq!(transcript.ending, Ending::Exited(0), "{transcript:#?}");
-            let [note] = &transcript.notes[..] else {
-                panic!("{transcript:#?}");
-            };
-            assert!(note.starts_with("line 1: llc ") && note.contains("exited with 0 when"));
-        }
-        let log = fs::read_to_string(bench.folder.path().join("log")).unwrap();
-        assert_eq!(log.lines().count(), 3);
+        assert_eq!(warm_lines(&transcript), [true, true]);
     }
 }

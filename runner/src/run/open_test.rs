@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use litrun_shell::{Probe, Setting, SyntaxError, Transcript, WarmMode};
+use litrun_shell::{ColdReason, Probe, Setting, SyntaxError, Transcript, WarmMode};
 
 use super::formats::verdict_of;
 use super::prepare::chosen_lines;
@@ -65,13 +65,14 @@ impl<'a> OpenTest<'a> {
     /// How far the user lets this test's tools start warm.
     pub(super) fn warm_mode(&self) -> WarmMode {
         let execution = &self.executor.settings.execution;
+        let is_measured = execution.is_measured
+            || execution.per_test_coverage
+            || self.test.config.per_test_coverage;
         match execution.warm_tools.or(self.test.config.warm) {
-            _ if execution.is_measured || !execution.wrapper.is_empty() => WarmMode::Off,
-            Some(true) => WarmMode::Wide,
-            None if !execution.per_test_coverage && !self.test.config.per_test_coverage => {
-                WarmMode::Safe
-            }
-            _ => WarmMode::Off,
+            Some(false) => WarmMode::Off(ColdReason::TurnedOff),
+            _ if is_measured => WarmMode::Off(ColdReason::Measured),
+            Some(true) => WarmMode::AllTools,
+            None => WarmMode::KnownTools,
         }
     }
 

@@ -96,12 +96,11 @@ impl OpenTest<'_> {
             Shortcuts::None => self.setting(),
             Shortcuts::AsAllowed => self.setting_for_verdict(self.warm_mode()),
             Shortcuts::Widest => self.setting_for_verdict(match self.warm_mode() {
-                WarmMode::Off => WarmMode::Off,
-                _ => WarmMode::Wide,
+                off @ WarmMode::Off(_) => off,
+                _ => WarmMode::AllTools,
             }),
         };
         setting.pipefail |= request.forces_pipefail;
-        setting.caller_confirms = request.tracer.is_some();
 
         let (mut environment, mut real_tools);
         if !request.variables.is_empty() {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use litrun_config::Loader;
-use litrun_process::{self as process, Control};
+use litrun_process::{self as process, ColdStarts, Control};
 
 use super::formats::{FormatLister, gtest};
 use super::schedule::Workers;
@@ -143,6 +143,23 @@ impl<'a> Session<'a> {
             );
         }
         Ok(selection)
+    }
+
+    /// Ends the fork servers. Under `--debug`, says why each tool that ran cold did.
+    pub fn end_servers(&self) {
+        process::end_servers();
+        let starts = process::take_cold_starts().into_iter();
+        for ColdStarts {
+            program,
+            reason,
+            count,
+        } in starts.filter(|_| self.settings.config.debug)
+        {
+            let (program, plural) = (program.display(), if count == 1 { "" } else { "s" });
+            self.diagnostics.debug(format_args!(
+                "{program} ran cold {count} time{plural}, because {reason}"
+            ));
+        }
     }
 
     /// How many tests, or lines of tests, may run at once.

@@ -100,6 +100,10 @@ impl Diagnostics {
         Self::default()
     }
 
+    pub fn debug(&self, text: impl Display) {
+        self.say(Level::Debug, None, text);
+    }
+
     pub fn note(&self, text: impl Display) {
         self.say(Level::Note, None, text);
     }

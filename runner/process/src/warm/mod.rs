@@ -1,42 +1,59 @@
-//! A fork server that pays for a tool's linking and static constructors once.
+//! Fork servers, which pay for a tool's linking and static constructors once.
 //!
-//! A server is the tool itself, held just before `main` by the library in `runner/preload`.
+//! A server is the tool itself, held just before `main` by the library in `preload/`.
 
+mod cold_reason;
 #[cfg(fork_server)]
 mod linux;
 #[cfg(not(fork_server))]
 mod unsupported;
 
-use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::os::fd::BorrowedFd;
-use std::path::Path;
+use std::sync::Mutex;
 
+use crate::Launch;
+pub(crate) use cold_reason::count_cold_start;
+pub use cold_reason::{ColdReason, ColdStarts, take_cold_starts};
 #[cfg(fork_server)]
 use linux as platform;
+pub use platform::shut_down;
+pub(crate) use platform::{WarmChild, spawn};
 #[cfg(not(fork_server))]
 use unsupported as platform;
 
-pub(super) use platform::{WarmChild, spawn, spawn_known};
-pub use platform::{identify, shut_down};
-
-/// A program whose behaviour litrun knows.
+/// Which programs may be forked from a server.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[cfg_attr(not(fork_server), allow(dead_code))]
-pub enum Known {
-    /// One of LLVM's own tools.
-    Llvm,
-    Ptxas,
+pub enum WarmMode {
+    Off(ColdReason),
+    /// LLVM's own tools and ptxas, once they have had a few commands.
+    KnownTools,
+    /// Any program that is built on LLVM, from its first command.
+    AllTools,
 }
 
-/// A command to start. Commands with their own umask or limits are always started cold.
+/// The servers that one script has used.
+///
+/// A server's children have their code and static data at the same addresses, which would hide a
+/// difference from a test that compares two runs. So two commands of a script come from one server
+/// only if the output of each is merely checked.
+#[derive(Debug, Default)]
 #[cfg_attr(not(fork_server), expect(dead_code))]
-pub(super) struct Request<'a> {
-    /// The absolute path of the program.
-    pub program: &'a Path,
-    /// The command line, program name first.
-    pub args: &'a [OsString],
-    pub environment: &'a BTreeMap<String, String>,
-    pub working_dir: &'a Path,
+pub struct UsedServers(Mutex<Uses>);
+
+#[derive(Debug, Default)]
+#[cfg_attr(not(fork_server), expect(dead_code))]
+struct Uses {
+    /// Each server's number, and whether its commands' output was only checked.
+    servers: Vec<(u64, bool)>,
+    /// How many commands have found no server that they may use.
+    misses: u32,
+}
+
+/// A command to start.
+#[cfg_attr(not(fork_server), expect(dead_code))]
+pub(crate) struct Request<'a> {
+    pub launch: &'a Launch<'a>,
     pub stdio: [BorrowedFd<'a>; 3],
+    /// Where a watched command sends its listener.
+    pub watcher_socket: Option<BorrowedFd<'a>>,
 }

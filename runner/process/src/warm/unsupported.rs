@@ -3,9 +3,8 @@
 use std::convert::Infallible;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::path::Path;
 
-use super::{Known, Request};
+use super::{ColdReason, Request};
 use crate::{Status, Usage};
 
 /// Cannot exist on this platform.
@@ -27,16 +26,8 @@ impl AsFd for WarmChild {
     }
 }
 
-pub(crate) fn spawn(_request: &Request<'_>) -> Option<WarmChild> {
-    None
-}
-
-pub(crate) fn spawn_known(_request: &Request<'_>) -> Option<WarmChild> {
-    None
-}
-
-pub fn identify(_program: &Path) -> Option<Known> {
-    None
+pub(crate) fn spawn(_request: &Request<'_>) -> Result<WarmChild, ColdReason> {
+    Err(ColdReason::Unsupported)
 }
 
 pub fn shut_down() {}

@@ -7,12 +7,7 @@ use std::path::{Path, PathBuf};
 use litrun_filecheck::outline::{self, Usage};
 
 use super::syntax::{Command, Word};
-use super::{
-    Dialect, Files, Input, Output, READFILE, files, is_listed, programs, unversioned_name,
-};
-
-/// Environment variables that make no known program read or write a file.
-const HARMLESS_VARIABLES: &str = "LANG LC_ALL TZ";
+use super::{Dialect, Files, Input, Output, READFILE, files, programs, unversioned_name};
 
 /// What a program is for. It says nothing of side effects: see [`Call::writes`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -53,8 +48,6 @@ pub struct Call {
     pub changes_shell: bool,
     /// Where it stands in the line, in bytes.
     pub span: Range<usize>,
-    /// It has a `>>`.
-    pub(super) appends: bool,
 }
 
 impl Call {
@@ -81,18 +74,13 @@ impl Call {
             writes: Files::NONE,
             changes_shell: false,
             span: command.span.clone(),
-            appends: false,
         };
-        programs::describe(&mut call);
         for redirect in &command.redirects {
             call.redirect(redirect, dialect);
         }
+        programs::describe(&mut call);
         let is_unsettled = |word: &Word| word.is_glob || word.text.contains(READFILE);
-        let is_harmless = |word: &String| {
-            matches!(unversioned_name(word), "not" | "--crash" | "!" | "env") && !word.contains('=')
-                || sets_harmless_variable(word)
-        };
-        if command.words.iter().any(is_unsettled) || !call.wrappers.iter().all(is_harmless) {
+        if command.words.iter().any(is_unsettled) {
             call.forget_files();
         }
         call
@@ -156,14 +144,6 @@ impl Call {
         flags.any(|(given, _)| given == name)
     }
 
-    /// Whether both start the same program in the same way, on the same input.
-    pub fn repeats(&self, other: &Self) -> bool {
-        matches!(self.input, Input::Nothing | Input::File(_))
-            && (&self.input, &self.folder) == (&other.input, &other.folder)
-            && (&self.wrappers, &self.program) == (&other.wrappers, &other.program)
-            && self.args == other.args
-    }
-
     /// The prefixes and the check file, if this is a valid call of FileCheck.
     /// `inherited` is the test's `FILECHECK_OPTS`.
     pub fn filecheck_usage(&self, inherited: Option<&str>) -> Option<Usage> {
@@ -219,10 +199,6 @@ pub(super) fn split_flag(arg: &str) -> Option<(&str, Option<&str>)> {
         Some((name, value)) => (name, Some(value)),
         None => (flag, None),
     })
-}
-
-pub(super) fn sets_harmless_variable(word: &str) -> bool {
-    (word.split_once('=')).is_some_and(|(name, _)| is_listed(HARMLESS_VARIABLES, name))
 }
 
 fn is_not(word: &str) -> bool {

@@ -30,8 +30,12 @@ impl Files {
     }
 
     pub(super) fn may_overlap(&self, other: &Self) -> bool {
-        !self.is_none()
-            && (!other.is_complete || other.named.iter().any(|path| self.may_include(path)))
+        !self.is_none() && (!other.is_complete || self.may_include_one_of(other))
+    }
+
+    /// Whether the set may hold one of the files that `other` names.
+    pub(super) fn may_include_one_of(&self, other: &Self) -> bool {
+        other.named.iter().any(|path| self.may_include(path))
     }
 
     /// Adds the file that `name` means to a command that runs in `folder`.

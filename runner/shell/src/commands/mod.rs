@@ -2,7 +2,7 @@
 //!
 //! `syntax` parses a line. [`Model`] says what the lines of a script do: which programs they call,
 //! and which files those read and write. It goes by the text alone and never looks at the disk.
-//! What it does not know, it says is unknown.
+//! Where the text says too little, a set of files is marked as incomplete.
 
 mod call;
 pub mod echo;

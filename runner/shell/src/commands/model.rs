@@ -2,9 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::call::sets_harmless_variable;
 use super::syntax::{self, Joint};
-use super::{Call, Dialect, Files, Line, Output, READFILE, Role, files, is_listed};
+use super::{Call, Dialect, Line, Output, Role, files, is_listed};
 
 /// The file that ptxas writes in its folder when it is given no other.
 pub const PTXAS_OBJECT: &str = "elf.o";
@@ -44,8 +43,24 @@ impl Model {
     }
 
     /// The earlier lines that must run before the one at `index`, in order. In doubt, a line is
-    /// needed.
+    /// needed: a compiler may read any file that was written before it, as through `.include`.
     pub fn needs(&self, index: usize) -> Vec<usize> {
+        self.needs_by(index, |writer, user| match writer.role {
+            Role::Ptxas if user.is_llvm_tool() => writer.writes.may_include_one_of(&user.reads),
+            _ => writer.writes.may_overlap(&user.reads),
+        })
+    }
+
+    /// As [`Self::needs`], but LLVM's tools are taken to read only the files that they name.
+    pub fn plainly_needs(&self, index: usize) -> Vec<usize> {
+        self.needs_by(index, |writer, user| match user.role {
+            Role::Compiler | Role::Ptxas => writer.writes.may_include_one_of(&user.reads),
+            _ => writer.writes.may_overlap(&user.reads),
+        })
+    }
+
+    /// `feeds` says whether one call may write a file that another reads.
+    fn needs_by(&self, index: usize, feeds: fn(&Call, &Call) -> bool) -> Vec<usize> {
         // An unknown program may have made a link, after which two names can mean one file.
         let is_opaque = |line: &LineModel| line.calls().any(|call| !call.writes.is_complete);
         let first_opaque = self.lines.iter().position(is_opaque).unwrap_or(index);
@@ -55,27 +70,13 @@ impl Model {
             let is_needed = !line.has_no_effect()
                 && (line.changes_shell()
                     || (earlier >= first_opaque && !line.has_no_effect_but_ptxas_object())
-                    || kept.iter().any(|&later| line.prepares(&self.lines[later])));
+                    || kept
+                        .iter()
+                        .any(|&later| line.prepares(&self.lines[later], feeds)));
             kept.extend(is_needed.then_some(earlier));
         }
         kept.into_iter().skip(1).rev().collect()
     }
-
-    /// Whether the script may compare the outputs of two commands, as a test of determinism does.
-    pub fn may_compare_outputs(&self) -> bool {
-        self.calls().any(compares_or_gathers)
-    }
-}
-
-/// Outputs that are gathered in one place can be compared by FileCheck's variables.
-fn compares_or_gathers(call: &Call) -> bool {
-    let hides_comparison = |arg: &String| {
-        arg.contains(READFILE) || (call.role == Role::Unknown && super::programs::compares(arg))
-    };
-    call.role == Role::Comparison
-        || call.args.iter().chain(&call.wrappers).any(hides_comparison)
-        || (call.appends && call.name() != "echo")
-        || (matches!(call.name(), "cat" | "paste") && call.args.len() > 1)
 }
 
 impl LineModel {
@@ -93,19 +94,24 @@ impl LineModel {
         !self.is_exact || self.calls().any(|call| call.changes_shell)
     }
 
-    /// Whether it is known to leave nothing behind but its status and its log.
+    /// Whether its text shows a side effect.
+    pub fn plainly_has_effect(&self) -> bool {
+        let writes = |call: &Call| !call.writes.named.is_empty() || call.output_file().is_some();
+        self.changes_shell()
+            || self
+                .calls()
+                .any(|call| call.role == Role::Files || writes(call))
+    }
+
+    /// Whether it seems to leave nothing behind but its status and its log.
     pub fn has_no_effect(&self) -> bool {
         !self.changes_shell() && self.calls().all(|call| call.writes.is_none())
     }
 
     /// As [`Self::has_no_effect`], but ptxas may write its `elf.o`.
     pub fn has_no_effect_but_ptxas_object(&self) -> bool {
-        let writes_only_object = |call: &Call| {
-            let Files { named, is_complete } = &call.writes;
-            call.role == Role::Ptxas && *is_complete && *named == [call.folder.join(PTXAS_OBJECT)]
-        };
         !self.changes_shell()
-            && (self.calls()).all(|call| call.writes.is_none() || writes_only_object(call))
+            && (self.calls()).all(|call| call.writes.is_none() || call.writes_only_ptxas_object())
     }
 
     /// Whether each pipeline ends in FileCheck, `count`, ptxas or `/dev/null`.
@@ -120,12 +126,12 @@ impl LineModel {
     }
 
     /// Whether it may write a file that `later` reads, or make a folder that `later` writes in.
-    fn prepares(&self, later: &Self) -> bool {
+    fn prepares(&self, later: &Self, feeds: fn(&Call, &Call) -> bool) -> bool {
         let serves = |call: &Call, user: &Call| {
             // Only such a program makes a folder, or clears a name for one.
             let makes_room = call.role == Role::Files
                 && (call.writes.may_overlap(&user.writes) || shares_a_folder(call, user));
-            makes_room || call.writes.may_overlap(&user.reads)
+            makes_room || feeds(call, user)
         };
         !later.is_exact || (self.calls()).any(|call| later.calls().any(|user| serves(call, user)))
     }
@@ -140,6 +146,15 @@ fn shares_a_folder(maker: &Call, user: &Call) -> bool {
 }
 
 impl Pipeline {
+    /// Whether the output of the call at `index` is only checked: neither it nor a later call of the
+    /// pipeline keeps anything in a file, or is a second run of the same program.
+    pub fn is_only_checked(&self, index: usize) -> bool {
+        let keeps_nothing = |call: &Call| call.writes.is_none() || call.writes_only_ptxas_object();
+        let (call, later) = (&self.calls[index], &self.calls[index + 1..]);
+        keeps_nothing(call)
+            && (later.iter()).all(|it| keeps_nothing(it) && it.name() != call.name())
+    }
+
     /// The pipeline as it is written in `line`, up to the `|` before the call at `index`.
     pub fn text_before<'a>(&self, index: usize, line: &'a str) -> &'a str {
         let last = self.calls[..index].last();
@@ -152,7 +167,7 @@ struct Reader {
     dialect: Dialect,
     folder: PathBuf,
     pushed_folders: Vec<PathBuf>,
-    /// The folder, or what programs do with their environment, is no longer known.
+    /// The folder, or what a name means, is no longer known.
     is_lost: bool,
 }
 
@@ -209,8 +224,7 @@ impl Reader {
                 call.writes.is_complete
             }
             ("popd", []) => (self.pushed_folders.pop().map(|it| self.folder = it)).is_some(),
-            ("export", [assignment]) => sets_harmless_variable(assignment),
-            (name, _) => is_listed("ulimit umask", name),
+            (name, _) => is_listed("export ulimit umask", name),
         }
     }
 }

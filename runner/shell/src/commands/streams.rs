@@ -60,7 +60,6 @@ impl Call {
         self.writes.add(&self.folder, &redirect.target.text);
         if redirect.operator == ">>" {
             self.reads.add(&self.folder, &redirect.target.text);
-            self.appends = true;
         }
         match self.path_of(redirect) {
             Some(path) if path == Path::new("/dev/null") => Output::Null,

@@ -27,7 +27,10 @@ pub fn parse_without_bash(
 /// Whether a folder may be moved or removed after a `cd`. Bash would stay in it.
 fn may_lose_folder(model: &Model) -> bool {
     let mut after_cd = model.calls().skip_while(|call| call.program != "cd");
-    after_cd.any(|call| !call.writes.is_complete || matches!(call.name(), "rm" | "split-file"))
+    after_cd.any(|call| {
+        matches!(call.name(), "rm" | "split-file")
+            || !(call.writes.is_complete || call.is_llvm_tool())
+    })
 }
 
 /// Whether the search for a program may give another answer than when bash remembered it.

@@ -16,7 +16,7 @@ fn script(dialect: Dialect, texts: &[&str]) -> Model {
 }
 
 #[test]
-fn known_programs_with_known_options_have_no_effect() {
+fn a_tool_that_names_no_output_is_taken_to_write_nothing() {
     for text in [
         "llc -mtriple=amdgcn -mcpu gfx900 -verify-machineinstrs < a.ll | FileCheck a.ll",
         "not --crash /bin/llc-19 -run-pass none -o - a.mir 2>&1 | FileCheck a.mir",
@@ -24,6 +24,8 @@ fn known_programs_with_known_options_have_no_effect() {
         "llc -O0 -filetype=obj -o- a.ll | llvm-objdump -d - > /dev/null",
         "opt -S -passes='function(instcombine<max-iterations=2>,print<loops>)' a.ll",
         "llvm-as < a.ll | llvm-dis | grep -c x | count 1",
+        "llc -a-flag-of-some-fork=1.5 < a.ll",
+        "llvm-objdump -d /w/a.tmp.o /w/a.tmp2.o",
         "llvm-mc -triple amdgcn -show-encoding a.s",
         "clang -cc1 -triple x86_64 -Wall -DA=1 -emit-llvm -o - a.c",
         "clang -cc1 -fsyntax-only -verify a.c",
@@ -36,42 +38,22 @@ fn known_programs_with_known_options_have_no_effect() {
 }
 
 #[test]
-fn whatever_is_not_known_may_have_an_effect() {
+fn an_output_or_an_unknown_program_is_taken_for_an_effect() {
     for text in [
         "llc a.ll",
         "llc -o a.s",
         "llc -o=a.s",
-        "llc -oa.s",
-        "llc -o '' a.ll",
-        "llc -o - -pass-remarks-output=remarks",
-        "llc -o - -split-dwarf-output a.dwo",
-        "llc -time-trace",
-        "llc -a-new-option",
-        "llc @options",
+        "llc -o - a.ll -pass-remarks-output=/w/a.tmp.yaml",
+        "llvm-mc < a.s -split-dwarf-file /w/a.tmp.dwo",
         "llc -o - *.ll",
-        "llc -run-pass=dot-machine-cfg",
         "llc > out",
         "llc >&2",
         "llc < /dev/stdin",
         "llc -mcpu=%{readfile:gpu}",
-        "env LLVM_PROFILE_FILE=p llc",
-        "llvm-dis a.bc -o -",
-        "opt -disable-output -passes=dce,dot-cfg a.ll",
-        "opt -passes 'function(view-cfg)'",
-        "opt -passes insert-gcov-profiling",
-        "opt -print-changed=dot-cfg",
-        "opt -load-pass-plugin=p.so",
-        "llvm-objdump --offloading a.o",
         "clang -cc1 -emit-llvm a.c",
-        "clang -cc1 -fmodules -fsyntax-only a.c",
         "clang -fsyntax-only a.c",
-        "mlir-opt -snapshot-op-locations=filename=a",
         "sed -i s/A/4/ a.ll",
-        "sed s/A/4/wout",
-        "sed 's/[/]/a/w/'",
-        "sed 's/A/4/;wout'",
         "sort -o out",
-        "uniq - out",
         "ptxas -c -",
         "cd a",
         "tool",
@@ -122,10 +104,10 @@ fn a_call_is_seen_behind_its_wrappers() {
 fn files_are_resolved_through_cd() {
     let model = script(
         Dialect::Lit,
-        &["cd a && pushd ../b", "llc x -o y", "popd && cat z"],
+        &["cd a && pushd ../b", "llc x.ll -o y", "popd && cat z"],
     );
     let calls: Vec<_> = model.calls().collect();
-    assert_eq!(calls[2].reads.named, [PathBuf::from("/w/b/x")]);
+    assert_eq!(calls[2].reads.named, [PathBuf::from("/w/b/x.ll")]);
     assert_eq!(calls[2].writes.named, [PathBuf::from("/w/b/y")]);
     assert_eq!(calls[4].reads.named, [PathBuf::from("/w/a/z")]);
     assert!(calls.iter().all(|call| call.writes.is_complete));
@@ -135,7 +117,6 @@ fn files_are_resolved_through_cd() {
 fn after_an_unknown_change_of_state_nothing_is_known() {
     for (dialect, first) in [
         (Dialect::Lit, "true || cd a"),
-        (Dialect::Lit, "export LLVM_PROFILE_FILE=p"),
         (Dialect::Bash, "llc() { touch a; }"),
     ] {
         let model = script(dialect, &[first, "llc < a.ll"]);
@@ -145,7 +126,7 @@ fn after_an_unknown_change_of_state_nothing_is_known() {
 
 #[test]
 fn a_line_needs_those_that_prepare_its_files_or_the_shell() {
-    let cases: [(&[&str], &[usize]); 8] = [
+    let cases: [(&[&str], &[usize]); 9] = [
         (&["llc a -o b", "llc a -o c", "FileCheck a < b"], &[0]),
         (
             &["opt a -o b", "llc b -o c", "llc < a | count 1", "cat c"],
@@ -153,9 +134,11 @@ fn a_line_needs_those_that_prepare_its_files_or_the_shell() {
         ),
         (&["rm -rf t", "split-file a t", "llc < t/x"], &[0, 1]),
         (&["mkdir -p t/u", "llc a -o t/x"], &[0]),
-        (&["llc a -o b", "export LANG=C", "llc < a"], &[1]),
+        (&["llc a -o b", "export LANG=C", "count 1 < a"], &[1]),
         (&["ln -s b c", "llc a -o b", "cat c"], &[0, 1]),
         (&["llc a -o b", "llc < a | count 1", "tool"], &[0]),
+        // The input may have `.include "b"`.
+        (&["echo nop > b", "llc < a | count 1"], &[0]),
         (&["llc < a | ptxas -c -", "llc < a | ptxas -c -"], &[]),
     ];
     for (texts, expected) in cases {
@@ -165,20 +148,25 @@ fn a_line_needs_those_that_prepare_its_files_or_the_shell() {
 }
 
 #[test]
-fn only_lines_that_bring_outputs_together_compare_them() {
+fn output_is_only_checked_if_no_file_and_no_second_run_can_get_it() {
     for (text, expected) in [
-        ("not /usr/bin/cmp a b", true),
-        ("xargs diff", true),
-        ("llc a.ll | grep x >> log", true),
-        ("llc a.ll 2>> log", true),
-        ("llc a.ll | cat - first | FileCheck a.ll", true),
-        ("llc a.ll | FileCheck -DA=%{readfile:first} a.ll", true),
-        ("cat a.ll | llc > out", false),
-        ("echo text >> a.ll", false),
-        ("llc a.ll 2>&1 | FileCheck a.ll", false),
+        ("llc < a.ll 2>&1 | FileCheck a.ll", true),
+        (
+            "llvm-mc -filetype=obj a.s | llvm-readobj - | grep x | count 1",
+            true,
+        ),
+        ("llc < a.ll | ptxas -c -", true),
+        ("llc < a.ll | ptxas -c - -o a.o", false),
+        ("llc < a.ll | grep x >> log", false),
+        ("llc < a.ll | tee log | FileCheck a.ll", false),
+        ("llc < a.ll 2> log | FileCheck a.ll", false),
+        ("opt a.ll | opt -S | FileCheck a.ll", false),
     ] {
-        let model = script(Dialect::Lit, &[text]);
-        assert_eq!(model.may_compare_outputs(), expected, "{text}");
+        assert_eq!(
+            line(text).pipelines[0].is_only_checked(0),
+            expected,
+            "{text}"
+        );
     }
 }
 

@@ -52,6 +52,6 @@ pub(super) fn run<'a>(
     }
     Finished {
         unstartable,
-        ..plumbing.into_inner().finish(shell.is_at_last_pipeline)
+        ..plumbing.into_inner().finish()
     }
 }

@@ -37,6 +37,7 @@ fn start(shell: &Shell<'_>, plumbing: &mut Plumbing<'_>, index: usize) -> Result
     let [_, _, stderr] = stdio;
     match spawned {
         Ok(child) => plumbing.attach(index, child, stderr),
+        Err(error) if error.kind() == io::ErrorKind::Interrupted => return Err(Halt::Stopped),
         Err(error) if process::is_shortage(&error) => return Err(error.into()),
         Err(error) if starter == Starter::Lit => {
             return Err(Halt::Rejected(why_unstartable(launch, &error)));

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{PipeReader, PipeWriter};
+use std::path::PathBuf;
 use std::time::Instant;
 
 use crate::commands::Dialect;
@@ -91,6 +92,11 @@ impl<'a> Stage<'a> {
         matches!(self.action, Action::Spawn(_))
     }
 
+    /// The file that its standard input is redirected from.
+    pub fn input_path(&self) -> Option<PathBuf> {
+        self.streams.input_path.clone()
+    }
+
     /// Asks for a copy of what this program sends to the next stage, unless that is over `limit`.
     pub fn keep_output(&mut self, limit: usize) {
         self.copy = Some(OutputCopy {
@@ -135,7 +141,13 @@ impl<'a> Stage<'a> {
         let own = tools::take_refusal(&launch.environment);
         let was_cut_off = self.unread > MEMORY_LIMIT && self.negation.is_present();
         let cut_off = was_cut_off.then(|| over_limit("the unread output of a negated command"));
-        cut_off.or(own).map(Halt::Refused)
+        let is_set_id = (launch.watcher.as_ref()).is_some_and(|it| it.has_met_set_id_program());
+        let set_id = is_set_id.then(|| {
+            "the command started a set-id program, which cannot run beside other lines; \
+             use --no-parallel-lines"
+                .into()
+        });
+        cut_off.or(own).or(set_id).map(Halt::Refused)
     }
 
     pub(super) fn finish(mut self, dialect: Dialect, has_timed_out: bool) -> FinishedStage {

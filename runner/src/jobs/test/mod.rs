@@ -75,7 +75,7 @@ pub(crate) fn run(
         false => execute(session, chosen, discovered, &mut ledger, hooks)?,
     };
     // A server keeps its tool's file busy, and would go stale under `--watch`.
-    process::end_servers();
+    session.end_servers();
     let elapsed = session.control.since(started);
 
     save_times(session, &reporting.reports, &outcomes);

@@ -1,8 +1,6 @@
 //! Tracers on x86-64 Linux, from 5.9 on.
 
-mod calls;
 mod filter;
-mod listener;
 mod serve;
 
 use std::collections::BTreeMap;
@@ -18,7 +16,7 @@ use rustix::fs::MemfdFlags;
 use super::Observer;
 use super::question::{IDENTIFY, QUESTION};
 use crate::lock;
-use listener::Listener;
+use crate::seccomp::Listener;
 
 const AUDIT_LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/audit.so"));
 
@@ -43,8 +41,7 @@ pub(crate) struct Tracer {
 /// Checks that tracers work here, and returns the path of the audit library.
 pub fn prepare() -> io::Result<&'static str> {
     if SHARED.get().is_none() {
-        let trial = thread::spawn(Listener::try_out).join();
-        trial.map_err(|_| io::Error::other("the trial of seccomp broke down"))??;
+        Listener::try_out()?;
         let mut library = File::from(rustix::fs::memfd_create(
             "litrun-audit",
             MemfdFlags::CLOEXEC,
@@ -94,7 +91,7 @@ pub fn observe<T: Send>(
     thread::scope(|scope| {
         let traced = thread::Builder::new().stack_size(STACK_SIZE);
         let traced = traced.spawn_scoped(scope, move || {
-            let _ = sender.send(Listener::for_this_thread()?);
+            let _ = sender.send(Listener::for_this_thread(&filter::steps())?);
             Ok(work())
         })?;
         (traced.join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))

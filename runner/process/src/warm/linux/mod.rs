@@ -1,40 +1,28 @@
-//! The fork server on Linux with glibc.
+//! Fork servers on Linux with glibc.
+//!
+//! The `pool` decides whether a command may be warm, and has a `group` of servers for each tool and
+//! environment. `server` speaks to one of them, whose `process` is litrun's child.
 
+mod code_budget;
+mod group;
 mod libraries;
 mod pool;
 mod process;
-#[path = "../../../preload/protocol.rs"]
-mod protocol;
 mod server;
-mod socket;
-mod team;
 #[cfg(test)]
 mod tests;
-mod tool;
 
-use std::path::Path;
 use std::sync::LazyLock;
 
-use super::{Known, Request};
-use pool::{Pool, Reach};
+use super::{ColdReason, Request};
+use pool::Pool;
 pub(crate) use server::WarmChild;
 
 static POOL: LazyLock<Pool> = LazyLock::new(Pool::default);
 
-/// Starts the command warm, or returns `None` when only a normal spawn is sure to behave.
-pub(crate) fn spawn(request: &Request<'_>) -> Option<WarmChild> {
-    POOL.spawn(request, Reach::Wide)
-}
-
-/// Like [`spawn`], but only for a [`Known`] tool that loads no plugin, and only once the tool has had
-/// enough commands for a server to pay.
-pub(crate) fn spawn_known(request: &Request<'_>) -> Option<WarmChild> {
-    POOL.spawn(request, Reach::Known)
-}
-
-/// Which tool this is, by its name and its contents. `None` for one that is instrumented.
-pub fn identify(program: &Path) -> Option<Known> {
-    POOL.identify(program)
+/// Starts the command warm. After a failure it has not begun, and is to be started cold.
+pub(crate) fn spawn(request: &Request<'_>) -> Result<WarmChild, ColdReason> {
+    POOL.spawn(request)
 }
 
 /// Ends every server. A later [`spawn`] starts afresh.

@@ -5,30 +5,27 @@ use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use bstr::ByteSlice;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{MemfdFlags, SealFlags};
 use rustix::io::retry_on_intr;
 use rustix::net;
-use rustix::process::{Pid, WaitOptions, waitpid};
 
-use super::protocol::KNOWN_TOOL;
-use super::socket;
+use crate::executable::Origin;
+use crate::preload::protocol::{KNOWN_TOOL, PER_TEST_VARIABLES};
 use crate::procfs::Stat;
 use crate::tether::Tether;
-use crate::warm::Request;
-use crate::{family, orphans};
+use crate::{Launch, orphans, signals, socket};
 
 const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
 
 /// The server gets the library as its standard input.
-pub(super) const LIBRARY_PATH: &str = "/proc/self/fd/0";
-
-/// Set afresh for each test, and of no interest to a constructor.
-const PER_TEST_VARIABLE: &str = "LIT_CURRENT_TESTCASE";
+const LIBRARY_PATH: &str = "/proc/self/fd/0";
 
 /// All that a tool can have seen before `main`. Commands that agree on it may share a server.
 #[derive(PartialEq, Eq, Hash)]
@@ -37,20 +34,39 @@ pub(super) struct Key {
     /// The first argument, which glibc keeps as `program_invocation_name`.
     pub name: OsString,
     pub environment: BTreeMap<String, String>,
-    /// The commands load no plugin, so their server may be tuned further.
-    pub keeps_to_itself: bool,
+    may_load_plugin: bool,
 }
 
 impl Key {
-    pub fn of(request: &Request<'_>, keeps_to_itself: bool) -> Option<Self> {
-        let mut environment = request.environment.clone();
-        environment.remove(PER_TEST_VARIABLE);
-        Some(Self {
-            program: request.program.into(),
-            name: request.args.first()?.clone(),
+    pub fn of(launch: &Launch<'_>) -> Self {
+        let mut environment = launch.environment.clone().into_owned();
+        for name in PER_TEST_VARIABLES {
+            if let Some(value) = environment.get_mut(name) {
+                value.clear();
+            }
+        }
+        let mentions =
+            |text: &str| (launch.args[1..].iter()).any(|it| it.as_bytes().contains_str(text));
+        Self {
+            may_load_plugin: mentions(".so") && (mentions("load") || mentions("plugin")),
+            program: launch.program.clone(),
+            name: launch.args[0].clone(),
             environment,
-            keeps_to_itself,
-        })
+        }
+    }
+
+    pub fn command(&self, working_dir: &Path) -> Command {
+        let mut command = Command::new(&self.program);
+        command
+            .arg0(&self.name)
+            // Harmless, should the loader ignore our variables and let the tool run.
+            .arg("--version")
+            .env_clear()
+            .envs(&self.environment)
+            .current_dir(working_dir)
+            // Ctrl-C is for litrun to act on.
+            .process_group(0);
+        command
     }
 }
 
@@ -65,33 +81,28 @@ pub(super) struct Process {
 /// A server's memory when it became ready.
 pub(super) struct Startup {
     /// The bounds that each request's header carries.
-    pub layout: [u64; 7],
+    pub bounds: [u64; 5],
     /// How much of its files was resident.
     pub file_kibibytes: u64,
 }
 
 impl Process {
-    pub fn start(key: &Key, is_known: bool, working_dir: &Path) -> io::Result<Self> {
+    pub fn start(key: &Key, origin: Origin, working_dir: &Path) -> io::Result<Self> {
         let (control, far_end) = socket::pair()?;
-        let mut command = Command::new(&key.program);
+        let mut command = key.command(working_dir);
         command
-            .arg0(&key.name)
-            // Harmless, should the loader ignore the library and let the tool run.
-            .arg("--version")
-            .env_clear()
-            .envs(&key.environment)
             .env("LD_PRELOAD", LIBRARY_PATH)
-            .current_dir(working_dir)
-            // Ctrl-C is for litrun to act on.
-            .process_group(0)
             // A child replaces all three, so it holds no trace of the library or the socket.
             .stdin(sealed_library()?)
             .stdout(far_end.try_clone()?)
             .stderr(far_end);
-        if is_known {
+        if origin == Origin::Known {
+            command.env(KNOWN_TOOL, "1");
+        }
+        if origin == Origin::Known && !key.may_load_plugin {
             // The loader then looks up every function once, and not in each child that calls it. It
             // would do that for a plugin too, which may count on a function never being looked up.
-            command.env(KNOWN_TOOL, "1").env("LD_BIND_NOW", "1");
+            command.env("LD_BIND_NOW", "1");
         }
         // Or it would be taken for a process that some test left behind.
         let pid = orphans::start_awaited(|| Ok(command.spawn()?.id() as i32))?;
@@ -105,20 +116,14 @@ impl Process {
     /// `None` if `/proc` does not show this process, as when it is that of another namespace.
     pub fn startup(&self) -> Option<Startup> {
         let stat = Stat::of(self.pid).filter(Stat::is_own_child)?;
-        // The child knows the end of its heap.
-        let layout = [
-            stat.field(26)?,
-            stat.field(27)?,
-            stat.field(45)?,
-            stat.field(46)?,
-            stat.field(47)?,
-            0,
-            stat.field(28)?,
-        ];
+        let mut bounds = [26, 27, 45, 46, 47];
+        for bound in &mut bounds {
+            *bound = stat.field(*bound as usize)?;
+        }
         let pages = fs::read_to_string(format!("/proc/{}/statm", self.pid)).ok()?;
         let file_pages: u64 = pages.split(' ').nth(2)?.parse().ok()?;
         Some(Startup {
-            layout,
+            bounds,
             file_kibibytes: file_pages * rustix::param::page_size() as u64 / 1024,
         })
     }
@@ -135,9 +140,8 @@ impl Drop for Process {
             tv_nsec: 20_000_000,
         };
         let _ = retry_on_intr(|| poll(&mut hang_up, Some(&grace)));
-        family::send(-self.pid, libc::SIGKILL);
-        let _ = retry_on_intr(|| waitpid(Pid::from_raw(self.pid), WaitOptions::empty()));
-        orphans::release(self.pid);
+        signals::send(-self.pid, libc::SIGKILL);
+        orphans::wait_for(self.pid);
     }
 }
 

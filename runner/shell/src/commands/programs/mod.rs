@@ -1,125 +1,113 @@
-//! What is known of each program: its role, and the files that its arguments make it touch.
+//! What each program is for, and a guess from its arguments at the files that it touches.
 //!
-//! Everything here is a list of what is known. A program, option or form that is not on it may
-//! read and write anything.
+//! The guess says which earlier lines a line needs, and helps the watcher and the linter. No shortcut
+//! rests on it: for those the kernel says what a command did.
 
-mod flags;
 mod utilities;
 
-use std::sync::LazyLock;
+use std::path::Path;
 
+use litrun_process::has_known_name;
+
+use super::call::split_flag;
 use super::model::PTXAS_OBJECT;
-use super::{Call, Role, is_listed, unversioned_name};
-use flags::{Flags, Scan};
+use super::{Call, Input, Role, files, is_listed, unversioned_name};
 
-static LLVM: LazyLock<Flags> =
-    LazyLock::new(|| Flags::parse(&[include_str!("llvm.txt"), include_str!("llvm_passes.txt")]));
-static CLANG: LazyLock<Flags> = LazyLock::new(|| Flags::parse(&[include_str!("clang.txt")]));
-static MLIR: LazyLock<Flags> = LazyLock::new(|| Flags::parse(&[include_str!("mlir.txt")]));
-static INSPECTORS: LazyLock<Flags> =
-    LazyLock::new(|| Flags::parse(&[include_str!("inspectors.txt")]));
-static PTXAS: LazyLock<Flags> = LazyLock::new(|| {
-    Flags::parse(&["o> output-file> arch= gpu-name= machine= opt-level= \
-        c compile-only m32 m64 O0 O1 O2 O3 g lineinfo v verbose w"])
-});
-
-const INSPECTOR_NAMES: &str = "llvm-bcanalyzer llvm-dwarfdump llvm-mca llvm-nm llvm-objdump \
+const COMPILERS: &str = "llc llvm-as llvm-dis llvm-mc mlir-opt opt";
+const INSPECTORS: &str = "llvm-bcanalyzer llvm-dwarfdump llvm-mca llvm-nm llvm-objdump \
     llvm-readelf llvm-readobj llvm-size";
-const COMPARERS: &str = "cksum cmp comm diff llvm-diff md5sum sha1sum sha256sum";
-/// The actions of `clang -cc1` that write beside their input when there is no `-o`.
-const CLANG_MAKERS: &str = "-S -emit-llvm -emit-llvm-bc -emit-obj -emit-pch";
 
-/// Whether a word names a program that tells if two files are equal.
-pub(super) fn compares(word: &str) -> bool {
-    is_listed(COMPARERS, unversioned_name(word))
-}
+/// Every path that is made from `%t` has this in it.
+const TEMP_MARK: &str = ".tmp";
 
 /// Fills in the call's role and what its arguments say of files.
 pub(super) fn describe(call: &mut Call) {
-    let args = std::mem::take(&mut call.args);
     let program = call.program.clone();
-    call.role = match unversioned_name(&program) {
-        name @ ("llc" | "opt" | "llvm-mc" | "llvm-as" | "llvm-dis") => llvm_tool(call, name, &args),
-        "mlir-opt" => {
-            call.note(&MLIR.scan(&args));
-            Role::Compiler
-        }
-        "clang" | "clang++" if args.first().is_some_and(|first| first == "-cc1") => {
-            clang(call, &args[1..])
-        }
-        "ptxas" => {
-            let scan = PTXAS.scan(&args);
-            call.note(&scan);
-            if scan.writes.is_empty() {
-                call.writes.add(&call.folder, PTXAS_OBJECT);
-            }
-            Role::Ptxas
-        }
-        "FileCheck" => filecheck(call, &args),
+    let name = unversioned_name(&program);
+    let is_cc1 = call.args.first().is_some_and(|first| first == "-cc1");
+    call.role = match name {
+        "FileCheck" => Role::FileCheck,
         "count" => Role::Count,
-        name if is_listed(INSPECTOR_NAMES, name) => {
-            call.note(&INSPECTORS.scan(&args));
-            Role::Filter
+        "ptxas" => Role::Ptxas,
+        "clang" | "clang++" if is_cc1 => Role::Compiler,
+        _ if is_listed(COMPILERS, name) => Role::Compiler,
+        _ if is_listed(INSPECTORS, name) => Role::Filter,
+        _ => {
+            let args = call.args.clone();
+            call.role = utilities::describe(call, name, &args);
+            return;
         }
-        name => utilities::describe(call, name, &args),
     };
-    call.args = args;
-}
-
-fn llvm_tool(call: &mut Call, name: &str, args: &[String]) -> Role {
-    let scan = LLVM.scan(args);
-    call.note(&scan);
-    let reads_file = !scan.operands.is_empty();
-    call.writes.is_complete &= match name {
-        // Given a file and no `-o`, these write beside it.
-        "llc" | "llvm-as" => scan.names_output || !reads_file,
-        // For an input of several modules it numbers its output's name, even when that is `-`.
-        "llvm-dis" => !scan.names_output && !reads_file,
-        _ => true,
-    };
-    // Assembly may have `.include`.
-    call.reads.is_complete &= name != "llvm-mc";
-    Role::Compiler
-}
-
-fn clang(call: &mut Call, args: &[String]) -> Role {
-    let scan = CLANG.scan(args);
-    call.note(&scan);
-    let makes_file = args.iter().any(|arg| is_listed(CLANG_MAKERS, arg));
-    call.writes.is_complete &= scan.names_output || !makes_file;
-    // Source may have `#include`.
-    call.reads.is_complete = false;
-    Role::Compiler
-}
-
-/// No option of FileCheck writes a file.
-fn filecheck(call: &mut Call, args: &[String]) -> Role {
-    static FLAGS: LazyLock<Flags> = LazyLock::new(|| {
-        Flags::parse(&[
-            "input-file< check-prefix= check-prefixes= comment-prefixes= \
-            implicit-check-not= dump-input= dump-input-filter= dump-input-context= D=",
-        ])
-    });
-    let has_response_file = args.iter().any(|arg| arg.starts_with('@'));
-    call.note(&Scan {
-        has_unknown: false,
-        ..FLAGS.scan(args)
-    });
-    call.reads.is_complete &= !has_response_file;
-    Role::FileCheck
+    match call.role {
+        Role::Count => {}
+        Role::FileCheck => note_filecheck_inputs(call),
+        _ => note_tool_files(call),
+    }
 }
 
 impl Call {
-    /// Takes the operands for inputs.
-    fn note(&mut self, scan: &Scan<'_>) {
-        for name in scan.operands.iter().chain(&scan.reads) {
-            self.reads.add(&self.folder, name);
-        }
-        for name in &scan.writes {
-            self.writes.add(&self.folder, name);
-        }
-        if scan.has_unknown {
-            self.forget_files();
-        }
+    /// Whether it is named like one of LLVM's own tools.
+    pub fn is_llvm_tool(&self) -> bool {
+        has_known_name(Path::new(&self.program))
     }
+
+    /// Whether it is ptxas, and writes the file that it does when it is given no other.
+    pub(super) fn writes_only_ptxas_object(&self) -> bool {
+        let object = [self.folder.join(PTXAS_OBJECT)];
+        self.role == Role::Ptxas && self.writes.is_complete && self.writes.named == object
+    }
+
+    /// The file that `-o` names, unless that is standard output or `/dev/null`.
+    pub fn output_file(&self) -> Option<&str> {
+        let named = self.options(&["o", "output-file"]).last();
+        named.filter(|name| !["", "-", "/dev/null"].contains(name))
+    }
+}
+
+/// No option of FileCheck writes a file.
+fn note_filecheck_inputs(call: &mut Call) {
+    let usage = call.filecheck_usage(None);
+    let check_file = usage
+        .as_ref()
+        .and_then(|usage| usage.check_file.as_ref()?.to_str());
+    let input = call.option("input-file").map(str::to_owned);
+    for name in check_file.into_iter().chain(input.as_deref()) {
+        call.reads.add(&call.folder, name);
+    }
+    call.reads.is_complete &= usage.is_some() && !call.args.iter().any(|it| it.starts_with('@'));
+}
+
+/// A tool is taken to write the file that `-o` names, and perhaps any other of the test's own files
+/// that an option names. It may read any file, as through `.include`.
+fn note_tool_files(call: &mut Call) {
+    call.reads.is_complete = false;
+    let output = call.output_file().map(str::to_owned);
+    let default_output = (call.role == Role::Ptxas && !call.has_flag("o")).then_some(PTXAS_OBJECT);
+    if let Some(name) = output.as_deref().or(default_output) {
+        call.writes.add(&call.folder, name);
+    }
+    let args = call.args.clone();
+    let mut paths = args.iter().filter_map(|arg| {
+        let value = split_flag(arg).map_or(Some(&**arg), |(_, value)| value)?;
+        let may_be_path = value.contains(['/', '.']) && Some(value) != output.as_deref();
+        may_be_path.then_some((value, value == arg))
+    });
+    let mut has_input = call.input != Input::Nothing;
+    let mut has_operand = false;
+    let may_write_more = paths.any(|(path, is_operand)| {
+        if is_operand && (call.role == Role::Filter || !std::mem::replace(&mut has_input, true)) {
+            has_operand = true;
+            call.reads.add(&call.folder, path);
+            return false;
+        }
+        (files::resolve(&call.folder, path).to_string_lossy()).contains(TEMP_MARK)
+    });
+    // Given a file and no `-o`, most compilers write beside it.
+    let names_output = call.has_flag("o") || call.has_flag("o-");
+    let may_write_beside = call.role == Role::Compiler
+        && has_operand
+        && !names_output
+        && (matches!(call.name(), "llc" | "llvm-as" | "llvm-dis")
+            || args.iter().any(|arg| arg.starts_with("-emit-")));
+    call.writes.is_complete &= !may_write_more && !may_write_beside;
 }

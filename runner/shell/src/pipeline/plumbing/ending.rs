@@ -8,22 +8,11 @@ use crate::halt::Halt;
 use crate::pipeline::{Finished, Stage};
 use litrun_process::Family;
 
-/// How long a leaked child may keep a log open before the script goes on without it. lit waits
-/// for ever, so the next command may count on the child's work being done.
-const LOG_GRACE: Duration = Duration::from_secs(5);
-/// The same, when no command follows.
-const LAST_LOG_GRACE: Duration = Duration::from_millis(250);
-
 impl Plumbing<'_> {
     /// Waits for every program and for the end of its output, or ends them all after a halt.
-    pub fn finish(mut self, ends_script: bool) -> Finished {
+    pub fn finish(mut self) -> Finished {
         if self.halt.is_none() {
-            let grace = if ends_script {
-                LAST_LOG_GRACE
-            } else {
-                LOG_GRACE
-            };
-            self.halt = self.run_out(grace).err();
+            self.halt = self.run_out().err();
         }
         if self.halt.is_some() {
             self.cut_short();
@@ -43,18 +32,17 @@ impl Plumbing<'_> {
         }
     }
 
-    fn run_out(&mut self, grace: Duration) -> Result<(), Halt> {
+    fn run_out(&mut self) -> Result<(), Halt> {
         while self.stages.iter().any(|it| it.child.is_some()) {
             self.pump(None)?;
         }
-        let half_the_rest = self.deadline.time_left().map_or(grace, |left| left / 2);
-        let limit = self.now() + grace.min(half_the_rest);
+        let limit = self.end_of_patience();
         while !self.outputs.is_empty() || self.stages.iter().any(|it| it.not_stderr.is_some()) {
-            if self.now() >= limit {
+            if limit.is_some_and(|limit| self.now() >= limit) {
                 self.take_what_is_there();
                 return self.abandon_outputs();
             }
-            self.pump(Some(limit))?;
+            self.pump(limit)?;
         }
         Ok(())
     }

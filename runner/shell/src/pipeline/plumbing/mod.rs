@@ -22,8 +22,8 @@ use crate::probe::Lookout;
 use crate::redirect::Streams;
 use litrun_process::{self as process, Child, Family, Interest, Moment, Status, Usage};
 
-/// How long a leaked child may keep an in-process tool waiting for the end of its input.
-const INPUT_GRACE: Duration = Duration::from_secs(10);
+/// The wait for a leaked child leaves the rest of the script a tenth of its time, but at least this.
+const LEAST_TIME_LEFT: Duration = Duration::from_millis(500);
 /// About how long a real tool takes to start and exit, during which its input stays open.
 const TOOL_LIFETIME: Duration = Duration::from_millis(10);
 /// How long a tool that is stopped for its cost gets to start saying where it was, and to finish.
@@ -157,6 +157,13 @@ impl<'a> Plumbing<'a> {
         self.deadline.control.now()
     }
 
+    /// How long a child that holds an ended command's output is waited for. lit waits for ever, so the
+    /// next command may count on the child's work being done. We give up only near the time limit.
+    fn end_of_patience(&self) -> Option<Moment> {
+        let left = self.deadline.time_left()?;
+        Some(self.now() + (left - (left / 10).max(LEAST_TIME_LEFT.min(left / 2))))
+    }
+
     /// Runs a step for an in-process stage, which sees a halt as an I/O error.
     pub fn guard<T>(&mut self, step: impl FnOnce(&mut Self) -> Result<T, Halt>) -> io::Result<T> {
         if self.halt.is_none() {
@@ -170,18 +177,9 @@ impl<'a> Plumbing<'a> {
 
     /// Reads what the previous stage wrote, for in-process `stage`.
     pub fn read(&mut self, stage: usize, buffer: &mut [u8]) -> Result<usize, Halt> {
-        let mut silent_since = None;
+        // A leaked child that holds the pipe is waited for up to the time limit, as under lit.
         while self.stages[stage].inbox.is_empty() && stage > 0 && self.is_relaying(stage - 1) {
-            let writer_has_ended = self.stages[stage - 1].ended.is_some();
-            let limit = writer_has_ended
-                .then(|| *silent_since.get_or_insert_with(|| self.now()) + INPUT_GRACE);
-            if limit.is_some_and(|limit| self.now() >= limit) {
-                return Err(Halt::Refused(format!(
-                    "a leaked process held a pipe open for {} s after its command had ended",
-                    INPUT_GRACE.as_secs()
-                )));
-            }
-            self.pump(limit)?;
+            self.pump(None)?;
         }
         Ok(self.stages[stage].inbox.read(buffer)?)
     }

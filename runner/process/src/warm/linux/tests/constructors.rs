@@ -45,6 +45,7 @@ __attribute__((constructor)) static void construct(int count, char **args) {
   IS("share") mmap(0, 4096, PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   IS("setenv") putenv("NEW=1");
   IS("chdir") chdir("/");
+  IS("test-name") saved = (char **)strdup(getenv("LIT_CURRENT_TESTCASE"));
   IS("keep-arguments") saved = args;
   IS("read-argument") saved = (char **)strdup(args[count - 1]);
 }
@@ -70,6 +71,7 @@ pub(super) fn compiled(name: &str, source: &str, flags: &[&str]) -> Fixture {
 #[test]
 fn a_constructor_that_looks_at_the_world_sends_commands_cold() {
     let mut probe = compiled("llvm-probe", PROBE, &[]);
+    probe.set("LIT_CURRENT_TESTCASE", "suite :: test");
     let deeds = PROBE.split("IS(\"").skip(1);
     for deed in deeds.map(|rest| rest.split('"').next().unwrap()) {
         probe.set("PROBE", deed);

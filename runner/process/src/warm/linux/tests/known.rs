@@ -1,26 +1,28 @@
-//! Which tools are known, and that they behave the same from a tuned server.
+//! Which tools are known, and that they behave warm as they do cold.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::sync::Barrier;
 use std::thread;
 
 use super::constructors::compiled;
-use super::{Fixture, Reach, await_end, copy, eventually, let_files_age};
-use crate::Status;
+use super::{Fixture, await_end, copy, let_files_age};
+use crate::executable::Origin;
 use crate::procfs::Stat;
-use crate::warm::Known;
+use crate::{Executable, Status, WarmMode};
 
 const SOURCE: &str = "define i32 @f(i32 %x) {\n  %y = mul i32 %x, 7\n  ret i32 %y\n}\n";
 
 impl Fixture {
     fn by_default(self) -> Self {
-        let reach = Reach::Known;
-        Self { reach, ..self }
+        let mode = WarmMode::KnownTools;
+        Self { mode, ..self }
     }
 
-    fn identity(&self) -> Option<Known> {
-        self.pool.identify(&self.program)
+    fn is_known(&self) -> bool {
+        let metadata = self.program.metadata().unwrap();
+        Executable::at(&self.program, metadata).origin() == Ok(Origin::Known)
     }
 
     /// Which of five equal commands start warm.
@@ -28,66 +30,67 @@ impl Fixture {
         [(); 5].map(|()| self.start(args, "").is_some())
     }
 
-    /// A primed server has the handlers that LLVM installs at the start of `main`.
-    fn is_primed_for(&self, args: &[&str]) -> bool {
-        let (child, _) = self.start(args, "").unwrap();
-        let server = Stat::of(child.pid()).unwrap().parent().unwrap();
-        let caught_signals = Stat::of(server).unwrap().field(34).unwrap();
-        caught_signals & 1 << (libc::SIGABRT - 1) != 0
-    }
-
-    /// Runs this command until the tool's code has been copied, and a server is primed.
-    fn prime(&self, args: &[&str]) {
-        (0..32).for_each(|_| drop(self.warm(args, "").unwrap()));
-        eventually(|| self.is_primed_for(args).then_some(()));
+    /// Runs commands until the server has been asked to copy its code.
+    fn use_steadily(&self, args: &[&str]) {
+        (0..33).for_each(|_| drop(self.warm(args, SOURCE).unwrap()));
     }
 }
 
 #[test]
-fn a_known_tool_gets_a_server_from_its_fourth_command() {
+fn a_known_tool_gets_a_server_from_its_fourth_command_whatever_its_flags() {
     let llc = Fixture::llvm("llc").by_default();
     assert_eq!(llc.starts(&[]), [false, false, false, true, true]);
-    for plugin in ["-load", "--load=a.so", "-load-pass-plugin=a.so"] {
-        assert_eq!(llc.starts(&[plugin]), [false; 5], "{plugin}");
-    }
-    assert_eq!(llc.starts(&["load", "-load-store-opt"]), [true; 5]);
+    assert_eq!(
+        llc.starts(&["-a-flag-of-some-fork", "-o", "a.s"]),
+        [true; 5]
+    );
 }
 
 #[test]
-fn clang_is_known_only_as_a_compiler() {
-    let clang = Fixture::new(which::which("clang-19").unwrap()).by_default();
-    assert_eq!(clang.starts(&["--version"]), [false; 5]);
-    assert!(clang.starts(&["-cc1", "-version"])[4]);
+fn a_plugin_may_count_on_a_function_never_being_looked_up() {
+    let source = "void missing(void); void unused(void) { missing(); }";
+    let plugin = compiled("plugin.so", source, &["-shared", "-fPIC", "-Wl,-z,lazy"]);
+    let flag = format!("-load={}", plugin.program.display());
+    let opt = Fixture::llvm("opt");
+    let (status, _, output) = opt.warm(&[&flag, "-S"], SOURCE).unwrap();
+    assert_eq!((status, output), opt.cold(&[&flag, "-S"], SOURCE));
 }
 
 #[test]
-fn a_name_alone_makes_no_tool_known() {
-    for name in ["llc", "ptxas"] {
+fn tools_are_known_by_their_contents() {
+    for name in ["llc", "ptxas", "ld.lld"] {
         let impostor = compiled(name, "int main() { return 0; }", &[]).by_default();
-        assert_eq!(impostor.identity(), None);
+        assert!(!impostor.is_known());
         assert_eq!(impostor.starts(&[]), [false; 5]);
     }
-    for tool in ["llc", "opt", "llvm-mc", "llvm-objdump"] {
-        assert_eq!(Fixture::llvm(tool).identity(), Some(Known::Llvm), "{tool}");
+    for tool in ["llc", "opt", "llvm-mc", "llvm-link", "llvm-extract"] {
+        assert!(
+            Fixture::llvm(tool).by_default().starts(&["--version"])[4],
+            "{tool}"
+        );
     }
-    assert_eq!(Fixture::llvm("lli").identity(), None);
+    for tool in ["clang-19", "ld.lld-19"] {
+        let fixture = Fixture::new(which::which(tool).unwrap()).by_default();
+        assert!(fixture.starts(&["--version"])[4], "{tool}");
+    }
+    assert!(!Fixture::llvm("lli").is_known());
 }
 
 #[test]
 fn a_replaced_tool_is_examined_again() {
     let tool = Fixture::new("llc-new");
     symlink(Fixture::llvm("llc").program, &tool.program).unwrap();
-    assert_eq!(tool.identity(), Some(Known::Llvm));
+    assert!(tool.is_known());
     fs::remove_file(&tool.program).unwrap();
     copy("/bin/sh", &tool.program);
     let_files_age();
-    assert_eq!(tool.identity(), None);
+    assert!(!tool.is_known());
 }
 
 #[test]
-fn a_primed_tool_is_the_same_as_a_cold_one() {
+fn a_tool_in_steady_use_is_the_same_as_a_cold_one() {
     let opt = Fixture::llvm("opt");
-    opt.prime(&["-S", "-O1"]);
+    opt.use_steadily(&["-S", "-O1"]);
     for (args, input) in [
         (["-S", "-passes=instcombine"], SOURCE),
         (["-S", "-passes=instcombine"], "not IR"),
@@ -104,29 +107,21 @@ fn a_primed_tool_is_the_same_as_a_cold_one() {
 }
 
 #[test]
-fn a_primed_tool_reports_its_own_crash() {
+fn a_warm_tool_reports_its_own_crash_with_no_frame_of_ours() {
     let mut llc = Fixture::llvm("llc");
     llc.set("LLVM_DISABLE_SYMBOLIZATION", "1");
-    llc.prime(&["-O1", "--version"]);
-    // It waits for a writer, and the test for it to open the file.
-    let fifo = llc.folder.path().join("fifo");
-    rustix::fs::mkfifoat(rustix::fs::CWD, &fifo, 0o600.into()).unwrap();
-    let (child, output) = llc.start(&["-O1", "fifo"], "").unwrap();
-    let _writer = fs::File::create(fifo).unwrap();
-    crate::family::send(child.pid(), libc::SIGSEGV);
-    drop(_writer);
-    child.wait().unwrap();
-    assert!(super::text_of(output).contains("Program arguments: tool -O1 fifo"));
-}
-
-#[test]
-fn a_tool_that_does_not_look_at_its_arguments_first_is_not_primed() {
-    // With none but its name, llc goes straight on to read its input.
-    let llc = Fixture::llvm("llc");
-    llc.prime(&["--version"]);
-    assert!((0..5).all(|_| !llc.is_primed_for(&[])));
-    let (status, _, output) = llc.warm(&[], SOURCE).unwrap();
-    assert_eq!((status, output), llc.cold(&[], SOURCE));
+    let unselectable = "declare i32 @llvm.amdgcn.workitem.id.x()
+        define i32 @f() { %x = call i32 @llvm.amdgcn.workitem.id.x() ret i32 %x }";
+    let (status, _, output) = llc.warm(&["-mtriple=nvptx64"], unselectable).unwrap();
+    assert_eq!(status, llc.cold(&["-mtriple=nvptx64"], unselectable).0);
+    assert!(
+        output.contains("Program arguments: tool -mtriple=nvptx64"),
+        "{output}"
+    );
+    assert!(
+        output.lines().last().unwrap().contains("__libc_start_main"),
+        "{output}"
+    );
 }
 
 #[test]
@@ -138,28 +133,32 @@ fn the_copy_of_the_code_is_not_counted_as_a_commands_memory() {
         usage.peak_memory.unwrap()
     };
     let before = peak();
-    llc.prime(&["-mtriple=nvptx64"]);
-    assert!(peak() < 2 * before);
+    llc.use_steadily(&["-mtriple=nvptx64"]);
+    assert!(
+        peak().abs_diff(before) < before / 2,
+        "{before} and {}",
+        peak()
+    );
 }
 
 #[test]
 fn many_workers_share_a_few_servers_which_end_together() {
     let llc = &Fixture::llvm("llc");
-    let all_started = &Barrier::new(40);
-    let start = |worker: usize| {
-        let args = vec!["--version"; 1 + worker % 4];
-        let started = llc.start(&args, "");
+    llc.warm(&["--version"], "").unwrap();
+    let all_started = &Barrier::new(30);
+    let start = || {
+        let started = llc.start(&["--version"], "");
         all_started.wait();
         let (child, _) = started.unwrap();
         let server = Stat::of(child.pid()).unwrap().parent().unwrap();
         assert_eq!(child.wait().unwrap().0, Status::Exited(0));
         server
     };
-    let servers: std::collections::BTreeSet<_> = thread::scope(|scope| {
-        let workers: Vec<_> = (0..40).map(|it| scope.spawn(move || start(it))).collect();
+    let servers: BTreeSet<_> = thread::scope(|scope| {
+        let workers: Vec<_> = (0..30).map(|_| scope.spawn(start)).collect();
         workers.into_iter().map(|it| it.join().unwrap()).collect()
     });
-    assert!((2..=12).contains(&servers.len()), "{servers:?}");
+    assert!((2..=8).contains(&servers.len()), "{servers:?}");
     llc.pool.shut_down();
     servers.into_iter().for_each(await_end);
 }

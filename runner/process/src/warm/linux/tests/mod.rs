@@ -1,9 +1,11 @@
 //! Real programs under a real server. A link named like an LLVM tool gets one, so `sh` can report
 //! what a child sees.
 
+mod addresses;
 mod constructors;
 mod known;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -13,18 +15,23 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
-use super::pool::{Pool, Reach};
-use super::{Request, WarmChild, tool};
-use crate::{Status, Usage};
+use super::pool::Pool;
+use super::{Request, WarmChild};
+use crate::snapshot::file_time_now;
+use crate::{ColdReason, Launch, Status, Usage, UsedServers, WarmMode};
 
 struct Fixture {
     pool: Pool,
-    reach: Reach,
+    mode: WarmMode,
+    /// The script that all commands are part of, which may compare their outputs. With none, each
+    /// command is a script of its own.
+    script: Option<Arc<UsedServers>>,
     folder: tempfile::TempDir,
     program: PathBuf,
     environment: BTreeMap<String, String>,
@@ -38,7 +45,8 @@ impl Fixture {
             .unwrap();
         Self {
             pool: Pool::default(),
-            reach: Reach::Wide,
+            mode: WarmMode::AllTools,
+            script: None,
             program: folder.path().join(program.into()),
             folder,
             environment: [("PATH".into(), std::env::var("PATH").unwrap())].into(),
@@ -69,17 +77,29 @@ impl Fixture {
         self.environment.insert(name.into(), value.into());
     }
 
-    fn start(&self, args: &[&str], input: &str) -> Option<(WarmChild, File)> {
+    fn try_start(&self, args: &[&str], input: &str) -> Result<(WarmChild, File), ColdReason> {
         let args: Vec<OsString> = ["tool"].iter().chain(args).map(Into::into).collect();
         let (input, output) = (file_with(input), file_with(""));
-        let request = Request {
-            program: &self.program,
-            args: &args,
-            environment: &self.environment,
-            working_dir: self.folder.path(),
-            stdio: [input.as_fd(), output.as_fd(), output.as_fd()],
+        let environment = Cow::Borrowed(&self.environment);
+        let launch = Launch {
+            warm: self.mode,
+            used_servers: self.script.clone().unwrap_or_default(),
+            ..Launch::new(self.program.clone(), args, environment, self.folder.path())
         };
-        Some((self.pool.spawn(&request, self.reach)?, output))
+        let request = Request {
+            launch: &launch,
+            stdio: [input.as_fd(), output.as_fd(), output.as_fd()],
+            watcher_socket: None,
+        };
+        Ok((self.pool.spawn(&request)?, output))
+    }
+
+    fn start(&self, args: &[&str], input: &str) -> Option<(WarmChild, File)> {
+        self.try_start(args, input).ok()
+    }
+
+    fn cold_reason(&self) -> Option<ColdReason> {
+        self.try_start(&["-c", ":"], "").err()
     }
 
     fn warm(&self, args: &[&str], input: &str) -> Option<(Status, Usage, String)> {
@@ -156,9 +176,9 @@ fn await_end(pid: i32) {
 
 /// Makes the files written so far older than a run that begins next.
 fn let_files_age() {
-    let written = tool::now();
+    let written = file_time_now();
     thread::sleep(Duration::from_millis(20));
-    eventually(|| (tool::now() > written).then_some(()));
+    eventually(|| (file_time_now() > written).then_some(()));
 }
 
 /// Copies in another process, since a child forked meanwhile by another test would keep the copy busy.
@@ -235,10 +255,11 @@ fn usage_is_that_of_one_command() {
 #[test]
 fn only_commands_with_one_environment_share_a_server() {
     let mut shell = Fixture::shell();
+    shell.set("LIT_CURRENT_TESTCASE", "suite :: first");
     let first = shell.server();
     shell.set("LIT_CURRENT_TESTCASE", "suite :: test");
     assert_eq!(shell.server(), first);
-    for value in 0..20 {
+    for value in 0..40 {
         shell.set("LD_LIBRARY_PATH", &format!("/nowhere/{value}"));
         assert_ne!(shell.server(), first);
     }
@@ -305,13 +326,16 @@ fn odd_commands_go_cold() {
     ] {
         let mut shell = Fixture::shell();
         shell.set(variable, "");
-        assert_eq!(shell.script(":"), None, "{variable}");
+        assert_eq!(
+            shell.cold_reason(),
+            Some(ColdReason::Environment),
+            "{variable}"
+        );
     }
     let shell = Fixture::shell();
     assert_eq!(shell.script(&" ".repeat(200_000)), None);
     assert_eq!(shell.script("echo \0"), None);
-    assert!(shell.start(&["a"; 5000], "").is_none());
-    assert!(shell.script(":").is_some());
+    assert!(shell.start(&["a"; 5000], "").is_some());
 }
 
 #[test]
@@ -352,10 +376,14 @@ fn a_program_built_or_rebuilt_during_the_run_goes_cold() {
 
 #[test]
 fn a_library_that_would_now_be_loaded_instead_sends_commands_cold() {
-    let mut shell = Fixture::shell();
-    shell.set("LD_LIBRARY_PATH", "lib");
-    assert!(shell.script(":").is_some());
-    fs::create_dir(shell.folder.path().join("lib")).unwrap();
-    fs::write(shell.folder.path().join("lib/libc.so.6"), "").unwrap();
-    assert_eq!(shell.script(":"), None);
+    for folder in ["lib", "lib/glibc-hwcaps/x86-64-v2"] {
+        let mut shell = Fixture::shell();
+        shell.set("LD_LIBRARY_PATH", "lib");
+        fs::create_dir(shell.folder.path().join("lib")).unwrap();
+        assert_eq!(shell.cold_reason(), None);
+        let folder = shell.folder.path().join(folder);
+        fs::create_dir_all(&folder).unwrap();
+        fs::write(folder.join("libc.so.6"), "").unwrap();
+        assert_eq!(shell.cold_reason(), Some(ColdReason::Changed));
+    }
 }

@@ -7,18 +7,18 @@ use libc::*;
 use crate::trace::Access::{self, *};
 
 /// This call and those after it are newer than the table.
-pub(super) const FIRST_UNKNOWN: i64 = 463;
+pub const FIRST_UNKNOWN: i64 = 463;
 
 /// A path as a call is given it.
 #[derive(Clone, Copy)]
-pub(super) struct Name {
+pub struct Name {
     /// The descriptor of the folder that it is relative to, or `AT_FDCWD`.
     pub folder: i32,
     /// Where its text is. Zero means the descriptor's own file.
     pub text: u64,
 }
 
-pub(super) enum Meaning {
+pub enum Meaning {
     One(Name, Access),
     Two([(Name, Access); 2]),
     /// What it does, in words.
@@ -26,7 +26,7 @@ pub(super) enum Meaning {
 }
 
 /// `None` for a call that learns nothing new of the world outside the work.
-pub(super) fn meaning(number: i64, arguments: &[u64; 6]) -> Option<Meaning> {
+pub fn meaning(number: i64, arguments: &[u64; 6]) -> Option<Meaning> {
     use Meaning::*;
     let name = |folder, text| Name { folder, text };
     let plain = |index: usize| name(AT_FDCWD, arguments[index]);

@@ -1,4 +1,4 @@
-//! The kernel's side of a tracer: see seccomp_unotify(2).
+//! Receives the system calls that a filter holds, and answers them.
 
 use std::ffi::OsString;
 use std::io;
@@ -9,19 +9,21 @@ use libc::{seccomp_notif, seccomp_notif_addfd, seccomp_notif_resp};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::retry_on_intr;
 
-use super::filter;
+use super::filter::{self, Step};
+use crate::preload::syscall::Filter;
+use crate::trace::Piece;
 
 /// These have the kernel switch straight between a caller and its listener, from Linux 6.6 on.
 const SET_FLAGS: libc::Ioctl = libc::_IOW::<u64>(b'!' as u32, 4);
 const SYNC_WAKE_UP: u64 = 1;
 
 /// Receives the calls that one filter holds.
-pub(super) struct Listener(OwnedFd);
+pub struct Listener(OwnedFd);
 
 /// A call whose thread waits for an answer.
-pub(super) struct Held(seccomp_notif);
+pub struct Held(seccomp_notif);
 
-pub(super) enum Answer {
+pub enum Answer {
     /// Let the kernel carry the call out.
     GoOn,
     Value(i64),
@@ -29,17 +31,19 @@ pub(super) enum Answer {
 }
 
 impl Listener {
+    pub fn new(descriptor: OwnedFd) -> Self {
+        // SAFETY: this request takes its flags by value.
+        unsafe { libc::ioctl(descriptor.as_raw_fd(), SET_FLAGS, SYNC_WAKE_UP) };
+        Self(descriptor)
+    }
+
     /// Puts the filter on this thread, for good.
-    pub fn for_this_thread() -> io::Result<Self> {
-        let mut steps = filter::program();
-        let program = libc::sock_fprog {
-            len: steps.len() as u16,
-            filter: steps.as_mut_ptr(),
-        };
+    pub fn for_this_thread(steps: &[Step]) -> io::Result<Self> {
+        let program = Filter(steps.len() as u16, steps.as_ptr());
         // Without the second flag, some kernels would slow the work down to guard it against Spectre.
         let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
         // SAFETY: the program outlives the call, whose result is a new descriptor.
-        let listener = unsafe {
+        unsafe {
             libc::prctl(
                 libc::PR_SET_NO_NEW_PRIVS,
                 1_usize,
@@ -49,28 +53,28 @@ impl Listener {
             );
             let mode = libc::SECCOMP_SET_MODE_FILTER;
             match libc::syscall(libc::SYS_seccomp, mode, flags, &raw const program) {
-                -1 => return Err(io::Error::last_os_error()),
-                fd => Self(OwnedFd::from_raw_fd(fd as i32)),
+                -1 => Err(io::Error::last_os_error()),
+                fd => Ok(Self::new(OwnedFd::from_raw_fd(fd as i32))),
             }
-        };
-        // SAFETY: this request takes its flags by value.
-        unsafe { libc::ioctl(listener.0.as_raw_fd(), SET_FLAGS, SYNC_WAKE_UP) };
-        Ok(listener)
+        }
     }
 
-    /// Fails if the system lacks something that a tracer needs. The thread is of no use afterwards.
+    /// Fails if the system lacks something that a listener needs.
     pub fn try_out() -> io::Result<()> {
-        let explain = |error: io::Error| {
+        let trial = std::thread::Builder::new().spawn(|| {
+            let listener = Self::for_this_thread(&[filter::ALLOW])?;
+            // A kernel that can hand over descriptors gets as far as looking for the call.
+            match listener.hand_over(&Held::blank(), std::os::fd::AsFd::as_fd(&listener.0)) {
+                Err(error) if error.raw_os_error() != Some(libc::ENOENT) => Err(error),
+                _ => Ok(()),
+            }
+        })?;
+        let result = (trial.join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        result.map_err(|error| {
             io::Error::other(format!(
                 "it needs seccomp's notifications, of Linux 5.9: {error}"
             ))
-        };
-        let listener = Self::for_this_thread().map_err(explain)?;
-        // A kernel that can hand over descriptors gets as far as looking for the call.
-        match listener.hand_over(&Held::blank(), std::os::fd::AsFd::as_fd(&listener.0)) {
-            Err(error) if error.raw_os_error() != Some(libc::ENOENT) => Err(explain(error)),
-            _ => Ok(()),
-        }
+        })
     }
 
     /// `None` once nothing is left that has the filter.
@@ -83,7 +87,8 @@ impl Listener {
             }
             let mut held = Held::blank();
             // It fails if the caller has been interrupted meanwhile.
-            if (self.request(libc::SECCOMP_IOCTL_NOTIF_RECV, &mut held.0)).is_ok() {
+            // SAFETY: this request takes a `seccomp_notif`.
+            if unsafe { self.request(libc::SECCOMP_IOCTL_NOTIF_RECV, &mut held.0) }.is_ok() {
                 return Some(held);
             }
         }
@@ -91,7 +96,8 @@ impl Listener {
 
     /// Whether the call still waits, so that what was read of its memory was the call's.
     pub fn is_waiting(&self, held: &Held) -> bool {
-        (self.request(libc::SECCOMP_IOCTL_NOTIF_ID_VALID, &mut { held.0.id })).is_ok()
+        // SAFETY: this request takes a call's id.
+        unsafe { self.request(libc::SECCOMP_IOCTL_NOTIF_ID_VALID, &mut { held.0.id }) }.is_ok()
     }
 
     pub fn answer(&self, held: &Held, answer: Answer) {
@@ -107,7 +113,8 @@ impl Listener {
             flags,
         };
         // The caller may have been killed.
-        let _ = self.request(libc::SECCOMP_IOCTL_NOTIF_SEND, &mut response);
+        // SAFETY: this request takes a `seccomp_notif_resp`.
+        let _ = unsafe { self.request(libc::SECCOMP_IOCTL_NOTIF_SEND, &mut response) };
     }
 
     /// Gives the caller a copy of a descriptor, and returns its number there.
@@ -119,11 +126,14 @@ impl Listener {
             newfd: 0,
             newfd_flags: libc::O_CLOEXEC as u32,
         };
-        self.request(libc::SECCOMP_IOCTL_NOTIF_ADDFD, &mut gift)
+        // SAFETY: this request takes a `seccomp_notif_addfd`.
+        unsafe { self.request(libc::SECCOMP_IOCTL_NOTIF_ADDFD, &mut gift) }
     }
 
-    fn request<T>(&self, request: libc::Ioctl, data: &mut T) -> io::Result<i64> {
-        // SAFETY: each caller passes the type that its request takes.
+    /// # Safety
+    /// `T` must be the type that the request takes.
+    unsafe fn request<T>(&self, request: libc::Ioctl, data: &mut T) -> io::Result<i64> {
+        // SAFETY: the caller vouches for the type.
         match unsafe { libc::ioctl(self.0.as_raw_fd(), request, std::ptr::from_mut(data)) } {
             -1 => Err(io::Error::last_os_error()),
             result => Ok(result.into()),
@@ -151,29 +161,29 @@ impl Held {
     /// The C string at an address of the caller's. The kernel would refuse one that is too long.
     pub fn text_at(&self, address: u64) -> io::Result<OsString> {
         let mut text = vec![0; libc::PATH_MAX as usize];
+        let [ours, theirs] = vectors(text.as_mut_ptr().cast(), address, text.len());
         // A read stops at the first page that is not mapped.
-        let length = self.transfer(libc::process_vm_readv, address, &mut text)?;
+        // SAFETY: our side is that many bytes, and the kernel checks the other.
+        let length = unsafe { libc::process_vm_readv(self.thread(), &ours, 1, &theirs, 1, 0) };
+        let length = usize::try_from(length).map_err(|_| io::Error::last_os_error())?;
         text.truncate(memchr::memchr(0, &text[..length]).unwrap_or(length));
         Ok(OsString::from_vec(text))
     }
 
-    /// `values` must have no padding.
-    pub fn write_at<T: Copy>(&self, address: u64, values: &mut [T]) -> Option<()> {
-        let length = self.transfer(libc::process_vm_writev, address, values);
-        (length.ok()? == size_of_val(values)).then_some(())
-    }
-
-    fn transfer<T: Copy>(&self, how: Transfer, address: u64, ours: &mut [T]) -> io::Result<usize> {
-        let length = size_of_val(ours);
-        let [ours, theirs] = [ours.as_mut_ptr().cast(), address as _].map(|iov_base| libc::iovec {
-            iov_base,
-            iov_len: length,
-        });
-        // SAFETY: our side is a slice of that length, and the kernel checks the other.
-        let moved = unsafe { how(self.thread(), &ours, 1, &theirs, 1, 0) };
-        usize::try_from(moved).map_err(|_| io::Error::last_os_error())
+    /// Writes over the caller's memory.
+    ///
+    /// # Safety
+    /// The caller may be a thread of this process. It must have given the address of room for
+    /// these pieces, and must still be waiting.
+    pub unsafe fn write_at(&self, address: u64, pieces: &[Piece]) -> Option<()> {
+        let length = size_of_val(pieces);
+        let [ours, theirs] = vectors(pieces.as_ptr().cast_mut().cast(), address, length);
+        // SAFETY: our side is only read, and the other is vouched for.
+        let moved = unsafe { libc::process_vm_writev(self.thread(), &ours, 1, &theirs, 1, 0) };
+        (moved == length as isize).then_some(())
     }
 }
 
-type Transfer =
-    unsafe extern "C" fn(i32, *const libc::iovec, u64, *const libc::iovec, u64, u64) -> isize;
+fn vectors(ours: *mut libc::c_void, theirs: u64, iov_len: usize) -> [libc::iovec; 2] {
+    [ours, theirs as _].map(|iov_base| libc::iovec { iov_base, iov_len })
+}
