@@ -215,3 +215,14 @@ fn flags_a_file_that_its_suffix_keeps_from_running() {
     assert_eq!(found("."), ["b.tst:1:3 never-run"]);
     assert!(found("a.test").is_empty());
 }
+
+#[test]
+fn the_manual_has_a_row_for_every_rule() {
+    let page = fs::read_to_string(crate::sandbox::source("../docs/lint.md")).unwrap();
+    for (_, name) in litrun_checks::lint::LintRule::ALL {
+        assert!(
+            page.contains(&format!("\n| `{name}` |")),
+            "docs/lint.md lacks {name}"
+        );
+    }
+}

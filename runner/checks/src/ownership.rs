@@ -5,10 +5,24 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
+use std::path::PathBuf;
 
 use bstr::{BString, ByteSlice};
 
 const BOM: &[u8] = "\u{feff}".as_bytes();
+
+/// A file's next contents.
+#[derive(Debug, Clone)]
+pub struct FileEdit {
+    /// As the test names it.
+    pub file: PathBuf,
+    /// The contents that the edit was made from. A file that no longer has them is not written.
+    pub old: Vec<u8>,
+    /// What takes their place.
+    pub new: Vec<u8>,
+    /// What the job owns of `old`. An edit that changes anything else is not written.
+    pub ownership: Ownership,
+}
 
 /// Whose a line is, from the least protected to the most.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -55,6 +55,11 @@ pub fn updated(
     (text, owners)
 }
 
+/// Whether more than half of the lines end in CRLF.
+pub fn is_mostly_crlf(text: &[u8]) -> bool {
+    2 * text.find_iter("\r\n").count() > text.find_iter("\n").count()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

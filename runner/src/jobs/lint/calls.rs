@@ -2,44 +2,29 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
+use litrun_checks::lint::run_lines::{self, Slip};
+use litrun_checks::lint::{Readers, substitutions};
 use litrun_config::TestFormat;
 use litrun_filecheck::outline::Usage;
 use litrun_shell::commands::{Call, Dialect, LineModel};
+use regex::Regex;
 
-use super::features::IF_CONDITION;
-use super::run_lines::{self, Slip};
-use super::substitutions;
 use crate::run::Preparer;
-use crate::suite::script::{Expander, Expansion, Script};
+use crate::suite::script::{Condition, Expander, Expansion, Script};
 use crate::suite::test::Test;
+
+/// `%if condition %{` with the condition as a group, or an escaped percent sign.
+static IF_CONDITION: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"%%|%if ([^%]*)%\{").expect("it is valid"));
 
 /// Every outcome of this many distinct `%if` conditions is tried. Further ones follow these.
 const FREE_CONDITIONS: usize = 6;
 
-/// What the FileCheck commands that read one file look for.
-#[derive(Default)]
-pub(super) struct Readers {
-    pub check_prefixes: BTreeSet<String>,
-    pub comment_prefixes: BTreeSet<String>,
-    /// The check prefixes of the commands that do not stand behind `not`.
-    pub meant_to_pass: BTreeSet<String>,
-    /// A command that we cannot see into may look for more.
-    pub is_partial: bool,
-}
-
-impl Readers {
-    pub fn join(&mut self, other: Self) {
-        self.check_prefixes.extend(other.check_prefixes);
-        self.comment_prefixes.extend(other.comment_prefixes);
-        self.meant_to_pass.extend(other.meant_to_pass);
-        self.is_partial |= other.is_partial;
-    }
-}
-
 /// What one test's RUN lines check.
 #[derive(Default)]
-pub(super) struct Survey {
+pub(super) struct TestCalls {
     /// The test's real path, if it is a regular file.
     pub file: Option<PathBuf>,
     pub own: Readers,
@@ -52,10 +37,10 @@ pub(super) struct Survey {
     pub error: Option<String>,
 }
 
-pub(super) fn survey(preparer: &Preparer<'_>, test: &Test) -> Survey {
-    let mut survey = Survey {
+pub(super) fn survey(preparer: &Preparer<'_>, test: &Test) -> TestCalls {
+    let mut survey = TestCalls {
         file: regular_file(&test.file()),
-        ..Survey::default()
+        ..TestCalls::default()
     };
     match Script::read(&test.file()).map(|script| expansions(preparer, test, script)) {
         Ok(Some(expansions)) => {
@@ -63,8 +48,14 @@ pub(super) fn survey(preparer: &Preparer<'_>, test: &Test) -> Survey {
             for line in BTreeSet::from_iter(lines.map(|line| &line.text)) {
                 survey.add_line(test, line);
             }
-            survey.slips = run_lines::examine(test, &expansions);
-            survey.slips.extend(substitutions::examine(preparer, test));
+            let scripts = Vec::from_iter(expansions.iter().map(|it| &it.lines[..]));
+            survey.slips = run_lines::examine(
+                &test.file(),
+                &test.working_dir(),
+                &scripts,
+                &expansions[0].numbers,
+            );
+            survey.slips.extend(unknown_substitutions(preparer, test));
         }
         Ok(None) => {
             survey.own.is_partial = true;
@@ -79,6 +70,50 @@ pub(super) fn survey(preparer: &Preparer<'_>, test: &Test) -> Survey {
         }
     }
     survey
+}
+
+/// Looks only at what runs on this machine, since the rest may need what another one defines.
+fn unknown_substitutions(preparer: &Preparer<'_>, test: &Test) -> Vec<Slip> {
+    let Ok(ready) = preparer.prepare(test) else {
+        return Vec::new();
+    };
+    let script = Vec::from_iter(ready.script.steps.iter().map(|step| step.text.as_str()));
+    let mut slips = Vec::new();
+    for (expanded, number) in ready.expansion.lines.iter().zip(&ready.expansion.numbers) {
+        let mut steps = ready.script.run_lines();
+        if let Some(step) = steps.find(|it| Some(*it.lines.start()) == *number) {
+            let (line, folder) = (*step.lines.start(), test.working_dir());
+            slips.extend(substitutions::examine(
+                line,
+                &step.text,
+                &expanded.text,
+                &script,
+                &folder,
+            ));
+        }
+    }
+    slips
+}
+
+/// Each feature in the script's conditions, with the line that its directive starts on.
+pub(super) fn named_features(script: &Script) -> Vec<(usize, String)> {
+    let clauses = script.clauses().map(|it| (it.line, it.text.as_str()));
+    let branches = script.steps.iter().flat_map(|step| {
+        (IF_CONDITION.captures_iter(&step.text))
+            .filter_map(|found| Some((*step.lines.start(), found.get(1)?.as_str())))
+    });
+    let mut named = Vec::new();
+    for (line, text) in clauses.chain(branches) {
+        if let Ok(condition) = Condition::parse(text) {
+            named.extend(
+                condition
+                    .names()
+                    .into_iter()
+                    .map(|name| (line, name.to_owned())),
+            );
+        }
+    }
+    named
 }
 
 /// The RUN lines after substitution, with each `%if` going both ways.
@@ -116,7 +151,7 @@ fn expansions(preparer: &Preparer<'_>, test: &Test, mut script: Script) -> Optio
     })
 }
 
-impl Survey {
+impl TestCalls {
     fn add_line(&mut self, test: &Test, line: &str) {
         // lit's reading finds the words of most lines that are meant for bash, too.
         let line = LineModel::of(line, Dialect::Lit, &test.working_dir());

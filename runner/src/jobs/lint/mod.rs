@@ -2,22 +2,17 @@
 //!
 //! `calls` learns from each test's RUN lines which prefixes FileCheck looks for, and where. Each
 //! file is then read once against all the calls that name it, since tests share check files.
+//! The rules themselves are in [`litrun_checks::lint`].
 
 mod calls;
-mod directives;
-mod features;
-mod finding;
-mod head;
-mod keywords;
 mod passed_over;
-mod run_lines;
-mod substitutions;
-mod wording;
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
+use litrun_checks::lint::run_lines::Slip;
+use litrun_checks::lint::{self, Finding, Readers};
 use litrun_config::TestFormat;
 use litrun_process::Control;
 use rayon::prelude::*;
@@ -29,13 +24,10 @@ use crate::suite::script::Script;
 use crate::suite::test::Test;
 use crate::support::console;
 use crate::support::console::Diagnostics;
-use calls::Readers;
-use finding::Finding;
-use run_lines::Slip;
 
 /// A test or a check file, and what is known of it.
 #[derive(Default)]
-struct Subject<'a> {
+struct LintedFile<'a> {
     test: Option<&'a Test>,
     readers: Readers,
     slips: Vec<Slip>,
@@ -106,13 +98,13 @@ fn subjects<'a>(
     preparer: &Preparer<'_>,
     diagnostics: &Diagnostics,
     control: &Control,
-) -> BTreeMap<PathBuf, Subject<'a>> {
+) -> BTreeMap<PathBuf, LintedFile<'a>> {
     let surveys: Vec<_> = (tests.par_iter())
         .filter(|test| matches!(test.config.format, Some(TestFormat::ShTest { .. })))
         .filter(|_| !control.is_cancelled())
         .map(|test| (test, calls::survey(preparer, test)))
         .collect();
-    let mut subjects = BTreeMap::<PathBuf, Subject<'_>>::new();
+    let mut subjects = BTreeMap::<PathBuf, LintedFile<'_>>::new();
     let mut inputs = HashSet::new();
     for (test, survey) in surveys {
         inputs.extend(survey.inputs);
@@ -132,64 +124,44 @@ fn subjects<'a>(
     let is_unused = |file: &&PathBuf| !file.ancestors().any(|path| inputs.contains(path));
     for file in passed_over.iter().filter(is_unused) {
         if let Some(file) = passed_over::candidate(file) {
-            subjects.entry(file).or_insert(Subject {
+            subjects.entry(file).or_insert(LintedFile {
                 is_passed_over: true,
-                ..Subject::default()
+                ..LintedFile::default()
             });
         }
     }
     subjects
 }
 
-fn examine(file: &Path, subject: &Subject<'_>) -> Result<Vec<Finding>> {
+fn examine(file: &Path, subject: &LintedFile<'_>) -> Result<Vec<Finding>> {
     let saved = std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
     let text = saved.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&saved);
     if subject.is_passed_over {
-        return Ok(finding::not_silenced(
+        return Ok(lint::not_silenced(
             text,
-            passed_over::examine(file, text),
+            lint::passed_over::examine(file, text),
         ));
     }
-    // Tests that were not selected may use a shared check file's other prefixes.
-    let knows_all_prefixes = subject.test.is_some() && !subject.readers.is_partial;
-    let mut findings = directives::examine(text, &subject.readers, knows_all_prefixes);
+    let mut findings = lint::examine(text, &subject.readers, subject.test.is_some());
     if let Some(test) = subject.test {
-        findings.extend(keywords::examine(text));
         findings.extend(subject.slips.iter().map(|slip| slip.place(text)));
         if let Ok(script) = Script::parse(text) {
-            findings.extend(features::examine(text, &script, &test.config));
+            let (named, config) = (calls::named_features(&script), &test.config);
+            let configs = || {
+                Vec::from_iter(
+                    config
+                        .sources
+                        .iter()
+                        .filter_map(|it| std::fs::read(it).ok()),
+                )
+            };
+            findings.extend(lint::features::examine(
+                text,
+                &named,
+                &config.features,
+                &configs,
+            ));
         }
     }
-    Ok(finding::not_silenced(text, findings))
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-
-    proptest! {
-            #![proptest_config(crate::seeded_cases(1000))]
-
-            #[test]
-            fn findings_point_into_any_file(
-                pieces in prop::collection::vec(prop_oneof![
-                    r"CHECK|CHECk|-NEXT|_NOT|-COUNT-|RUN|END\.|GCN|\{LITERAL\}|litrun-allow-file\(|[-:; é)\r\n]"
-                        .prop_map(String::into_bytes),
-                    prop::collection::vec(any::<u8>(), 1),
-                ], 0..24),
-            ) {
-                let text = pieces.concat();
-                let mut readers = Readers::default();
-                readers.check_prefixes.insert("CHECK".into());
-    readers.meant_to_pass.insert("CHECK".into());
-                let mut findings = directives::examine(&text, &readers, true);
-                findings.extend(keywords::examine(&text));
-                for found in finding::not_silenced(&text, findings) {
-                    let line = text.split(|&byte| byte == b'\n').nth(found.line - 1);
-                    prop_assert!(line.is_some_and(|line| found.column <= line.len()));
-                }
-            }
-        }
+    Ok(lint::not_silenced(text, findings))
 }

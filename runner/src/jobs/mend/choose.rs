@@ -4,17 +4,20 @@ use std::collections::BTreeSet;
 use std::io::{self, IsTerminal};
 use std::os::fd::AsFd;
 
+use litrun_checks::mend::{COMMON, Evidence, MendRule, RuleEvidence};
 use litrun_process::{Control, Interest};
 
-use super::evidence::{COMMON, Evidence, Finding};
-use super::rule::Rule;
 use crate::jobs::mend::Mending;
 use crate::support::console;
 
 /// The most of a line that an example shows.
 const EXAMPLE_WIDTH: usize = 120;
 
-pub(super) fn choose(evidence: &Evidence<'_>, how: Mending, control: &Control) -> BTreeSet<Rule> {
+pub(super) fn choose(
+    evidence: &Evidence<'_>,
+    how: Mending,
+    control: &Control,
+) -> BTreeSet<MendRule> {
     let offers = evidence.offers();
     let mut taken = BTreeSet::new();
     if offers.is_empty() {
@@ -62,7 +65,7 @@ pub(super) fn choose(evidence: &Evidence<'_>, how: Mending, control: &Control) -
     taken
 }
 
-fn describe(number: usize, rule: &Rule, finding: &Finding) -> String {
+fn describe(number: usize, rule: &MendRule, finding: &RuleEvidence) -> String {
     let shown = |text: &[u8]| {
         let text = String::from_utf8_lossy(text);
         let words = Vec::from_iter(text.split_whitespace()).join(" ");

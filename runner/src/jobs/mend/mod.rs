@@ -1,30 +1,23 @@
 //! `--mend`: finds the word replacements that make hand-written checks match again.
 //!
-//! `observe` saves what each FileCheck call of a failed test is given. `repair` rewords the test's
-//! directives with any `rule` that fits, and `evidence` counts those rules over all the tests. Once
-//! the user has had their say in `choose`, `plan` repairs each test again with the rules taken, and
-//! has `nots` rename what must not match. The edits are kept or undone as any update's are.
+//! `observe` saves what each FileCheck call of a failed test is given, and [`litrun_checks::mend`] finds
+//! the rules. The user has their say in `choose`. The edits are kept or undone as any update's are.
 
 mod choose;
-mod draft;
-mod evidence;
-mod nots;
 mod observe;
-mod plan;
-mod repair;
-mod rule;
-mod term;
+
+use std::fmt::Display;
 
 use anyhow::Result;
 use clap::ValueEnum;
+use litrun_checks::mend::{self, Evidence, Nots, Repair};
 use rayon::prelude::*;
 
-use crate::jobs::update::{self, Edit};
+use crate::jobs::update;
+use crate::run::outputs::OutputError;
 use crate::run::result::{CauseKind, Outcome, TestResult, Verdict};
 use crate::run::{Batch, Hook};
-use evidence::Evidence;
-use nots::Nots;
-use repair::Repair;
+use observe::NotMendable;
 
 /// Which of the rules that `--mend` finds are taken.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -58,12 +51,12 @@ fn mend(batch: &Batch<'_>, how: Mending, outcomes: &mut [Outcome]) -> Result<()>
         match result.cause().map(|cause| cause.kind) {
             _ if result.verdict != Verdict::Fail => {}
             Some(CauseKind::Mismatch) => failed.push(index),
-            Some(CauseKind::Crash) => leave(result, "a crash is never mended"),
-            _ => leave(result, "it did not fail at a check"),
+            Some(CauseKind::Crash) => leave(result, &NotMendable::Crash),
+            _ => leave(result, &NotMendable::NoMismatch),
         }
     }
     let tests = Vec::from_iter(failed.iter().map(|&index| &outcomes[index].test));
-    let observed = batch.map(&tests, |test| observe::observe(batch.executor, test))?;
+    let observed = batch.map(&tests, |test| Some(observe::observe(batch.executor, test)))?;
     let (mut indices, mut subjects) = (Vec::new(), Vec::new());
     for (index, observed) in failed.into_iter().zip(&observed) {
         match observed {
@@ -71,8 +64,8 @@ fn mend(batch: &Batch<'_>, how: Mending, outcomes: &mut [Outcome]) -> Result<()>
                 indices.push(index);
                 subjects.push(subject);
             }
+            None | Some(Err(NotMendable::Output(OutputError::Stopped))) => return Ok(()),
             Some(Err(why)) => leave(&mut outcomes[index].result, why),
-            None => return Ok(()),
         }
     }
     if subjects.is_empty() {
@@ -91,22 +84,8 @@ fn mend(batch: &Batch<'_>, how: Mending, outcomes: &mut [Outcome]) -> Result<()>
     let evidence = Evidence::gather(&subjects, &free);
     let taken = choose::choose(&evidence, how, control);
     let nots = Nots::new(&evidence, &taken);
-    let plan = |(free, &index): (&Repair<'_>, &usize)| {
-        let test = &outcomes[index].test;
-        let ready = batch.executor.preparer.prepare(test);
-        let ready = ready.map_err(|_| "it can no longer be run".to_owned())?;
-        let options = test.config.environment.get("FILECHECK_OPTS");
-        let (model, options) = (ready.model(test), options.map(String::as_str));
-        let skipped = update::skipped_calls(&ready.script, &ready.expansion, &model, options);
-        plan::edits(free, &taken, &nots, &skipped)
-    };
-    let plan = |each| (!control.is_cancelled()).then(|| plan(each));
-    let Some(plans) = pool.install(|| {
-        free.par_iter()
-            .zip(&indices)
-            .map(plan)
-            .collect::<Option<Vec<_>>>()
-    }) else {
+    let plan = |free| (!control.is_cancelled()).then(|| mend::edits(free, &taken, &nots));
+    let Some(plans) = pool.install(|| free.par_iter().map(plan).collect::<Option<Vec<_>>>()) else {
         return Ok(());
     };
 
@@ -123,7 +102,7 @@ fn mend(batch: &Batch<'_>, how: Mending, outcomes: &mut [Outcome]) -> Result<()>
 }
 
 /// What `--update-tests` has said of the test stands.
-fn leave(result: &mut TestResult, why: &str) {
+fn leave(result: &mut TestResult, why: &dyn Display) {
     result
         .update
         .get_or_insert_with(|| format!("not mended: {why}\n"));

@@ -7,10 +7,10 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use bstr::ByteSlice;
-use litrun_checks::ownership::Ownership;
+use litrun_checks::ownership::{FileEdit, Ownership};
 use litrun_shell::commands::{Output, Role};
 
-use super::{Edit, provisionally};
+use super::provisionally;
 use crate::run::result::Run;
 use crate::run::{self, Executor, Preparer, Session};
 use crate::suite::select::Selection;
@@ -46,7 +46,7 @@ pub(crate) fn with_first_lines(
         } else {
             let file = test.file();
             let ownership = Ownership::Insertion(after_bom(&old));
-            edits.push(Edit {
+            edits.push(FileEdit {
                 file,
                 old,
                 new,
@@ -104,7 +104,7 @@ fn after_bom(text: &[u8]) -> usize {
 }
 
 /// For a test such as `--reduce` writes: it has no FileCheck, and one RUN line prints a compiler's output.
-fn add_filecheck(preparer: &Preparer<'_>, test: &Test) -> Option<Edit> {
+fn add_filecheck(preparer: &Preparer<'_>, test: &Test) -> Option<FileEdit> {
     let ready = preparer.prepare(test).ok()?;
     let model = ready.model(test);
     let mut printing = model
@@ -132,7 +132,7 @@ fn add_filecheck(preparer: &Preparer<'_>, test: &Test) -> Option<Edit> {
         .map(<[u8]>::len)
         .sum();
     let (before, after) = old.split_at(old[..so_far].trim_end().len());
-    Some(Edit {
+    Some(FileEdit {
         file: test.file(),
         new: [before, b" | FileCheck %s", after].concat(),
         ownership: Ownership::Insertion(before.len()),

@@ -11,7 +11,7 @@ use litrun_config::TestFormat;
 use litrun_shell::commands::Role;
 use regex::bytes::Regex;
 
-use super::trial::real;
+use super::real;
 use crate::run::Preparer;
 use crate::suite::test::Test;
 

@@ -3,21 +3,53 @@
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use litrun_checks::ownership::{Owner, Ownership};
+use litrun_checks::keywords::keyword_lines;
+use litrun_checks::ownership::{FileEdit, Owner, Ownership};
 use litrun_checks::parts::{Part, parts};
-use litrun_checks::reference;
+use litrun_checks::reference::{self, is_mostly_crlf};
 use litrun_shell::commands::{Call, Dialect, Input, Model, Output};
 
-use super::text::is_mostly_crlf;
-use super::transaction::Edit;
-use super::trial::real;
+use super::real;
 use crate::run::Ready;
 use crate::run::result::Step;
-use crate::suite::script::keyword_lines;
 use crate::suite::test::Test;
 
+/// Why a reference is not replaced.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum ReferenceError {
+    #[error("`{0}` failed before the diff")]
+    EarlierFailure(String),
+    #[error("cannot read {}: {cause}", file.display())]
+    Unreadable {
+        file: PathBuf,
+        cause: std::io::Error,
+    },
+    #[error("cannot tell which of {} and {} is the reference", .0[0].display(), .0[1].display())]
+    Unclear([PathBuf; 2]),
+    #[error("{} is a test, not a reference", .0.display())]
+    IsTest(PathBuf),
+    #[error("{} is also an input, of `{program}` ({place})", file.display())]
+    IsInput {
+        file: PathBuf,
+        program: String,
+        place: String,
+    },
+    #[error("cannot tell which lines `diff -I '{pattern}'` ignores: {cause}")]
+    InvalidRegex { pattern: String, cause: String },
+    #[error(
+        "`split-file --leading-lines` starts the reference with empty lines that the output lacks"
+    )]
+    NoPadding,
+    #[error("the output has a line that `split-file` would take for a new part")]
+    NewPart,
+}
+
 /// `None` unless the step failed at a `diff` of two files.
-pub(super) fn edit(test: &Test, ready: &Ready, step: &Step) -> Option<Result<Edit, String>> {
+pub(super) fn edit(
+    test: &Test,
+    ready: &Ready,
+    step: &Step,
+) -> Option<Result<FileEdit, ReferenceError>> {
     let mut failed = step
         .commands
         .iter()
@@ -38,10 +70,7 @@ pub(super) fn edit(test: &Test, ready: &Ready, step: &Step) -> Option<Result<Edi
     };
     Some(match failed.next() {
         // What a failing tool leaves behind is no reference.
-        Some(earlier) => Err(format!(
-            "`{}` failed before the diff",
-            earlier.args.join(" ")
-        )),
+        Some(earlier) => Err(ReferenceError::EarlierFailure(earlier.args.join(" "))),
         None => replace(test, ready, &model, diff, [first, second]),
     })
 }
@@ -84,10 +113,11 @@ fn updated(
     output: &[u8],
     diff: &Call,
     dialect: Dialect,
-) -> Result<(Vec<u8>, Vec<Owner>), String> {
+) -> Result<(Vec<u8>, Vec<Owner>), ReferenceError> {
     let compile = |pattern: &str| {
-        litrun_config::compile_python_regex(pattern).map_err(|error| {
-            format!("cannot tell which lines `diff -I '{pattern}'` ignores: {error}")
+        litrun_config::compile_python_regex(pattern).map_err(|error| ReferenceError::InvalidRegex {
+            pattern: pattern.to_owned(),
+            cause: error.to_string(),
         })
     };
     let patterns: Vec<_> =
@@ -111,7 +141,12 @@ fn updated(
 
 /// Fails if the test may give the reference to a command that does more than compare it. The output
 /// would then replace the input that it was made from.
-fn refuse_input(test: &Test, ready: &Ready, model: &Model, reference: &Path) -> Result<(), String> {
+fn refuse_input(
+    test: &Test,
+    ready: &Ready,
+    model: &Model,
+    reference: &Path,
+) -> Result<(), ReferenceError> {
     let (file, source) = (real(reference), real(&test.file()));
     let is_declared = reference.extension().is_some_and(|it| it == "expected");
     let may_read = |call: &Call| {
@@ -146,12 +181,11 @@ fn refuse_input(test: &Test, ready: &Ready, model: &Model, reference: &Path) -> 
             .calls()
             .find(|call| !is_harmless(call) && may_read(call))
         {
-            return Err(format!(
-                "{} is also an input, of `{}` ({})",
-                reference.display(),
-                call.name(),
-                expanded.label
-            ));
+            return Err(ReferenceError::IsInput {
+                file: reference.to_owned(),
+                program: call.name().to_owned(),
+                place: expanded.label.clone(),
+            });
         }
     }
     Ok(())
@@ -173,12 +207,9 @@ fn replace(
     model: &Model,
     diff: &Call,
     names: [&String; 2],
-) -> Result<Edit, String> {
+) -> Result<FileEdit, ReferenceError> {
     let names = names.map(|name| diff.folder.join(name));
-    let unclear = || {
-        let [first, second] = names.each_ref().map(|name| name.display());
-        format!("cannot tell which of {first} and {second} is the reference")
-    };
+    let unclear = || ReferenceError::Unclear(names.clone());
     let contents = [read(&names[0])?, read(&names[1])?];
     let updated = |side: usize, old: &[u8], output: &[u8]| {
         refuse_input(test, ready, model, &names[side])?;
@@ -211,13 +242,10 @@ fn replace(
     let (old, output) = (&contents[reference], &contents[1 - reference]);
     let has_script = |text| keyword_lines(text).any(|line| line.keyword == "RUN:");
     if files[reference] == real(&test.file()) || (has_script(old) && !has_script(output)) {
-        return Err(format!(
-            "{} is a test, not a reference",
-            names[reference].display()
-        ));
+        return Err(ReferenceError::IsTest(names[reference].clone()));
     }
     let (new, owners) = updated(reference, old, output)?;
-    Ok(Edit {
+    Ok(FileEdit {
         ownership: Ownership::Lines(owners),
         file: names[reference].clone(),
         old: old.clone(),
@@ -259,13 +287,11 @@ impl SplitPart {
     fn replace(
         self,
         output: &[u8],
-        updated: impl Fn(&[u8], &[u8]) -> Result<(Vec<u8>, Vec<Owner>), String>,
-    ) -> Result<Edit, String> {
-        let text = without_padding(output, self.padding).ok_or(
-            "`split-file --leading-lines` starts the reference with empty lines that the output lacks",
-        )?;
+        updated: impl Fn(&[u8], &[u8]) -> Result<(Vec<u8>, Vec<Owner>), ReferenceError>,
+    ) -> Result<FileEdit, ReferenceError> {
+        let text = without_padding(output, self.padding).ok_or(ReferenceError::NoPadding)?;
         if !parts(text).is_empty() {
-            return Err("the output has a line that `split-file` would take for a new part".into());
+            return Err(ReferenceError::NewPart);
         }
         let Part { lines, bytes, .. } = self.part;
         let (text, own) = updated(&self.source[bytes.clone()], text)?;
@@ -275,7 +301,7 @@ impl SplitPart {
         let (before, after) = (&self.source[..bytes.start], &self.source[bytes.end..]);
         let is_open = !after.is_empty() && !text.is_empty() && !text.ends_with(b"\n");
         let ending: &[u8] = if is_open { b"\n" } else { b"" };
-        Ok(Edit {
+        Ok(FileEdit {
             new: [before, &text, ending, after].concat(),
             ownership: Ownership::Lines(owners),
             file: self.file,
@@ -290,6 +316,9 @@ fn without_padding(text: &[u8], lines: usize) -> Option<&[u8]> {
     })
 }
 
-pub(super) fn read(file: &Path) -> Result<Vec<u8>, String> {
-    std::fs::read(file).map_err(|error| format!("cannot read {}: {error}", file.display()))
+pub(super) fn read(file: &Path) -> Result<Vec<u8>, ReferenceError> {
+    std::fs::read(file).map_err(|cause| ReferenceError::Unreadable {
+        file: file.to_owned(),
+        cause,
+    })
 }

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::readers::{Reading, Written};
-use super::trial::{Goal, Trials, passes, whole};
+use super::trial::{EditSource, passes, whole};
+use super::trials::Trials;
 use crate::run::Batch;
 use crate::run::result::{Outcome, TestResult, Verdict};
 use crate::suite::test::Test;
@@ -16,10 +17,10 @@ pub(super) fn settle(
     batch: &Batch<'_>,
     mut trials: Trials<'_>,
     outcomes: &mut [Outcome],
-    goals: &[(usize, Goal)],
+    goals: &[(usize, EditSource)],
 ) -> Result<()> {
     let touched = std::mem::take(&mut trials.touched);
-    let mut court = Court {
+    let mut recheck = Recheck {
         readings: readings(batch, outcomes, &touched)?,
         batch,
         outcomes,
@@ -29,8 +30,8 @@ pub(super) fn settle(
         unreliable: BTreeSet::new(),
         undone: BTreeSet::new(),
     };
-    court.hear_all()?;
-    let carried = court.carried;
+    recheck.until_settled()?;
+    let carried = recheck.carried;
     if batch.executor.control.is_cancelled() {
         for index in Vec::from_iter(trials.passing.keys().copied()) {
             undo(&mut trials, index, "the run was stopped".into());
@@ -76,13 +77,13 @@ fn fix(outcome: &mut Outcome, result: TestResult, mut report: String) {
     };
 }
 
-fn refuse(result: &mut TestResult, goal: &Goal, why: &str) {
+fn refuse(result: &mut TestResult, goal: &EditSource, why: &str) {
     let report = match goal {
-        Goal::Generate => format!("no checks were written: {why}\n"),
-        Goal::Update => format!("not updated: {why}\n"),
-        Goal::Apply(_) => format!("not mended: {why}\n"),
+        EditSource::Generate => format!("no checks were written: {why}\n"),
+        EditSource::Update => format!("not updated: {why}\n"),
+        EditSource::Apply(_) => format!("not mended: {why}\n"),
     };
-    if matches!(goal, Goal::Generate) {
+    if matches!(goal, EditSource::Generate) {
         *result = TestResult {
             timing: result.timing,
             ..TestResult::unresolved(None, "no checks were written")
@@ -122,7 +123,7 @@ fn readings(
 
 /// Reruns the tests that edits may bear on. Tests are known by the index of their outcome, and
 /// files by their position in `touched`.
-struct Court<'a, 'j> {
+struct Recheck<'a, 'j> {
     batch: &'a Batch<'a>,
     outcomes: &'a [Outcome],
     touched: &'a [(PathBuf, usize)],
@@ -132,26 +133,26 @@ struct Court<'a, 'j> {
     carried: BTreeMap<usize, TestResult>,
     /// Tests that fail a second run even with nothing edited, and so prove nothing.
     unreliable: BTreeSet<usize>,
-    /// The tests whose edits were undone since the last hearing began.
+    /// The tests whose edits were undone since the last round began.
     undone: BTreeSet<usize>,
 }
 
-impl Court<'_, '_> {
+impl Recheck<'_, '_> {
     /// Undoing an edit can break a test that relied on it, so this goes on until nothing changes.
-    fn hear_all(&mut self) -> Result<()> {
-        let mut witnesses = self.witnesses(|witness, owner| witness != owner);
-        while !witnesses.is_empty() && !self.batch.executor.control.is_cancelled() {
-            self.hear(&witnesses)?;
+    fn until_settled(&mut self) -> Result<()> {
+        let mut readers = self.readers(|reader, owner| reader != owner);
+        while !readers.is_empty() && !self.batch.executor.control.is_cancelled() {
+            self.round(&readers)?;
             let undone = std::mem::take(&mut self.undone);
-            witnesses = self.witnesses(|_, owner| undone.contains(&owner));
+            readers = self.readers(|_, owner| undone.contains(&owner));
         }
         Ok(())
     }
 
     /// The tests that may read a file, for whose owner `bears` holds. One that fails is asked only if
     /// it names a file that is still edited.
-    fn witnesses(&self, bears: impl Fn(usize, usize) -> bool) -> Vec<usize> {
-        let is_witness = |&(&index, reading): &(&usize, &Reading)| {
+    fn readers(&self, bears: impl Fn(usize, usize) -> bool) -> Vec<usize> {
+        let is_reader = |&(&index, reading): &(&usize, &Reading)| {
             let owner = |file: usize| self.touched[file].1;
             let is_standing = |&file: &usize| self.trials.passing.contains_key(&owner(file));
             match self.outcomes[index].result.verdict {
@@ -166,7 +167,7 @@ impl Court<'_, '_> {
         };
         self.readings
             .iter()
-            .filter(is_witness)
+            .filter(is_reader)
             .map(|(&index, _)| index)
             .collect()
     }
@@ -175,9 +176,9 @@ impl Court<'_, '_> {
         self.trials.passing.contains_key(&index) || self.carried.contains_key(&index)
     }
 
-    fn hear(&mut self, witnesses: &[usize]) -> Result<()> {
+    fn round(&mut self, readers: &[usize]) -> Result<()> {
         let mut victims = Vec::new();
-        for (index, result) in self.rerun(witnesses)? {
+        for (index, result) in self.rerun(readers)? {
             let had_failed = self.outcomes[index].result.verdict.is_failure();
             if self.trials.passing.contains_key(&index) {
                 if !passes(&result) {
@@ -222,7 +223,7 @@ impl Court<'_, '_> {
                 continue;
             };
             if let Err(why) = passing.transaction.redo() {
-                self.reject(index, why);
+                self.reject(index, why.to_string());
                 continue;
             }
             let broken = self.failing(&Vec::from_iter(

@@ -1,23 +1,15 @@
-//! The tools' output and release, in the form that the generators of checks want them.
+//! Runs a test's tools for the generators of checks.
 
 use std::collections::HashMap;
-use std::fs;
-use std::ops::Range;
+use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
-use litrun_shell::commands::Call;
+use litrun_checks::generate::{Assembled, Release, RunLine, ToolError, Tools};
+use litrun_shell::commands::{Call, Input};
 
-use super::checks::Subject;
-use super::plan::Run;
-use super::text::split_digits;
-pub(super) use crate::run::outputs::Splice;
-use crate::run::outputs::Workbench;
+use super::real;
+use crate::run::outputs::{Splice, Workbench};
 use crate::support::quote;
-
-/// The major version of LLVM. Its scripts changed in small ways without a new `--version`, so we
-/// write what the scripts of the tool's own release would.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub(super) struct Release(pub u32);
 
 /// For a tool that does not say which it is.
 const USUAL_RELEASE: Release = Release(22);
@@ -26,42 +18,26 @@ const USUAL_RELEASE: Release = Release(22);
 #[derive(Default)]
 pub(super) struct Releases(Mutex<HashMap<String, Release>>);
 
-impl Splice {
-    /// Runs `text` in place of the whole pipeline.
-    pub(super) fn instead_of(run: &Run<'_>, text: String) -> Self {
-        Self {
-            index: run.index,
-            span: run.pipeline.calls[0].span.start..run.checker().span.end,
-            text,
-        }
-    }
+pub(super) struct TestTools<'a> {
+    pub bench: &'a Workbench<'a>,
+    pub releases: &'a Releases,
 }
 
-pub(super) struct Tools<'a> {
-    subject: &'a Subject<'a>,
-    bench: &'a Workbench<'a>,
-}
-
-impl<'a> Tools<'a> {
-    pub fn new(subject: &'a Subject<'a>) -> Result<Self, String> {
-        let bench = subject.bench.ok_or("the test can no longer be run")?;
-        Ok(Self { subject, bench })
-    }
-
-    /// What each of the RUN lines gives to FileCheck.
-    pub fn outputs(&self, runs: &[Run<'_>]) -> Result<Vec<String>, String> {
-        let splice = |(number, run): (usize, &Run<'_>)| Splice {
+impl Tools for TestTools<'_> {
+    fn outputs(&self, runs: &[RunLine<'_>]) -> Result<Vec<Option<Vec<u8>>>, ToolError> {
+        let splice = |(number, run): (usize, &RunLine<'_>)| Splice {
             index: run.index,
             span: run.checker().span.clone(),
-            text: format!("cat > {}", self.file(&number.to_string())),
+            text: format!("cat > {}", self.bench.quoted(&number.to_string())),
         };
-        self.execute(runs.iter().enumerate().map(splice).collect())?;
-        let read = |(number, run): (usize, &Run<'_>)| self.take_text(&number.to_string(), run);
-        runs.iter().enumerate().map(read).collect()
+        let splices = runs.iter().enumerate().map(splice).collect();
+        self.bench.run_spliced(splices).map_err(failure)?;
+        let read = |number: usize| self.bench.take(&number.to_string()).ok();
+        Ok((0..runs.len()).map(read).collect())
     }
 
-    pub fn release(&self, tool: &Call) -> Release {
-        let known = || (self.subject.releases.0.lock()).unwrap_or_else(PoisonError::into_inner);
+    fn release(&self, tool: &Call) -> Release {
+        let known = || (self.releases.0.lock()).unwrap_or_else(PoisonError::into_inner);
         if let Some(&release) = known().get(&tool.program) {
             return release;
         }
@@ -70,7 +46,8 @@ impl<'a> Tools<'a> {
             let banner = String::from_utf8_lossy(&banner);
             let mut names = ["LLVM version ", "clang version "].iter();
             let (_, version) = names.find_map(|name| banner.split_once(name))?;
-            split_digits(version).0.parse().ok().map(Release)
+            let major = version.split(|c: char| !c.is_ascii_digit()).next()?;
+            major.parse().ok().map(Release)
         });
         // A bare name may mean another program in another suite.
         if let Some(release) = release.filter(|_| tool.program.starts_with('/')) {
@@ -79,39 +56,69 @@ impl<'a> Tools<'a> {
         release.unwrap_or(USUAL_RELEASE)
     }
 
-    /// The text of a RUN line from one of its commands to another.
-    pub fn text(&self, run: &Run<'_>, span: Range<usize>) -> &'a str {
-        &self.subject.expansion.lines[run.index].text[span]
+    fn assemble(&self, run: &RunLine<'_>, inputs: &[String]) -> Result<Vec<Assembled>, ToolError> {
+        let (mc, open) = (&run.stages()[0], &self.bench.open);
+        let is_kept = |word: &&String| !mc.is_negated() || word.contains('=') || *word == "env";
+        let is_the_test = |word: &&String| real(&mc.folder.join(word)) == real(&open.test.file());
+        let args = mc.args.iter().filter(|word| !is_the_test(word));
+        let words = (mc.wrappers.iter().filter(is_kept))
+            .chain([&mc.program])
+            .chain(args);
+        let command = quote::command(&Vec::from_iter(words));
+        let line = &open.ready.expansion.lines[run.index].text;
+        let rest = &line[mc.span.end..run.checker().span.start];
+        let mut commands = Vec::new();
+        for (number, text) in inputs.iter().enumerate() {
+            (self.bench.put(&format!("{number}.in"), text)).map_err(failure)?;
+            let [input, output, errors] =
+                ["in", "out", "err"].map(|end| self.bench.quoted(&format!("{number}.{end}")));
+            // Statements may be wrong on purpose.
+            commands.push(format!(
+                "{command} < {input} 2> {errors} {rest} cat > {output} || true"
+            ));
+        }
+        self.run_in_place_of(run, commands.join(" ; "))?;
+        let read = |number: usize| Assembled {
+            output: self.bench.take(&format!("{number}.out")).ok(),
+            errors: (self.bench.take(&format!("{number}.err"))).unwrap_or_default(),
+        };
+        Ok((0..inputs.len()).map(read).collect())
     }
 
-    pub fn is_the_test(&self, call: &Call, word: &str) -> bool {
-        let real = fs::canonicalize(call.folder.join(word));
-        real.is_ok_and(|path| fs::canonicalize(self.subject.path).is_ok_and(|test| test == path))
+    fn syntax_tree(&self, run: &RunLine<'_>) -> Result<Vec<u8>, ToolError> {
+        let clang = &run.stages()[0];
+        let dump = match clang.has_flag("cc1") {
+            true => "-ast-dump=json",
+            false => "-Xclang -ast-dump=json",
+        };
+        let words = (clang.wrappers.iter().chain([&clang.program])).chain(&clang.args);
+        let redirect = |file: &Path| format!("< {}", quote::word(&file.to_string_lossy()));
+        let input = match &clang.input {
+            Input::File(file) => redirect(file),
+            _ => String::new(),
+        };
+        let command = format!(
+            "{} -fsyntax-only -o - {dump} {input} > {}",
+            quote::command(&Vec::from_iter(words)),
+            self.bench.quoted("tree")
+        );
+        self.run_in_place_of(run, command)?;
+        self.bench.take("tree").map_err(failure)
     }
+}
 
-    /// The path of a scratch file, quoted for a command.
-    pub fn file(&self, name: &str) -> String {
-        self.bench.quoted(name)
+impl TestTools<'_> {
+    /// Runs `text` in place of the whole pipeline.
+    fn run_in_place_of(&self, run: &RunLine<'_>, text: String) -> Result<(), ToolError> {
+        let splice = Splice {
+            index: run.index,
+            span: run.pipeline.calls[0].span.start..run.checker().span.end,
+            text,
+        };
+        self.bench.run_spliced(vec![splice]).map_err(failure)
     }
+}
 
-    pub fn put(&self, name: &str, text: &str) -> Result<(), String> {
-        (self.bench.put(name, text)).map_err(|error| error.to_string())
-    }
-
-    /// Reads a scratch file, and deletes it.
-    pub fn take(&self, name: &str) -> std::io::Result<Vec<u8>> {
-        self.bench.take(name)
-    }
-
-    pub fn take_text(&self, name: &str, run: &Run<'_>) -> Result<String, String> {
-        let bytes = (self.take(name)).map_err(|_| run.error("its FileCheck was not reached"))?;
-        let text = String::from_utf8(bytes)
-            .map_err(|_| run.error("its output is not text; does it lack -S?"))?;
-        Ok(text.replace("\r\n", "\n"))
-    }
-
-    /// Runs the lines that the splices change, after the earlier lines that they need.
-    pub fn execute(&self, splices: Vec<Splice>) -> Result<(), String> {
-        (self.bench.run_spliced(splices)).map_err(|error| error.to_string())
-    }
+fn failure(error: impl std::error::Error + Send + Sync + 'static) -> ToolError {
+    ToolError(error.into())
 }

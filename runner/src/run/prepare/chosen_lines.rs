@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use bstr::ByteSlice;
+use litrun_checks::functions::function_around;
 use litrun_filecheck::outline;
 use litrun_shell::commands::Model;
 
@@ -109,19 +109,4 @@ fn checkers_of(ready: &Ready, model: &Model, test: &Test, line: usize) -> Vec<us
         checkers if checkers.is_empty() => function_around(&source, line).map_or(checkers, within),
         checkers => checkers,
     }
-}
-
-/// The lines of the IR function or MIR document that holds `line`, with the comments above it.
-fn function_around(source: &[u8], line: usize) -> Option<Range<usize>> {
-    let lines: Vec<&[u8]> = source.lines().collect();
-    let starts = |text: &&[u8]| text.starts_with(b"define ") || text.trim_end() == b"---";
-    let ends = |text: &&[u8]| text.starts_with(b"}") || text.starts_with(b"...");
-    let first = lines.get(..line)?.iter().rposition(starts)?;
-    let length = lines[first + 1..]
-        .iter()
-        .position(|text| ends(text) || starts(text));
-    let last = length.map_or(lines.len(), |length| first + 1 + length);
-    let is_comment = |text: &&&[u8]| text.trim().first().is_none_or(|it| b";#".contains(it));
-    let above = lines[..first].iter().rev().take_while(is_comment).count();
-    (line <= last + 1).then_some(first - above + 1..last + 2)
 }

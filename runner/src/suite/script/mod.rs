@@ -11,7 +11,7 @@ use std::error::Error;
 
 pub(crate) use condition::Condition;
 pub(crate) use expand::{Expander, Expansion, Rules};
-pub(crate) use parse::{Clause, Script, StepKind, keyword_lines};
+pub(crate) use parse::{Clause, Script, StepKind};
 pub(crate) use standard::Paths;
 
 /// A fault in a test's file, which keeps the test from being run.

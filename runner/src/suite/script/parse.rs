@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use bstr::ByteSlice;
+use litrun_checks::keywords::{KeywordLine, keyword_lines};
 use regex::Regex;
 
 use super::condition::ConditionError;
@@ -271,37 +272,6 @@ impl Clause {
             .and_then(|condition| condition.holds(features))
             .map_err(|cause| ScriptError::at(self.line, cause))
     }
-}
-
-/// A keyword and what follows it on its line.
-pub(crate) struct KeywordLine<'a> {
-    pub line: usize,
-    /// Where the keyword starts in the file.
-    pub offset: usize,
-    pub keyword: &'a str,
-    pub rest: &'a [u8],
-}
-
-/// The first keyword of each line. As in lit, it counts anywhere, even inside a longer word.
-pub(crate) fn keyword_lines(source: &[u8]) -> impl Iterator<Item = KeywordLine<'_>> {
-    static KEYWORD: LazyLock<regex::bytes::Regex> = LazyLock::new(|| {
-        let keywords = r"RUN:|XFAIL:|REQUIRES:|UNSUPPORTED:|ALLOW_RETRIES:|END\.|DEFINE:|REDEFINE:";
-        regex::bytes::Regex::new(keywords).expect("the pattern is valid")
-    });
-    let (mut position, mut line) = (0, 1);
-    std::iter::from_fn(move || {
-        let found = KEYWORD.find_at(source, position)?;
-        line += memchr::memchr_iter(b'\n', &source[position..found.start()]).count();
-        let after = &source[found.end()..];
-        let rest = &after[..memchr::memchr(b'\n', after).unwrap_or(after.len())];
-        position = found.end() + rest.len();
-        Some(KeywordLine {
-            line,
-            offset: found.start(),
-            keyword: str::from_utf8(found.as_bytes()).ok()?,
-            rest,
-        })
-    })
 }
 
 fn own_lines(source: &[u8]) -> Vec<Clause> {

@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use bstr::ByteSlice;
 use bstr::io::BufReadExt;
 use indexmap::IndexMap;
+use litrun_checks::functions::defined_function;
 use regex::Regex;
 
 /// The history of a module's global variables goes by this name.
@@ -54,9 +55,6 @@ static HEADING: LazyLock<Regex> = LazyLock::new(|| {
     compile(
         r"\*\*\* IR Dump After (.*?(?: \(([^()]*)\))?)(?: on (\S.*?))?(?: \(invalidated\))? \*\*\*",
     )
-});
-static FUNCTION: LazyLock<Regex> = LazyLock::new(|| {
-    compile(r#"^define [^@]*@(?:"([^"]*)"|([^(]*))\(|^# Machine code for function (.*?): "#)
 });
 static LAST_WORDS: LazyLock<Regex> = LazyLock::new(|| {
     compile(
@@ -121,9 +119,10 @@ impl Reader {
         if self.texts.is_empty() && !self.is_in_function && BLOCK.is_match(line) {
             (dump.is_partial, self.is_in_function) = (true, true);
         }
-        if let Some(found) = FUNCTION.captures(line) {
-            let name = found.iter().skip(1).flatten().next();
-            self.function = name.map_or("", |name| name.as_str()).to_owned();
+        let machine_function = (line.strip_prefix("# Machine code for function "))
+            .and_then(|rest| Some(rest.split_once(": ")?.0));
+        if let Some(name) = machine_function.or_else(|| defined_function(line)) {
+            name.clone_into(&mut self.function);
             (dump.is_mir, self.is_in_function) = (line.starts_with('#'), true);
             // A function's attributes are spelt anew by each release, and are not compared.
             self.texts.entry(self.function.clone()).or_default();

@@ -3,7 +3,7 @@
 use std::fs::{self, File, Metadata};
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, fchown};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use litrun_checks::ownership::Trespass;
@@ -11,55 +11,54 @@ use rustix::fs::{Access, XattrFlags};
 
 use crate::support::atomic;
 
-/// Why a file was left as it is.
-#[derive(Debug)]
-pub(in crate::jobs::update) enum Refusal {
-    Trespass(Trespass),
+/// A file was left as it is.
+#[derive(Debug, thiserror::Error)]
+#[error("{}{cause}", file.display())]
+pub(in crate::jobs::update) struct WriteError {
+    file: PathBuf,
+    cause: WriteProblem,
+}
+
+/// Why, in words that follow the file's name.
+#[derive(Debug, thiserror::Error)]
+pub(in crate::jobs::update) enum WriteProblem {
+    #[error(": {0}")]
+    Trespass(#[from] Trespass),
+    #[error(" was saved by someone else meanwhile")]
     Saved,
+    #[error(" holds an edit that another run of litrun has not yet confirmed")]
     Unconfirmed,
+    #[error(" is read-only")]
     ReadOnly,
+    #[error(" is hard-linked, and its other names would keep the old contents")]
     HardLinked,
+    #[error(" is not a regular file")]
     Special,
+    #[error(" would lose its owner or group; update it as its owner")]
     Owner,
-    Io(io::Error),
+    #[error(" cannot be written: {0}")]
+    Io(#[from] io::Error),
 }
 
-impl From<io::Error> for Refusal {
-    fn from(error: io::Error) -> Self {
-        Self::Io(error)
-    }
-}
-
-impl Refusal {
-    pub fn about(&self, file: &Path) -> String {
-        let file = file.display();
-        match self {
-            Self::Trespass(trespass) => format!("{file}: {trespass}"),
-            Self::Saved => format!("{file} was saved by someone else meanwhile"),
-            Self::Unconfirmed => {
-                format!("{file} holds an edit that another run of litrun has not yet confirmed")
-            }
-            Self::ReadOnly => format!("{file} is read-only"),
-            Self::HardLinked => {
-                format!("{file} is hard-linked, and its other names would keep the old contents")
-            }
-            Self::Special => format!("{file} is not a regular file"),
-            Self::Owner => format!("{file} would lose its owner or group; update it as its owner"),
-            Self::Io(error) => format!("cannot write {file}: {error}"),
+impl WriteProblem {
+    pub fn about(self, file: &Path) -> WriteError {
+        WriteError {
+            file: file.to_owned(),
+            cause: self,
         }
     }
 }
 
 /// The file's metadata, if it may be replaced. Root may write any file, so the mode counts too.
-pub(super) fn replaceable(path: &Path) -> Result<Metadata, Refusal> {
+pub(super) fn replaceable(path: &Path) -> Result<Metadata, WriteProblem> {
     let found = fs::metadata(path)?;
     if !found.is_file() {
-        Err(Refusal::Special)
+        Err(WriteProblem::Special)
     } else if found.permissions().readonly() || rustix::fs::access(path, Access::WRITE_OK).is_err()
     {
-        Err(Refusal::ReadOnly)
+        Err(WriteProblem::ReadOnly)
     } else if found.nlink() > 1 {
-        Err(Refusal::HardLinked)
+        Err(WriteProblem::HardLinked)
     } else {
         Ok(found)
     }
@@ -71,14 +70,14 @@ pub(super) fn replace(
     expected: &[u8],
     contents: &[u8],
     modified: Option<SystemTime>,
-) -> Result<(), Refusal> {
+) -> Result<(), WriteProblem> {
     let old = still_holding(path, expected)?;
     let mut draft = atomic::draft_beside(path)?;
     let file = draft.as_file_mut();
     file.write_all(contents)?;
     let new = file.metadata()?;
     if (new.uid(), new.gid()) != (old.uid(), old.gid()) {
-        fchown(&*file, Some(old.uid()), Some(old.gid())).map_err(|_| Refusal::Owner)?;
+        fchown(&*file, Some(old.uid()), Some(old.gid())).map_err(|_| WriteProblem::Owner)?;
     }
     // A change of owner clears the set-ID bits, so the mode comes after it.
     file.set_permissions(old.permissions())?;
@@ -93,11 +92,11 @@ pub(super) fn replace(
 }
 
 /// To delete a file, or to put a link in its place, counts as saving it.
-fn still_holding(path: &Path, expected: &[u8]) -> Result<Metadata, Refusal> {
+fn still_holding(path: &Path, expected: &[u8]) -> Result<Metadata, WriteProblem> {
     match fs::symlink_metadata(path) {
         Ok(found) if found.is_file() && fs::read(path)? == expected => Ok(found),
         Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error.into()),
-        _ => Err(Refusal::Saved),
+        _ => Err(WriteProblem::Saved),
     }
 }
 

@@ -43,8 +43,8 @@ impl Journal {
         }
     }
 
-    pub(super) fn record(&self, file: &Path, original: &[u8]) -> io::Result<Record> {
-        let record = Record(self.next_folder()?);
+    pub(super) fn record(&self, file: &Path, original: &[u8]) -> io::Result<JournalEntry> {
+        let record = JournalEntry(self.next_folder()?);
         fs::create_dir(&record.0)?;
         let mut copy = File::create(record.original())?;
         copy.write_all(original)?;
@@ -64,7 +64,7 @@ impl Journal {
         let others = folders_in(&self.root)
             .into_iter()
             .filter(|run| !is_own(run));
-        (others.flat_map(|run| folders_in(&run)).map(Record))
+        (others.flat_map(|run| folders_in(&run)).map(JournalEntry))
             .filter(|record| record.file().is_some_and(|it| it == file))
             .any(|record| record.edits().any(|edit| edit == contents))
     }
@@ -99,9 +99,9 @@ impl Drop for Journal {
 }
 
 /// What the journal holds for one file.
-pub(super) struct Record(PathBuf);
+pub(super) struct JournalEntry(PathBuf);
 
-impl Record {
+impl JournalEntry {
     pub fn original(&self) -> PathBuf {
         self.0.join(ORIGINAL)
     }
@@ -175,7 +175,7 @@ pub(crate) fn recover(root: &Path, may_restore: bool) -> Vec<String> {
         let records = folders_in(&run);
         // A run that has no record yet may be about to take its lock.
         if !records.is_empty() {
-            let recover = |folder| Record(folder).recover(may_restore);
+            let recover = |folder| JournalEntry(folder).recover(may_restore);
             warnings.extend(records.into_iter().filter_map(recover));
             remove_if_empty(&run);
         }

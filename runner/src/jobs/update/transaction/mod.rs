@@ -7,31 +7,20 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use litrun_checks::ownership::Ownership;
+use litrun_checks::ownership::FileEdit;
 
-pub(super) use file::{Refusal, is_saved_since};
+pub(super) use file::{WriteError, WriteProblem, is_saved_since};
 pub(super) use journal::Journal;
-use journal::Record;
+use journal::JournalEntry;
 pub(crate) use journal::recover;
-
-/// A file's next contents.
-#[derive(Debug, Clone)]
-pub(crate) struct Edit {
-    pub file: PathBuf,
-    /// The contents that the edit was made from. A file that no longer has them is not written.
-    pub old: Vec<u8>,
-    pub new: Vec<u8>,
-    /// What the job owns of `old`. An edit that changes anything else is not written.
-    pub ownership: Ownership,
-}
 
 /// Undone when it is dropped, unless it was committed.
 pub(super) struct Transaction<'a> {
     journal: &'a Journal,
-    changes: Vec<Change>,
+    changes: Vec<ChangedFile>,
 }
 
-struct Change {
+struct ChangedFile {
     /// As the test names it.
     name: PathBuf,
     /// Without symbolic links.
@@ -40,7 +29,7 @@ struct Change {
     modified: Option<SystemTime>,
     edited: Vec<u8>,
     is_written: bool,
-    record: Record,
+    record: JournalEntry,
 }
 
 impl<'a> Transaction<'a> {
@@ -51,21 +40,21 @@ impl<'a> Transaction<'a> {
         }
     }
 
-    pub fn write(&mut self, edit: Edit) -> Result<(), String> {
+    pub fn write(&mut self, edit: FileEdit) -> Result<(), WriteError> {
         let name = edit.file.clone();
         self.try_write(edit).map_err(|refusal| refusal.about(&name))
     }
 
-    fn try_write(&mut self, edit: Edit) -> Result<(), Refusal> {
-        (edit.ownership.check(&edit.old, &edit.new)).map_err(Refusal::Trespass)?;
+    fn try_write(&mut self, edit: FileEdit) -> Result<(), WriteProblem> {
+        edit.ownership.check(&edit.old, &edit.new)?;
         let path = fs::canonicalize(&edit.file)?;
         let found = file::replaceable(&path)?;
         let known = self.changes.iter().position(|change| change.path == path);
         if known.is_none() {
             if self.journal.is_unconfirmed(&path, &edit.old) {
-                return Err(Refusal::Unconfirmed);
+                return Err(WriteProblem::Unconfirmed);
             }
-            self.changes.push(Change {
+            self.changes.push(ChangedFile {
                 record: self.journal.record(&path, &edit.old)?,
                 name: edit.file,
                 path,
@@ -78,7 +67,7 @@ impl<'a> Transaction<'a> {
         let index = known.unwrap_or(self.changes.len() - 1);
         let change = &mut self.changes[index];
         if change.edited != edit.old {
-            return Err(Refusal::Saved);
+            return Err(WriteProblem::Saved);
         }
         change.record.add_edit(&edit.new)?;
         file::replace(&change.path, &edit.old, &edit.new, None)?;
@@ -99,10 +88,10 @@ impl<'a> Transaction<'a> {
     }
 
     /// Fails if someone has saved a file since it was written.
-    pub fn check_intact(&self) -> Result<(), String> {
-        let is_saved = |it: &&Change| fs::read(&it.path).ok().as_ref() != Some(&it.edited);
+    pub fn check_intact(&self) -> Result<(), WriteError> {
+        let is_saved = |it: &&ChangedFile| fs::read(&it.path).ok().as_ref() != Some(&it.edited);
         match self.changes.iter().find(is_saved) {
-            Some(change) => Err(Refusal::Saved.about(&change.name)),
+            Some(change) => Err(WriteProblem::Saved.about(&change.name)),
             None => Ok(()),
         }
     }
@@ -114,7 +103,7 @@ impl<'a> Transaction<'a> {
             if !std::mem::take(&mut change.is_written) {
                 return true;
             }
-            let Change {
+            let ChangedFile {
                 path,
                 edited,
                 original,
@@ -123,7 +112,7 @@ impl<'a> Transaction<'a> {
             let Err(refusal) = file::replace(path, edited, original, change.modified) else {
                 return true;
             };
-            if matches!(refusal, Refusal::Saved) {
+            if matches!(refusal, WriteProblem::Saved) {
                 change.record.retire();
             }
             problems.push(format!(
@@ -137,7 +126,7 @@ impl<'a> Transaction<'a> {
     }
 
     /// Writes again what was undone.
-    pub fn redo(&mut self) -> Result<(), String> {
+    pub fn redo(&mut self) -> Result<(), WriteError> {
         for change in self.changes.iter_mut().filter(|it| !it.is_written) {
             file::replace(&change.path, &change.original, &change.edited, None)
                 .map_err(|refusal| refusal.about(&change.name))?;
