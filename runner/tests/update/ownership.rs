@@ -247,6 +247,24 @@ fn the_prefixes_of_a_skipped_line_stay() {
 }
 
 #[test]
+fn a_skipped_check_keeps_its_distance_from_the_line_that_it_means() {
+    let test = "// RUN: %clang_cc1 -triple x86_64 -emit-llvm %s -o - | FileCheck %s\n\
+                // RUN: %if absent %{ %clang_cc1 -Wall %s 2>&1 | FileCheck %s --check-prefix=WARN %}\n\
+                // WARN: :[[@LINE+1]]:{{.*}} unused variable\n\
+                void f(void) { int unused; }\n";
+    assert_refused(
+        GENERATE,
+        "a.c",
+        test,
+        "line 3 is for a RUN line that is skipped here",
+    );
+    let below = test.replace("+1", "-1");
+    let (start, function) = below.split_at(below.find("void f").unwrap());
+    let test = start.replace("// WARN", &format!("{function}// WARN"));
+    litrun(GENERATE, "a.c", test).fixed();
+}
+
+#[test]
 fn comments_in_mir_stay_with_every_release() {
     let body = "    ; The copy must survive.\n    %0:gr32 = COPY $edi\n    ; So must this.\n    $eax = COPY %0\n";
     let test = format!(

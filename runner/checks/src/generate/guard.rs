@@ -47,6 +47,31 @@ pub(super) fn no_ambiguous_prefix(
     Ok(())
 }
 
+/// A check with `[[@LINE+2]]` breaks if lines are added in between. For a RUN line that is skipped here,
+/// no run would show that. `origins` has the old index of each of the `rewritten` lines that was kept.
+pub(super) fn skipped_checks_unmoved(
+    rewritten: &[String],
+    origins: &[Option<usize>],
+    frozen: &[String],
+) -> Result<(), GenerateError> {
+    for (index, (line, origin)) in rewritten.iter().zip(origins).enumerate() {
+        let Some(origin) = origin.filter(|_| directive(line, frozen).is_some()) else {
+            continue;
+        };
+        for rest in line.split("@LINE").skip(1) {
+            let offset = rest.split("]]").next().unwrap_or(rest).replace(' ', "");
+            let offset: isize = offset.parse().unwrap_or(0);
+            let meant = index
+                .checked_add_signed(offset)
+                .and_then(|it| *origins.get(it)?);
+            if meant != origin.checked_add_signed(offset) {
+                return Err(GenerateError::MovesSkippedCheck { line: origin + 1 });
+            }
+        }
+    }
+    Ok(())
+}
+
 /// MIR names metadata that has no number by its address, as in `<0x55d0c8a3f098>`.
 pub(super) fn no_addresses(
     generator: &Generator<'_>,

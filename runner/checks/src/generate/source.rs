@@ -37,19 +37,32 @@ impl<'a> Source<'a> {
         self.lines.first().copied().unwrap_or_default()
     }
 
-    /// The file with these lines. Those that are not the job's get back the bytes that they had.
-    pub fn encode(&self, lines: &[String], owners: &[Owner], is_sorted: bool) -> Vec<u8> {
+    /// For each of the new `lines`, the index of the old one that it is, unless that was the job's.
+    pub fn origins(
+        &self,
+        lines: &[String],
+        owners: &[Owner],
+        is_sorted: bool,
+    ) -> Vec<Option<usize>> {
         // Unless lines were sorted, they all wait in one queue.
         let queue_of = |line| if is_sorted { line } else { "" };
         let mut queues: HashMap<&str, VecDeque<usize>> = HashMap::new();
         for index in (0..self.lines.len()).filter(|&index| owners[index] != Owner::Job) {
             (queues.entry(queue_of(self.lines[index])).or_default()).push_back(index);
         }
+        let mut origins = Vec::new();
+        for line in lines {
+            let is_it = |index: &mut usize| self.lines[*index] == line;
+            origins.push((queues.get_mut(queue_of(line))).and_then(|it| it.pop_front_if(is_it)));
+        }
+        origins
+    }
+
+    /// The file with these lines. Those that have an origin get back the bytes that they had.
+    pub fn encode(&self, lines: &[String], origins: &[Option<usize>]) -> Vec<u8> {
         let is_open_ended = self.saved.last().is_some_and(|it| !it.ends_with('\n'));
         let mut text = self.bom.to_owned();
-        for (line, number) in lines.iter().zip(1..) {
-            let kept = (queues.get_mut(queue_of(line)))
-                .and_then(|queue| queue.pop_front_if(|index| self.lines[*index] == line));
+        for ((line, kept), number) in lines.iter().zip(origins).zip(1..) {
             text += kept.map_or(line, |index| self.saved[index]);
             let is_closed = kept.is_some() && text.ends_with('\n');
             if !(is_closed || (is_open_ended && number == lines.len())) {

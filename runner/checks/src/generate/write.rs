@@ -98,8 +98,10 @@ pub(super) fn write(
     let assemblers = groups.iter().filter(|it| it.format == Format::Assembler);
     doubts.extend(assemblers.flat_map(|it| &it.runs).filter_map(mc::doubt));
     let is_sorted = header.has(Switch::Sort);
+    let origins = source.origins(&text, &owners, is_sorted);
+    guard::skipped_checks_unmoved(&text, &origins, &frozen)?;
     Ok(Rewritten {
-        source: source.encode(&text, &owners, is_sorted),
+        source: source.encode(&text, &origins),
         ownership: match is_sorted {
             true => Ownership::LinesAndOrder(owners),
             false => Ownership::Lines(owners),

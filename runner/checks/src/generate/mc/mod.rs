@@ -229,16 +229,7 @@ impl<'a> StatementWriter<'a> {
         let place = under.iter().position(|line| line.is_generated).unwrap_or(0);
         self.keep(&below[..place]);
         self.checks(statement.text, statement_line, outputs, &is_settled)?;
-        for line in &below[place..] {
-            self.keep(&[*line]);
-            let has_moved = self.out.len() - statement_line + statement.number != line.number;
-            if has_moved
-                && line.text.contains("@LINE-")
-                && Check::under(line.text, generator.frozen).is_some()
-            {
-                return Err(GenerateError::MovesSkippedCheck { line: line.number });
-            }
-        }
+        self.keep(&below[place..]);
         Ok(())
     }
 
