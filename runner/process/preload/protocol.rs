@@ -1,6 +1,6 @@
 //! What litrun and a fork server say to each other. Both compile this file.
 //!
-//! Every socket keeps message boundaries. The server's standard output and error are its control
+//! Every socket keeps message boundaries. The server's standard output is its control
 //! socket, on which it says [`READY`] once and then takes requests. A request is a [`Header`], any
 //! filter, and the arguments and the environment as C strings, with its descriptors attached. On the
 //! request's own socket, the child sends its process id just before it begins the command, and the

@@ -1,26 +1,33 @@
-//! Shows that the work which a server does for all its children sees nothing of the outside world.
+//! Shows that the work which a server does for all its children is the same for every command.
 //!
 //! A throwaway copy of the process does that work first, under a filter that kills it at any system
-//! call that could tell one command's world from another's: opening a file, asking for the folder or
-//! the process id, starting a thread. Only if the copy gets through does the server go on. A filter
+//! call that could tell one command's world from another's: asking for the folder or the process id,
+//! starting a thread. A call that names a file goes to litrun, which notes the file and checks before
+//! each command that it is unchanged. Only if the copy gets through does the server go on. A filter
 //! cannot be taken off again, which is why the server does not wear it itself.
 //!
 //! [`begin`] runs while the loader is still at work, so it calls no library.
 
 use core::ffi::c_int;
 
-use crate::sys;
 use crate::syscall::{self, Filter, Step, call};
+use crate::{sys, watched};
 
 const ALLOW: u32 = sys::SECCOMP_RET_ALLOW;
 const KILL: u32 = sys::SECCOMP_RET_KILL_PROCESS;
 
-/// A system call that is allowed when `arguments[argument] & mask == value`.
+/// litrun's watcher of the copy is at the other end of standard error.
+const WATCHER: c_int = 2;
+
+/// A call that matches no rule is fatal. A rule matches if `arguments[argument] & mask` compares
+/// with `value` as the test says.
 struct Rule {
     number: usize,
     argument: u32,
     mask: u32,
+    test: u16,
     value: u32,
+    names_file: bool,
 }
 
 const fn always(number: usize) -> Rule {
@@ -36,7 +43,26 @@ const fn when_bits(number: usize, argument: u32, mask: c_int, value: c_int) -> R
         number,
         argument,
         mask: mask as u32,
+        test: JUMP_IF_EQUAL,
         value: value as u32,
+        names_file: false,
+    }
+}
+
+/// A call on a descriptor from this one up.
+const fn from_descriptor(number: usize, lowest: c_int) -> Rule {
+    let test = JUMP_IF_AT_LEAST;
+    Rule {
+        test,
+        ..when(number, 0, lowest)
+    }
+}
+
+const fn names_file(number: usize) -> Rule {
+    let names_file = true;
+    Rule {
+        names_file,
+        ..always(number)
     }
 }
 
@@ -65,38 +91,58 @@ const RULES: &[Rule] = &[
     always(syscall::SCHED_GET_PRIORITY_MAX),
     // glibc's allocator draws a key in this way, with which it spots a double free.
     when(syscall::GETRANDOM, 2, sys::GRND_NONBLOCK),
-    // LLVM asks whether it could seek in standard error, which it then never does.
-    when(syscall::LSEEK, 0, 2),
-    when(syscall::FSTAT, 0, 2),
+    // Files that the copy has opened. LLVM also asks whether it could seek in standard error, which
+    // it then never does.
+    from_descriptor(syscall::READ, 3),
+    from_descriptor(syscall::CLOSE, 3),
+    from_descriptor(syscall::LSEEK, 2),
+    from_descriptor(syscall::FSTAT, 2),
     when(syscall::NEWFSTATAT, 0, 2),
+    names_file(syscall::NEWFSTATAT),
+    names_file(syscall::OPENAT),
+    // This hands the listener over.
+    when(syscall::SENDMSG, 0, WATCHER),
 ];
 
 const LOAD: u16 = 0x20;
 const AND: u16 = 0x54;
 const JUMP_IF_EQUAL: u16 = 0x15;
+const JUMP_IF_AT_LEAST: u16 = 0x35;
 const RETURN: u16 = 0x06;
 
-/// It loads the call's number, has six steps for each rule, and kills what is left.
-static FILTER: [Step; 6 * RULES.len() + 2] = {
-    let mut filter = [Step(RETURN, 0, 0, KILL); 6 * RULES.len() + 2];
-    filter[0] = Step(LOAD, 0, 0, 0);
+type Steps = [Step; 6 * RULES.len() + 1];
+
+static WATCHED_FILTER: Steps = filter(sys::SECCOMP_RET_USER_NOTIF);
+/// For a process that cannot have a listener.
+static STRICT_FILTER: Steps = filter(KILL);
+
+/// It has six steps for each rule, and kills what is left.
+const fn filter(at_a_file: u32) -> Steps {
+    let mut steps = [Step(RETURN, 0, 0, KILL); 6 * RULES.len() + 1];
     let mut index = 0;
     while index < RULES.len() {
-        let (rule, at) = (&RULES[index], 1 + 6 * index);
-        filter[at] = Step(JUMP_IF_EQUAL, 0, 5, rule.number as u32);
-        // The low half of the argument, in `seccomp_data`.
-        filter[at + 1] = Step(LOAD, 0, 0, 16 + 8 * rule.argument);
-        filter[at + 2] = Step(AND, 0, 0, rule.mask);
-        filter[at + 3] = Step(JUMP_IF_EQUAL, 0, 1, rule.value);
-        filter[at + 4] = Step(RETURN, 0, 0, ALLOW);
+        let (rule, at) = (&RULES[index], 6 * index);
+        // The call's number and the low half of the argument, in `seccomp_data`.
+        steps[at] = Step(LOAD, 0, 0, 0);
+        steps[at + 1] = Step(JUMP_IF_EQUAL, 0, 4, rule.number as u32);
+        steps[at + 2] = Step(LOAD, 0, 0, 16 + 8 * rule.argument);
+        steps[at + 3] = Step(AND, 0, 0, rule.mask);
+        steps[at + 4] = Step(rule.test, 0, 1, rule.value);
+        steps[at + 5] = Step(
+            RETURN,
+            0,
+            0,
+            if rule.names_file { at_a_file } else { ALLOW },
+        );
         index += 1;
     }
-    filter
-};
+    steps
+}
 
 // A process has one thread while these are written.
 static mut IS_COPY: bool = false;
-static mut HAS_PASSED: bool = false;
+/// Once the copy has passed, the descriptors that were open before the constructors.
+static mut PASSED_WITH: Option<u64> = None;
 
 /// Returns at once in the copy, and in this process after the copy has reached [`end`]. If it does
 /// not get there, this process ends too, and litrun starts its commands without it.
@@ -109,22 +155,26 @@ unsafe fn begin() {
         // SAFETY: the only pointer that is passed is to a valid filter.
         unsafe { call(syscall::PRCTL, [option as usize, first, second]) == 0 }
     };
-    let program = Filter(FILTER.len() as u16, FILTER.as_ptr());
+    let program = Filter(STRICT_FILTER.len() as u16, STRICT_FILTER.as_ptr());
     let mut status: c_int = -1;
     // SAFETY: this is a plain fork of a process with one thread, and a wait for it.
     unsafe {
         let pid = call(syscall::CLONE, [sys::SIGCHLD as usize]);
         if pid == 0 {
             IS_COPY = true;
-            // Its death is an answer, and should leave no core file.
-            if prctl(sys::PR_SET_DUMPABLE, 0, 0)
-                && prctl(sys::PR_SET_PDEATHSIG, sys::SIGKILL as usize, 0)
+            // Its death is an answer, and should leave no core file. With a limit of one byte, the
+            // kernel does not start a program for that either.
+            let limits = [1_u64; 2];
+            let limits = (&raw const limits).expose_provenance();
+            call(syscall::PRLIMIT64, [0, sys::RLIMIT_CORE as usize, limits]);
+            let (mode, strict) = (
+                sys::SECCOMP_MODE_FILTER,
+                (&raw const program).expose_provenance(),
+            );
+            if prctl(sys::PR_SET_PDEATHSIG, sys::SIGKILL as usize, 0)
                 && prctl(sys::PR_SET_NO_NEW_PRIVS, 1, 0)
-                && prctl(
-                    sys::PR_SET_SECCOMP,
-                    sys::SECCOMP_MODE_FILTER as usize,
-                    (&raw const program).expose_provenance(),
-                )
+                && ((cfg!(target_arch = "x86_64") && watched::begin(&WATCHED_FILTER, WATCHER))
+                    || prctl(sys::PR_SET_SECCOMP, mode as usize, strict))
             {
                 return;
             }
@@ -135,14 +185,24 @@ unsafe fn begin() {
         if status != 0 {
             call(syscall::EXIT_GROUP, [1]);
         }
-        HAS_PASSED = true;
+        PASSED_WITH = Some(open_descriptors());
     }
 }
 
-/// False if the loader never called [`begin`].
+/// False if the loader never called [`begin`], or a constructor has left a file open. All children
+/// would share one position in that.
 pub fn has_passed() -> bool {
     // SAFETY: no other thread exists.
-    unsafe { HAS_PASSED }
+    let before = unsafe { PASSED_WITH };
+    // With the watcher's socket gone, litrun's thread for it ends.
+    before == Some(open_descriptors()) && sys::dup2(1, WATCHER) == WATCHER
+}
+
+/// A bit for each of the first 64. A new descriptor takes the lowest free number.
+fn open_descriptors() -> u64 {
+    // SAFETY: the command takes no argument.
+    let is_open = |fd: &usize| unsafe { call(syscall::FCNTL, [*fd, sys::F_GETFD as usize]) } >= 0;
+    (0..64).filter(is_open).fold(0, |bits, fd| bits | 1 << fd)
 }
 
 pub fn is_copy() -> bool {

@@ -20,6 +20,7 @@ constants! {
     AT_SYSINFO_EHDR: usize = 33;
     CLD_EXITED: c_int = 1;
     EINTR: c_int = 4;
+    F_GETFD: c_int = 1;
     GRND_NONBLOCK: c_int = 1;
     MADV_COLLAPSE: c_int = 25;
     MADV_HUGEPAGE: c_int = 14;
@@ -40,7 +41,6 @@ constants! {
     PROT_NONE: c_int = 0;
     PROT_READ: c_int = 1;
     PROT_WRITE: c_int = 2;
-    PR_SET_DUMPABLE: c_int = 4;
     PR_SET_MM: c_int = 35;
     PR_SET_MM_MAP: c_long = 14;
     PR_SET_NO_NEW_PRIVS: c_int = 38;
@@ -55,6 +55,7 @@ constants! {
     SECCOMP_MODE_FILTER: u32 = 2;
     SECCOMP_RET_ALLOW: u32 = 0x7fff_0000;
     SECCOMP_RET_KILL_PROCESS: u32 = 0x8000_0000;
+    SECCOMP_RET_USER_NOTIF: u32 = 0x7fc0_0000;
     SIGCHLD: c_int = 17;
     SIGKILL: c_int = 9;
     WEXITED: c_int = 4;

@@ -22,6 +22,7 @@ numbers! {
     CLONE, SYS_clone = 56, 220;
     CLOSE, SYS_close = 3, 57;
     EXIT_GROUP, SYS_exit_group = 231, 94;
+    FCNTL, SYS_fcntl = 72, 25;
     FSTAT, SYS_fstat = 5, 80;
     FUTEX, SYS_futex = 202, 98;
     GETPID, SYS_getpid = 39, 172;
@@ -34,9 +35,11 @@ numbers! {
     MREMAP, SYS_mremap = 25, 216;
     MUNMAP, SYS_munmap = 11, 215;
     NEWFSTATAT, SYS_newfstatat = 262, 79;
+    OPENAT, SYS_openat = 257, 56;
     PIDFD_OPEN, SYS_pidfd_open = 434, 434;
     PRCTL, SYS_prctl = 157, 167;
     PRLIMIT64, SYS_prlimit64 = 302, 261;
+    READ, SYS_read = 0, 63;
     RT_SIGACTION, SYS_rt_sigaction = 13, 134;
     RT_SIGPROCMASK, SYS_rt_sigprocmask = 14, 135;
     SCHED_GET_PRIORITY_MAX, SYS_sched_get_priority_max = 146, 125;

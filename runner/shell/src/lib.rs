@@ -106,8 +106,7 @@ impl<'a> Setting<'a> {
 pub struct SyntaxError {
     /// The line's position in the slice given to the shell.
     pub index: usize,
-    /// Such as `missing closing "`.
-    pub message: String,
+    pub cause: syntax::ParseError,
 }
 
 /// Runs the lines in order, up to the first that fails.
@@ -138,7 +137,7 @@ fn run_in(shell: &mut Shell<'_>, lines: &[Line]) -> Result<Transcript, SyntaxErr
     let mut records = Vec::new();
     let result = if shell.setting.dialect == Dialect::Lit {
         let parse = |(index, line): (usize, &Line)| {
-            syntax::lit::parse(&line.text).map_err(|message| SyntaxError { index, message })
+            syntax::lit::parse(&line.text).map_err(|cause| SyntaxError { index, cause })
         };
         let script: Vec<_> = (lines.iter().enumerate().map(parse)).collect::<Result<_, _>>()?;
         let result = shell.run_script(&Plan::new(shell, lines, &script), &mut records);

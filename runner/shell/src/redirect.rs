@@ -48,6 +48,21 @@ impl Default for Streams {
     }
 }
 
+/// A file of a redirect that cannot be opened.
+#[derive(Debug, thiserror::Error)]
+#[error("{name}: {}", describe(cause))]
+pub(crate) struct OpenError {
+    name: String,
+    cause: io::Error,
+}
+
+/// It is an exception inside lit, and so leaves no verdict.
+impl From<OpenError> for Halt {
+    fn from(error: OpenError) -> Self {
+        Self::Refused(error.to_string())
+    }
+}
+
 /// Opens the redirects of one command.
 pub(crate) struct Opener<'a> {
     pub shell: &'a Shell<'a>,
@@ -81,7 +96,7 @@ impl Opener<'_> {
             }
         }
         if let Some(index) = input {
-            let file = self.open(&redirects[index])?.map_err(Halt::Refused)?;
+            let file = self.open(&redirects[index])??;
             if file.metadata()?.is_dir() {
                 let name = &redirects[index].target.text;
                 return Err(Halt::Refused(format!("{name}: Is a directory")));
@@ -89,13 +104,13 @@ impl Opener<'_> {
             self.streams.input = Some(file);
         }
         if let Some(index) = output {
-            self.streams.outputs[0] = self.sink(&redirects[index])?.map_err(Halt::Refused)?;
+            self.streams.outputs[0] = self.sink(&redirects[index])??;
         }
         self.streams.outputs[1] = match error {
             Err(()) => Sink::Onward,
             Ok(None) => Sink::ErrorLog,
             Ok(same) if same == output => self.streams.outputs[0].clone(),
-            Ok(Some(index)) => self.sink(&redirects[index])?.map_err(Halt::Refused)?,
+            Ok(Some(index)) => self.sink(&redirects[index])??,
         };
         Ok(self.streams)
     }
@@ -105,7 +120,7 @@ impl Opener<'_> {
     pub fn open_as_bash(
         mut self,
         redirects: &[Redirect],
-    ) -> Result<(Streams, Option<String>), Halt> {
+    ) -> Result<(Streams, Option<OpenError>), Halt> {
         for redirect in redirects {
             let stream = usize::from(redirect.descriptor == Some(2));
             let opened = match redirect.operator {
@@ -125,7 +140,7 @@ impl Opener<'_> {
         Ok((self.streams, None))
     }
 
-    fn sink(&mut self, redirect: &Redirect) -> Result<Result<Sink, String>, Halt> {
+    fn sink(&mut self, redirect: &Redirect) -> Result<Result<Sink, OpenError>, Halt> {
         // Opening these would write over the runner's own output.
         if let "/dev/stdout" | "/dev/stderr" = &*redirect.target.text {
             return Ok(Ok(Sink::ErrorLog));
@@ -133,7 +148,7 @@ impl Opener<'_> {
         Ok(self.open(redirect)?.map(|file| Sink::File(Rc::new(file))))
     }
 
-    fn open(&mut self, redirect: &Redirect) -> Result<Result<File, String>, Halt> {
+    fn open(&mut self, redirect: &Redirect) -> Result<Result<File, OpenError>, Halt> {
         let path = self.resolve(&redirect.target)?;
         let only_reads = || redirect.operator == "<" && path.is_file();
         if self.shell.turn.is_some() && path != Path::new("/dev/null") && !only_reads() {
@@ -158,7 +173,10 @@ impl Opener<'_> {
         }
         match opened {
             Err(error) if process::is_shortage(&error) => Err(error.into()),
-            opened => Ok(opened.map_err(|error| format!("{name}: {}", describe(&error)))),
+            opened => Ok(opened.map_err(|cause| OpenError {
+                name: name.clone(),
+                cause,
+            })),
         }
     }
 

@@ -9,11 +9,11 @@ use litrun_process::{Control, Turn, lock};
 
 /// Consecutive lines of one script, by their position among themselves.
 pub(crate) struct Turns {
-    state: Mutex<State>,
+    state: Mutex<Progress>,
     changed: Condvar,
 }
 
-struct State {
+struct Progress {
     /// For each line that has started, its handle, or `None` once it has ended.
     running: Vec<Option<Control>>,
     /// Only this many lines are wanted.
@@ -30,7 +30,7 @@ impl Turns {
     pub fn new(wanted: usize) -> Arc<Self> {
         let running = Vec::new();
         Arc::new(Self {
-            state: Mutex::new(State { running, wanted }),
+            state: Mutex::new(Progress { running, wanted }),
             changed: Condvar::new(),
         })
     }
@@ -74,7 +74,7 @@ impl Turn for Place {
     fn wait(&self) -> bool {
         let Self { turns, position } = self;
         turns.drop_from(position + 1);
-        let is_early = |state: &mut State| {
+        let is_early = |state: &mut Progress| {
             *position < state.wanted && state.running[..*position].iter().any(Option::is_some)
         };
         let state = turns.changed.wait_while(lock(&turns.state), is_early);

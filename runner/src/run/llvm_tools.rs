@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use litrun_shell::commands::{Line, Role};
 use litrun_shell::{self as shell, Ending, Setting};
 
@@ -48,8 +48,7 @@ pub(crate) fn text_of(executor: &Executor<'_>, test: &Test) -> Result<Vec<u8>> {
         &test.config.environment,
         &temp_base,
     );
-    let (transcript, text) =
-        shell::capture(&line, setting).map_err(|error| anyhow!(error.message))?;
+    let (transcript, text) = shell::capture(&line, setting).map_err(|error| error.cause)?;
     ensure!(
         transcript.ending == Ending::Exited(0),
         "llvm-dis failed: {}",

@@ -106,14 +106,14 @@ impl<'a> OpenTest<'a> {
             Err(error @ RunError::CannotTrace(_)) => {
                 return Some(Attempt::unresolved(Cause::other(None, error.to_string())));
             }
-            Err(RunError::Syntax(SyntaxError { index, message })) => {
+            Err(RunError::Syntax(SyntaxError { index, cause })) => {
                 let line = &expansion.lines[index];
                 let place = Place {
                     file: self.test.file(),
                     line: expansion.numbers[index],
                 };
                 let message = format!(
-                    "{message}\n# shell parser error on {}: {}",
+                    "{cause}\n# shell parser error on {}: {}",
                     line.label, line.text
                 );
                 return Some(Attempt::unresolved(Cause::other(Some(place), message)));

@@ -66,7 +66,7 @@ pub(crate) struct UnreadableCall(String);
 /// Why no line ran.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum RunError {
-    #[error("{}", .0.message)]
+    #[error("{}", .0.cause)]
     Syntax(SyntaxError),
     #[error(transparent)]
     CannotTrace(io::Error),

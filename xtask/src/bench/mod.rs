@@ -26,13 +26,13 @@ pub struct Args {
     /// The folder that holds llc, opt and FileCheck
     #[arg(long, value_name = "DIR")]
     llvm_bin: PathBuf,
-    /// A folder like that, whose llc is statically linked, for `nvptx-static`
+    /// A folder like that, whose llc is statically linked, for `nvptx-static` and `amdgpu-static`
     #[arg(long, value_name = "DIR")]
     static_bin: Option<PathBuf>,
     /// ptxas, for `nvptx-ptxas`
     #[arg(long, value_name = "PATH")]
     ptxas: Option<PathBuf>,
-    /// Measure only every Nth test of `amdgpu`, which takes lit minutes
+    /// Measure only every Nth test of CodeGen/AMDGPU, which takes lit minutes
     #[arg(long, value_name = "N", default_value = "1")]
     amdgpu_every: std::num::NonZeroUsize,
     /// What to measure [default: all that the other arguments allow]
@@ -47,12 +47,15 @@ pub struct Args {
     /// Do not time the llc and opt commands with no runner
     #[arg(long)]
     no_floor: bool,
-    /// Do not time --warm-tools
+    /// Do not time --no-warm-tools
     #[arg(long)]
-    no_wide: bool,
+    no_cold: bool,
     /// A build's test folder, with LLVM's lit.site.cfg.py, for `list` and `config`
     #[arg(long, value_name = "DIR")]
     build_tree: Option<PathBuf>,
+    /// Tests of your own and flags for both runners, for `given`
+    #[arg(last = true, value_name = "PATH")]
+    given: Vec<PathBuf>,
     #[command(flatten)]
     product: Product,
 }

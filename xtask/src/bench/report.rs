@@ -19,8 +19,6 @@ pub struct TestReport {
     pub name: String,
     pub code: String,
     #[serde(default)]
-    pub output: String,
-    #[serde(default)]
     pub commands: Vec<CommandReport>,
 }
 

@@ -27,6 +27,10 @@ pub enum Workload {
     NvptxStatic,
     /// The corpus's CodeGen/AMDGPU
     Amdgpu,
+    /// The corpus's CodeGen/AMDGPU, with a statically linked llc
+    AmdgpuStatic,
+    /// The tests that are named after `--`, such as folders of a build tree
+    Given,
     /// barney.ll alone, and its bare pipeline
     Barney,
     /// directive-amdgcn-target.ll alone, which has 117 RUN lines
@@ -45,7 +49,8 @@ impl Workload {
         let (flag, value) = match self {
             Self::List | Self::Config => ("--build-tree", &args.build_tree),
             Self::NvptxPtxas => ("--ptxas", &args.ptxas),
-            Self::NvptxStatic => ("--static-bin", &args.static_bin),
+            Self::NvptxStatic | Self::AmdgpuStatic => ("--static-bin", &args.static_bin),
+            Self::Given => ("-- PATH", &args.given.first().cloned()),
             _ => return None,
         };
         value.is_none().then_some(flag)
@@ -147,12 +152,14 @@ impl<'a> Setup<'a> {
                 log: self.corpus.path("log"),
             }
         };
-        let runs_corpus = matches!(
+        let runs_compilers = matches!(
             workload,
             Workload::NvptxPtxas
                 | Workload::Nvptx
                 | Workload::NvptxStatic
                 | Workload::Amdgpu
+                | Workload::AmdgpuStatic
+                | Workload::Given
                 | Workload::Directive
         );
 
@@ -167,21 +174,20 @@ impl<'a> Setup<'a> {
         }
         // One untimed run fills the file cache, and records the times by which both runners order tests.
         let mut warm_share = None;
-        if runs_corpus || workload == Workload::Barney {
+        if runs_compilers || workload == Workload::Barney {
             let file = self.corpus.path("report.json");
             warm_share = Some(Report::of(&mut command(litrun, &tests), &file)?.warm_share());
         } else {
             jobs.last_mut().context("no runner")?.1.run()?;
         }
-        if runs_corpus {
-            let wide = (!self.args.no_wide).then_some("--warm-tools");
-            for flag in ["--no-warm-tools"].into_iter().chain(wide) {
-                jobs.push((flag, runner(litrun, &tests, Some(flag))));
-            }
+        if runs_compilers && !self.args.no_cold {
+            let flag = "--no-warm-tools";
+            jobs.push((flag, runner(litrun, &tests, Some(flag))));
         }
 
         let scripts = || commands::scripts(self.corpus.command(litrun, &tests));
-        if runs_corpus && flags.is_empty() && !self.args.no_floor {
+        if runs_compilers && workload != Workload::Given && flags.is_empty() && !self.args.no_floor
+        {
             jobs.push(("llc and opt alone", self.shells(floor(scripts()?), false)?));
         } else if matches!(workload, Workload::Barney | Workload::Config) {
             let whole = scripts()?
@@ -211,6 +217,8 @@ impl<'a> Setup<'a> {
             Workload::Nvptx => ("CodeGen/NVPTX", nvptx),
             Workload::NvptxStatic => ("CodeGen/NVPTX, static llc", nvptx),
             Workload::Amdgpu => ("CodeGen/AMDGPU", corpus("CodeGen/AMDGPU")),
+            Workload::AmdgpuStatic => ("CodeGen/AMDGPU, static llc", corpus("CodeGen/AMDGPU")),
+            Workload::Given => ("The given tests", self.args.given[0].clone()),
             Workload::Echo => ("2,000 echo tests", self.echo_tests(2_000)?),
             Workload::Barney => ("barney", corpus("barney.ll")),
             Workload::Directive => (
@@ -225,7 +233,7 @@ impl<'a> Setup<'a> {
             Workload::Scaling => ("Scaling", self.echo_tests(2_000)?),
         };
         let every = self.args.amdgpu_every.get();
-        if workload != Workload::Amdgpu || every == 1 {
+        if !matches!(workload, Workload::Amdgpu | Workload::AmdgpuStatic) || every == 1 {
             return Ok((title.into(), tests));
         }
         Ok((
@@ -245,7 +253,10 @@ impl<'a> Setup<'a> {
             Workload::List => vec!["--show-tests".into()],
             Workload::NvptxPtxas => vec![parameter("-Dptxas=", &self.args.ptxas)?],
             // The last value of a parameter counts.
-            Workload::NvptxStatic => vec![parameter("-Dbin=", &self.args.static_bin)?],
+            Workload::NvptxStatic | Workload::AmdgpuStatic => {
+                vec![parameter("-Dbin=", &self.args.static_bin)?]
+            }
+            Workload::Given => self.args.given[1..].iter().map(Into::into).collect(),
             _ => Vec::new(),
         })
     }

@@ -1,4 +1,4 @@
-//! Compare the default's verdicts with those of `--no-warm-tools`.
+//! Compare the default's verdicts with those of a run with no shortcut.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
@@ -9,9 +9,6 @@ use anyhow::{Result, ensure};
 
 use crate::bench::report::Report;
 use crate::bench::workload::Corpus;
-
-/// From the note that litrun adds to a test's log.
-const OVERRULED: &str = "The cold result stands.";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -43,33 +40,26 @@ pub fn run(args: Args, litrun: PathBuf) -> Result<()> {
         Report::of(&mut command, &scratch.path().join("report.json"))
     };
     let default = report(&[])?;
-    let cold = report(&["--no-warm-tools"])?;
+    let cold = report(&["--no-warm-tools", "--no-parallel-lines"])?;
 
     let differences = differences(&default, &cold);
     differences.iter().for_each(|line| println!("{line}"));
-    // These change no verdict, but each is a warm start that behaved differently.
-    let tests = default.tests.iter();
-    let overruled = Vec::from_iter(tests.filter(|test| test.output.contains(OVERRULED)));
-    for test in &overruled {
-        println!("{}: a line ended otherwise when run again cold", test.name);
-    }
     let mut counts = BTreeMap::<&str, usize>::new();
     for test in &cold.tests {
         *counts.entry(&test.code).or_default() += 1;
     }
     let share = default.warm_share();
     println!(
-        "{} tests {counts:?}; {} differ, and a cold line overruled a warm one in {}.\n\
+        "{} tests {counts:?}; {} differ.\n\
          By default, {share} of the spawned commands ran warm.",
         cold.tests.len(),
         differences.len(),
-        overruled.len(),
     );
     ensure!(
         share.warm > 0 && cold.warm_share().warm == 0,
         "the two runs were not one warm and one cold"
     );
-    ensure!(differences.is_empty(), "warm tools change a verdict");
+    ensure!(differences.is_empty(), "a shortcut changes a verdict");
     Ok(())
 }
 

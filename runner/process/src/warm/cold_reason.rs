@@ -22,7 +22,7 @@ pub enum ColdReason {
     #[error("this system has no fork servers")]
     Unsupported,
 
-    #[error("it is not one of LLVM's own tools; --warm-tools adds programs that are built on LLVM")]
+    #[error("it is not one of LLVM's own tools")]
     NotKnown,
     #[error("it is not built on LLVM")]
     NotBuiltOnLlvm,
@@ -35,15 +35,15 @@ pub enum ColdReason {
     #[error("it has an allocator other than glibc's")]
     OwnAllocator,
     #[error(
-        "its static constructors look at something that differs between commands, such as a file, \
-         or the kernel is too old or forbids seccomp"
+        "its static constructors look at something that differs between commands, such as the \
+         clock, or the kernel is too old or forbids seccomp"
     )]
     Constructors,
     #[error("its memory cannot be moved to random addresses, as under `ulimit -v`")]
     FixedAddresses,
     #[error("the dynamic loader did not say where it looks for its libraries")]
     UnknownLibraries,
-    #[error("its file or one of its libraries changed after the run began")]
+    #[error("its file, a library or a file that its constructors read changed after the run began")]
     Changed,
 
     #[error("a variable such as LD_PRELOAD or GLIBC_TUNABLES steers its loader or allocator")]

@@ -156,16 +156,26 @@ fn receive_listener(socket: &OwnedFd) -> Option<Listener> {
     })
 }
 
+fn is_the_kernels(path: &Path) -> bool {
+    (["/dev", "/proc", "/sys"].iter()).any(|folder| path.starts_with(folder))
+}
+
 impl Watcher {
     fn lets_through(&self, held: &Held) -> bool {
         let (number, arguments) = held.call();
-        let path = match calls::meaning(number, arguments) {
-            Some(Meaning::One(name, access)) => paths::of(held, name, access).ok(),
-            _ => None,
-        };
-        let Some(path) = path else {
+        let Some(Meaning::One(name, access)) = calls::meaning(number, arguments) else {
             return self.allows_effect();
         };
+        let Ok(path) = paths::of(held, name, access) else {
+            return self.allows_effect();
+        };
+        let is_settled = held
+            .text_at(name.text)
+            .is_ok_and(|text| match text.is_empty() {
+                true => name.folder > STDERR_FILENO,
+                false => Path::new(&text).is_absolute() && !is_the_kernels(text.as_ref()),
+            });
+        lock(&self.seen).has_read_unsettled_file |= !is_settled;
         let file = path.as_ref().and_then(|path| path.metadata().ok());
         if matches!(number, SYS_execve | SYS_execveat) && file.as_ref().is_some_and(is_set_id) {
             lock(&self.seen).has_met_set_id_program = true;

@@ -34,6 +34,8 @@ pub struct Watcher {
 struct Seen {
     has_effect: bool,
     has_met_set_id_program: bool,
+    /// It has used a relative path, or a file of the kernel's, whose stamp says nothing.
+    has_read_unsettled_file: bool,
     reads: Snapshot,
 }
 
@@ -62,6 +64,13 @@ impl Watcher {
         (!seen.has_effect && seen.reads.is_older_than(self.began)).then(|| seen.reads.clone())
     }
 
+    /// As [`Self::only_reads`], if any other command would find the same in the same files.
+    #[cfg(fork_server)]
+    pub(crate) fn only_settled_reads(&self) -> Option<Snapshot> {
+        self.only_reads()
+            .filter(|_| !lock(&self.seen).has_read_unsettled_file)
+    }
+
     /// A watched process cannot change its user, so it is ended if it starts a set-id program. The
     /// command then has no verdict.
     pub fn has_met_set_id_program(&self) -> bool {
@@ -83,6 +92,10 @@ impl Watcher {
     /// filter cannot be taken off again, so it is not put on a program that starts arbitrary others.
     pub(crate) fn socket_for(self: &Arc<Self>, program: &Path) -> Option<OwnedFd> {
         (Executable::at(program, program.metadata().ok()?).does_its_own_work()).then_some(())?;
+        self.socket()
+    }
+
+    pub(crate) fn socket(self: &Arc<Self>) -> Option<OwnedFd> {
         #[cfg(tracer)]
         return linux::listen(Arc::clone(self)).ok();
         #[cfg(not(tracer))]

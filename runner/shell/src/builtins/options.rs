@@ -14,9 +14,22 @@ pub(crate) struct Options<'a> {
     pub operands: Vec<&'a OsStr>,
 }
 
+/// In the words of Python's `getopt`, which lit's built-ins use.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum OptionError {
+    #[error("option {0} not recognized")]
+    Unknown(String),
+    #[error("option -{0} requires argument")]
+    MissingValue(char),
+}
+
 impl<'a> Options<'a> {
     /// `short` lists the one-letter flags, with `:` after those that take a value.
-    pub fn parse(args: &'a [OsString], short: &str, long: Option<&'a str>) -> Result<Self, String> {
+    pub fn parse(
+        args: &'a [OsString],
+        short: &str,
+        long: Option<&'a str>,
+    ) -> Result<Self, OptionError> {
         let mut options = Self::default();
         let mut args = args.iter();
         while let Some(arg) = args.next() {
@@ -27,7 +40,7 @@ impl<'a> Options<'a> {
                     .extend(args.by_ref().map(OsString::as_os_str));
             } else if let Some(name) = text.strip_prefix("--") {
                 let flag = long.filter(|long| long.starts_with(name));
-                let flag = flag.ok_or_else(|| format!("option --{name} not recognized"))?;
+                let flag = flag.ok_or_else(|| OptionError::Unknown(text.into()))?;
                 options.flags.push((flag, ""));
             } else if let Some(mut letters) = text.strip_prefix('-').filter(|it| !it.is_empty()) {
                 while let Some(letter) = letters.chars().next() {
@@ -35,12 +48,12 @@ impl<'a> Options<'a> {
                     (flag, letters) = letters.split_at(letter.len_utf8());
                     let known = short.split_once(letter).filter(|_| letter != ':');
                     let (_, after) =
-                        known.ok_or_else(|| format!("option -{flag} not recognized"))?;
+                        known.ok_or_else(|| OptionError::Unknown(format!("-{flag}")))?;
                     let value = match after.starts_with(':') {
                         false => "",
                         true if !letters.is_empty() => std::mem::take(&mut letters),
                         true => (args.next().and_then(|value| value.to_str()))
-                            .ok_or_else(|| format!("option -{flag} requires argument"))?,
+                            .ok_or(OptionError::MissingValue(letter))?,
                     };
                     options.flags.push((flag, value));
                 }

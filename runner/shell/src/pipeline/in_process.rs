@@ -13,7 +13,7 @@ use super::stage::Action;
 use crate::halt::{Halt, describe};
 use crate::interpreter::Shell;
 use crate::redirect::Sink;
-use crate::tools::{Call, Tool};
+use crate::tools::{Tool, ToolCall};
 use litrun_process::{self as process, Usage};
 
 /// Does nothing for a program, or after a halt.
@@ -67,7 +67,7 @@ fn call(
         return Ok(0);
     }
     let plumbing = stdio.stdin.port.plumbing;
-    let result = tool.run(Call {
+    let result = tool.run(ToolCall {
         args,
         filecheck_options: options,
         working_dir,
@@ -77,7 +77,7 @@ fn call(
         cancelled: &|| plumbing.borrow_mut().guard(|_| Ok(())).is_err(),
         mismatch,
     });
-    result.map_err(Halt::Refused)
+    result.map_err(|reason| Halt::Refused(reason.to_string()))
 }
 
 /// An in-process stage's place in its pipeline.

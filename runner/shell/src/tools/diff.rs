@@ -28,7 +28,7 @@ pub(super) fn run(call: &mut ToolCall<'_>) -> io::Result<i32> {
     };
     let comparison = match Comparison::new(&options) {
         Ok(comparison) => comparison,
-        Err(message) => return call.fail(1, message),
+        Err(error) => return call.fail(1, error.to_string()),
     };
     let [left, right] = options.operands[..] else {
         return call.fail(1, "Error: missing or extra operand");
@@ -53,14 +53,21 @@ fn cannot_read(call: &mut ToolCall<'_>, error: &io::Error, path: &Path) -> io::R
     )
 }
 
+#[derive(Debug, thiserror::Error)]
+enum BadArgument {
+    #[error("Error: invalid '-U' argument: {0}")]
+    Context(String),
+    #[error("Error: invalid '-I' argument: {0}")]
+    Pattern(litrun_config::PatternError),
+}
+
 impl Comparison {
-    fn new(options: &Options<'_>) -> Result<Self, String> {
-        let context = options.value("U").map(|lines| {
-            (lines.parse::<u32>()).map_err(|_| format!("Error: invalid '-U' argument: {lines}"))
-        });
+    fn new(options: &Options<'_>) -> Result<Self, BadArgument> {
+        let context = options
+            .value("U")
+            .map(|lines| (lines.parse::<u32>()).map_err(|_| BadArgument::Context(lines.into())));
         let ignored_lines = options.value("I").map(|pattern| {
-            litrun_config::compile_python_regex(pattern)
-                .map_err(|cause| format!("Error: invalid '-I' argument: {cause}"))
+            litrun_config::compile_python_regex(pattern).map_err(BadArgument::Pattern)
         });
         Ok(Self {
             style: Style {

@@ -15,7 +15,6 @@ use litrun_filecheck::cli::{self, Invocation, Mismatch};
 
 use super::log::{MEMORY_LIMIT, over_limit};
 use crate::commands::unversioned_name;
-pub(super) use ToolCall as Call;
 pub use standalone::act_as_tool;
 pub(super) use standalone::{ask_for_refusals, take_refusal};
 
@@ -42,6 +41,18 @@ pub(super) struct ToolCall<'a> {
     pub cancelled: &'a dyn Fn() -> bool,
     /// Where FileCheck leaves what did not match.
     pub mismatch: &'a mut Option<Box<Mismatch>>,
+}
+
+/// Why a tool of ours gave no exit status that a test could go by.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum NoVerdict {
+    #[error("{}: {cause}", tool.name())]
+    Failed { tool: Tool, cause: io::Error },
+    #[error("{}", over_limit("FileCheck's input"))]
+    InputTooLarge,
+    /// With the first line of its message.
+    #[error("FileCheck gave no verdict: {0}")]
+    FileCheckRefused(String),
 }
 
 impl ToolCall<'_> {
@@ -97,8 +108,8 @@ impl Tool {
         Self::LIT.into_iter().find(|tool| tool.name() == word)
     }
 
-    /// Returns the exit status, or why there is no verdict.
-    pub fn run(self, mut call: ToolCall<'_>) -> Result<i32, String> {
+    /// Returns the exit status.
+    pub fn run(self, mut call: ToolCall<'_>) -> Result<i32, NoVerdict> {
         let result = match self {
             Self::FileCheck => return file_check(call),
             Self::Not => Err(io::Error::other(
@@ -109,11 +120,11 @@ impl Tool {
             Self::Cat => cat::run(&mut call),
             Self::Diff => diff::run(&mut call),
         };
-        result.map_err(|error| format!("{}: {error}", self.name()))
+        result.map_err(|cause| NoVerdict::Failed { tool: self, cause })
     }
 }
 
-fn file_check(call: ToolCall<'_>) -> Result<i32, String> {
+fn file_check(call: ToolCall<'_>) -> Result<i32, NoVerdict> {
     let mut stdin = Bounded(call.stdin.take(MEMORY_LIMIT as u64 + 1));
     let mut message = Vec::new();
     let outcome = cli::run(Invocation {
@@ -130,13 +141,11 @@ fn file_check(call: ToolCall<'_>) -> Result<i32, String> {
         cancelled: call.cancelled,
     });
     if stdin.0.limit() == 0 {
-        return Err(over_limit("FileCheck's input"));
+        return Err(NoVerdict::InputTooLarge);
     }
     if outcome.refused {
-        return Err(format!(
-            "FileCheck gave no verdict: {}",
-            String::from_utf8_lossy(&message).trim()
-        ));
+        let message = String::from_utf8_lossy(&message);
+        return Err(NoVerdict::FileCheckRefused(message.trim().into()));
     }
     *call.mismatch = outcome.mismatch.map(Box::new);
     Ok(outcome.exit_code.into())

@@ -73,7 +73,7 @@ fn split(
     };
     let root = call.working_dir.join(folder);
     if let Err(cause) = clear(&root) {
-        return call.fail(1, about(folder, &cause));
+        return call.fail(1, about(folder, &describe(&cause)));
     }
     let (parts, errors) = find_parts(&text);
     for (line, error) in &errors {
@@ -109,12 +109,12 @@ fn split(
 
 /// Removes a file, a link or an empty folder that has the output's name, as LLVM's program does.
 /// The system refuses that for a name that ends in `.`, and so the program refuses such a name.
-fn clear(root: &Path) -> Result<(), String> {
+fn clear(root: &Path) -> io::Result<()> {
     if root
         .metadata()
         .is_ok_and(|it| !it.is_file() && !it.is_dir())
     {
-        return Err("output cannot be a special file".into());
+        return Err(io::Error::other("output cannot be a special file"));
     }
     let removed = root.symlink_metadata().and_then(|it| match it.is_dir() {
         true => fs::remove_dir(root),
@@ -122,7 +122,7 @@ fn clear(root: &Path) -> Result<(), String> {
     });
     removed.or_else(|error| match error.kind() {
         ErrorKind::NotFound | ErrorKind::DirectoryNotEmpty | ErrorKind::AlreadyExists => Ok(()),
-        _ => Err(describe(&error)),
+        _ => Err(error),
     })
 }
 

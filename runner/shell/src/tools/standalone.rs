@@ -6,8 +6,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use super::{Tool, ToolCall};
-use crate::halt::describe;
+use super::{NoVerdict, Tool, ToolCall};
 use crate::lookup::{self, Search};
 use crate::negation::Not;
 use litrun_process::{self as process, Launch, Status};
@@ -47,7 +46,7 @@ pub fn act_as_tool() -> Option<ExitCode> {
         complain(&format!("error: {reason}\n"));
         if let Some(file) = refusal_file {
             // If even this fails, the status is still not success.
-            let _ = std::fs::write(file, reason);
+            let _ = std::fs::write(file, reason.to_string());
         }
         2
     });
@@ -58,7 +57,7 @@ fn complain(message: &str) {
     let _ = io::stderr().write_all(message.as_bytes());
 }
 
-fn run(tool: Tool, args: &[OsString]) -> Result<i32, String> {
+fn run(tool: Tool, args: &[OsString]) -> Result<i32, NoVerdict> {
     let working_dir = std::env::current_dir().unwrap_or_default();
     if tool == Tool::Not {
         return not(&args[1..], &working_dir);
@@ -78,10 +77,10 @@ fn run(tool: Tool, args: &[OsString]) -> Result<i32, String> {
     stdout
         .flush()
         .map(|()| code)
-        .map_err(|error| describe(&error))
+        .map_err(|cause| NoVerdict::Failed { tool, cause })
 }
 
-fn not(args: &[OsString], working_dir: &Path) -> Result<i32, String> {
+fn not(args: &[OsString], working_dir: &Path) -> Result<i32, NoVerdict> {
     let expects_crash = args.first().is_some_and(|flag| flag == "--crash");
     let args = &args[usize::from(expects_crash)..];
     let Some(name) = args.first() else {
@@ -113,7 +112,12 @@ fn not(args: &[OsString], working_dir: &Path) -> Result<i32, String> {
                 )
             };
             match process::run_in_foreground(&launch) {
-                Err(error) if process::is_shortage(&error) => return Err(describe(&error)),
+                Err(cause) if process::is_shortage(&cause) => {
+                    return Err(NoVerdict::Failed {
+                        tool: Tool::Not,
+                        cause,
+                    });
+                }
                 ended => ended.unwrap_or(Status::Exited(126)),
             }
         }

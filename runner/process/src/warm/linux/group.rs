@@ -59,12 +59,12 @@ pub(super) struct Group {
     run_began: SystemTime,
     resources: Resources,
     files: OnceLock<Result<Snapshot, ColdReason>>,
-    state: Mutex<State>,
+    state: Mutex<GroupState>,
     start_has_ended: Condvar,
 }
 
 #[derive(Default)]
-struct State {
+struct GroupState {
     /// The first that a command may use takes it, so that few need a copy of the code.
     members: Vec<Arc<Member>>,
     misses: u32,
@@ -103,7 +103,13 @@ impl Group {
         }
         let member = self.choose(request)?;
         self.tend_copy(&member);
-        (launch.watcher.iter()).for_each(|watcher| watcher.add_reads(files));
+        if !member.server.reads.still_holds(launch.working_dir) {
+            return Err(ColdReason::Changed);
+        }
+        if let Some(watcher) = &launch.watcher {
+            watcher.add_reads(files);
+            watcher.add_reads(&member.server.reads);
+        }
         Arc::clone(&member.server)
             .fork(request)
             .map_err(|refusal| match refusal {
@@ -128,7 +134,7 @@ impl Group {
     fn choose(&self, request: &Request<'_>) -> Result<Arc<Member>, ColdReason> {
         let launch = request.launch;
         let mut uses = lock(&launch.used_servers.0);
-        let awaits_first = |state: &mut State| state.is_starting && state.members.is_empty();
+        let awaits_first = |state: &mut GroupState| state.is_starting && state.members.is_empty();
         let state = self
             .start_has_ended
             .wait_while(lock(&self.state), awaits_first);
@@ -167,7 +173,10 @@ impl Group {
         static STARTED: AtomicU64 = AtomicU64::new(0);
         // Only if the files are still the same has it surely loaded those.
         let started = Server::start(&self.key, self.origin, folder).and_then(|server| {
-            (self.files(folder)?.still_holds(folder).then_some(server)).ok_or(ColdReason::Changed)
+            let is_settled = server.reads.is_older_than(self.run_began)
+                && server.reads.still_holds(folder)
+                && self.files(folder)?.still_holds(folder);
+            is_settled.then_some(server).ok_or(ColdReason::Changed)
         });
         let mut state = lock(&self.state);
         state.is_starting = false;
@@ -201,7 +210,7 @@ impl Group {
     }
 }
 
-impl State {
+impl GroupState {
     fn fail(&mut self, reason: ColdReason) -> ColdReason {
         self.members.clear();
         *self.failure.insert(reason)

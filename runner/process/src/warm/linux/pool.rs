@@ -28,12 +28,12 @@ const MAX_REMEMBERED: usize = 1024;
 
 #[derive(Default)]
 pub(super) struct Pool {
-    state: Mutex<State>,
+    state: Mutex<PoolState>,
     resources: Resources,
 }
 
 #[derive(Default)]
-struct State {
+struct PoolState {
     /// When the first command was asked for. A file newer than this may be a test's own work.
     began: Option<SystemTime>,
     /// How many commands have asked for a server.
@@ -81,7 +81,7 @@ impl Pool {
     }
 
     pub fn shut_down(&self) {
-        *lock(&self.state) = State::default();
+        *lock(&self.state) = PoolState::default();
     }
 
     fn group(&self, key: Key, origin: Origin, began: SystemTime) -> Arc<Group> {
@@ -108,7 +108,7 @@ impl Pool {
     }
 }
 
-impl State {
+impl PoolState {
     /// Counts one more command.
     fn has_earned_a_server(&mut self, key: &Key) -> bool {
         if self.groups.iter().rev().any(|(group, _)| group.key == *key) {

@@ -87,7 +87,12 @@ pub(super) struct Startup {
 }
 
 impl Process {
-    pub fn start(key: &Key, origin: Origin, working_dir: &Path) -> io::Result<Self> {
+    pub fn start(
+        key: &Key,
+        origin: Origin,
+        working_dir: &Path,
+        watcher_socket: Option<&OwnedFd>,
+    ) -> io::Result<Self> {
         let (control, far_end) = socket::pair()?;
         let mut command = key.command(working_dir);
         command
@@ -95,7 +100,7 @@ impl Process {
             // A child replaces all three, so it holds no trace of the library or the socket.
             .stdin(sealed_library()?)
             .stdout(far_end.try_clone()?)
-            .stderr(far_end);
+            .stderr(watcher_socket.unwrap_or(&far_end).try_clone()?);
         if origin == Origin::Known {
             command.env(KNOWN_TOOL, "1");
         }

@@ -19,12 +19,14 @@ use crate::preload::protocol::{
 use crate::socket::{self, receive};
 use crate::trace::Tracer;
 use crate::warm::Request;
-use crate::{ColdReason, Status, Usage, lock, watch};
+use crate::{ColdReason, Snapshot, Status, Turn, Usage, Watcher, lock, watch};
 
 /// A tool that waits for commands.
 pub(super) struct Server {
     process: Process,
     startup: Startup,
+    /// The files that its constructors have read.
+    pub reads: Snapshot,
     /// The CPU time of its commands, and the time that its start and its copies of code have taken.
     pub times: Mutex<Times>,
 }
@@ -42,10 +44,21 @@ pub(super) enum Refusal {
     ServerLost,
 }
 
+/// A rehearsal never gets to have a side effect.
+struct NoTurn;
+
+impl Turn for NoTurn {
+    fn wait(&self) -> bool {
+        false
+    }
+}
+
 impl Server {
     pub fn start(key: &Key, origin: Origin, working_dir: &Path) -> Result<Self, ColdReason> {
         let began = Instant::now();
-        let start = || Process::start(key, origin, working_dir);
+        let watcher = Watcher::new(Some(Arc::new(NoTurn)));
+        let socket = watcher.socket();
+        let start = || Process::start(key, origin, working_dir, socket.as_ref());
         let process = Tracer::current()
             .map_or_else(start, |tracer| tracer.start_server(start))
             .map_err(|_| ColdReason::ServerFault)?;
@@ -55,6 +68,9 @@ impl Server {
             Some(FIXED_ADDRESSES) => return Err(ColdReason::FixedAddresses),
             _ => return Err(ColdReason::Constructors),
         }
+        let reads = watcher
+            .only_settled_reads()
+            .ok_or(ColdReason::Constructors)?;
         let startup = process.startup().ok_or(ColdReason::Unsupported)?;
         let times = Mutex::new(Times {
             commands: Duration::ZERO,
@@ -63,6 +79,7 @@ impl Server {
         Ok(Self {
             process,
             startup,
+            reads,
             times,
         })
     }

@@ -1,7 +1,8 @@
 //! Splits a line into words and operators as lit's internal shell does.
 
 use super::{
-    List, Token, Word, is_number, parse_tokens, take_char, take_operator, take_quoted, tokenize,
+    List, ParseError, Token, Word, is_number, parse_tokens, take_char, take_operator, take_quoted,
+    tokenize,
 };
 
 const REDIRECTS: [&str; 7] = ["&>", ">&", ">>", ">", "<&", "<>", "<"];
@@ -13,16 +14,19 @@ pub fn is_space(character: char) -> bool {
     character.is_whitespace() || ('\x1c'..='\x1f').contains(&character)
 }
 
-pub fn parse(line: &str) -> Result<List, String> {
+pub fn parse(line: &str) -> Result<List, ParseError> {
     parse_tokens(tokenize(line, is_space, take_token)?).map_err(
         |error| match super::bash_only_hint(line) {
-            Some(hint) => format!("{error}; {hint}"),
+            Some(hint) => ParseError::BashOnly {
+                cause: Box::new(error),
+                hint,
+            },
             None => error,
         },
     )
 }
 
-fn take_token(rest: &mut &str) -> Result<Token, String> {
+fn take_token(rest: &mut &str) -> Result<Token, ParseError> {
     if let Some(operator) = take_operator(rest, &REDIRECTS) {
         return Ok(Token::Redirect(None, operator));
     }
@@ -50,7 +54,7 @@ fn take_token(rest: &mut &str) -> Result<Token, String> {
 }
 
 /// Takes a word that has quotes or escapes, or that touches an operator.
-fn take_mixed_word(rest: &mut &str) -> Result<Word, String> {
+fn take_mixed_word(rest: &mut &str) -> Result<Word, ParseError> {
     let mut word = Word::default();
     // In lit, such a word's first character is never an escape or a wildcard.
     match take_char(rest) {
@@ -74,10 +78,7 @@ fn take_mixed_word(rest: &mut &str) -> Result<Word, String> {
         }
     }
     if word.is_glob && has_quoted_wildcard {
-        return Err(format!(
-            "'{}' has both quoted and unquoted wildcards",
-            word.text
-        ));
+        return Err(ParseError::MixedWildcards(word.text));
     }
     Ok(word)
 }

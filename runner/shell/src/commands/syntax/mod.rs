@@ -46,17 +46,38 @@ pub enum Joint {
     Background,
 }
 
+/// A pipeline, and what joins it to the one before.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Pipeline {
+pub struct ListItem {
     pub joint: Joint,
     pub commands: Vec<Command>,
 }
 
 /// The pipelines of one line.
-pub type List = Vec<Pipeline>;
+pub type List = Vec<ListItem>;
 
 pub fn commands(list: &List) -> impl Iterator<Item = &Command> {
     list.iter().flat_map(|pipeline| &pipeline.commands)
+}
+
+/// What is wrong with a line.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum ParseError {
+    #[error("missing closing {0}")]
+    OpenQuote(char),
+    #[error("'{0}' has both quoted and unquoted wildcards")]
+    MixedWildcards(String),
+    #[error("the name of a command is empty")]
+    EmptyName,
+    #[error("expected a command before '{0}'")]
+    NoCommandBefore(&'static str),
+    #[error("expected a command after the last operator")]
+    NoCommandAtEnd,
+    #[error("expected a file name after '{0}'")]
+    NoFileAfter(&'static str),
+    /// The line has syntax that only bash knows. The hint says what to write instead.
+    #[error("{cause}; {hint}")]
+    BashOnly { cause: Box<Self>, hint: String },
 }
 
 #[derive(Debug)]
@@ -101,9 +122,9 @@ fn take_char(rest: &mut &str) -> Option<char> {
 
 /// Takes the inside of a quoted string and its closing quote.
 /// Within double quotes, a backslash is dropped before `"`, `\` and `$` only.
-fn take_quoted(rest: &mut &str, quote: char, text: &mut String) -> Result<(), String> {
+fn take_quoted(rest: &mut &str, quote: char, text: &mut String) -> Result<(), ParseError> {
     loop {
-        match take_char(rest).ok_or_else(|| format!("missing closing {quote}"))? {
+        match take_char(rest).ok_or(ParseError::OpenQuote(quote))? {
             next if next == quote => return Ok(()),
             '\\' if quote == '"' && rest.starts_with(['"', '\\', '$']) => {
                 text.extend(take_char(rest));
@@ -117,7 +138,7 @@ fn is_number(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-fn parse_tokens(tokens: Vec<Placed>) -> Result<List, String> {
+fn parse_tokens(tokens: Vec<Placed>) -> Result<List, ParseError> {
     let mut list = List::new();
     if tokens.is_empty() {
         return Ok(list);
@@ -131,7 +152,7 @@ fn parse_tokens(tokens: Vec<Placed>) -> Result<List, String> {
             continue;
         }
         let commands = std::mem::take(&mut commands);
-        list.push(Pipeline { joint, commands });
+        list.push(ListItem { joint, commands });
         joint = match operator {
             None => return Ok(list),
             Some("&&") => Joint::And,
@@ -145,18 +166,18 @@ fn parse_tokens(tokens: Vec<Placed>) -> Result<List, String> {
 /// Parses a command and the operator that ends it.
 fn parse_command(
     tokens: &mut impl Iterator<Item = Placed>,
-) -> Result<(Command, Option<&'static str>), String> {
+) -> Result<(Command, Option<&'static str>), ParseError> {
     let mut command = Command::default();
     match tokens.next() {
         Some((Token::Word(word), span)) if !word.text.is_empty() => {
             command.words.push(word);
             command.span = span;
         }
-        Some((Token::Word(_), _)) => return Err("the name of a command is empty".into()),
+        Some((Token::Word(_), _)) => return Err(ParseError::EmptyName),
         Some((Token::Control(operator) | Token::Redirect(_, operator), _)) => {
-            return Err(format!("expected a command before '{operator}'"));
+            return Err(ParseError::NoCommandBefore(operator));
         }
-        None => return Err("expected a command after the last operator".into()),
+        None => return Err(ParseError::NoCommandAtEnd),
     }
     loop {
         command.span.end = match tokens.next() {
@@ -175,7 +196,7 @@ fn parse_command(
                     });
                     span.end
                 }
-                _ => return Err(format!("expected a file name after '{operator}'")),
+                _ => return Err(ParseError::NoFileAfter(operator)),
             },
         }
     }

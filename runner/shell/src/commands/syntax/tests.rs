@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-use super::{Command, Joint, List, Pipeline, Redirect, Word, bash, lit};
+use super::{Command, Joint, List, ListItem, Redirect, Word, bash, lit};
 
 /// Such as `[a] <*.o> 2>[log] | [b]`, where angle brackets mark a glob.
 fn outline(list: &List) -> String {
@@ -80,7 +80,7 @@ fn lit_dialect_says_what_is_wrong() {
         ("a b*'*'", "both quoted and unquoted"),
     ];
     for (line, expected) in table {
-        let message = lit::parse(line).unwrap_err();
+        let message = lit::parse(line).unwrap_err().to_string();
         assert!(message.contains(expected), "{line}: {message}");
     }
 }
@@ -142,7 +142,7 @@ fn any_list() -> impl Strategy<Value = List> {
         });
     let joint = prop::sample::select(vec![Joint::Then, Joint::And, Joint::Or]);
     let pipeline = (joint, prop::collection::vec(command, 1..3))
-        .prop_map(|(joint, commands)| Pipeline { joint, commands });
+        .prop_map(|(joint, commands)| ListItem { joint, commands });
     prop::collection::vec(pipeline, 1..4).prop_map(|mut list| {
         list[0].joint = Joint::Then;
         list

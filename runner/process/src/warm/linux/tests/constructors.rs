@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use super::{Fixture, file_with, let_files_age};
-use crate::Status;
+use crate::{ColdReason, Status};
 
 /// A program whose constructor does what `$PROBE` says.
 const PROBE: &str = r#"
@@ -30,6 +30,11 @@ __attribute__((constructor)) static void construct(int count, char **args) {
   IS("allocate") saved = malloc(1 << 20);
   IS("thread") pthread_create(&thread, 0, idle, 0);
   IS("open") close(open("/dev/null", O_RDONLY));
+  IS("read-file") { int fd = open("/etc/passwd", O_RDONLY); read(fd, text, 1); close(fd); }
+  IS("keep-file") open("/etc/passwd", O_RDONLY);
+  IS("relative") close(open("mode.txt", O_RDONLY));
+  IS("kernel-file") close(open("/proc/self/stat", O_RDONLY));
+  IS("stat-input") fstat(0, &status);
   IS("create") close(creat("made", 0600));
   IS("missing") access("missing", F_OK);
   IS("stat") stat(".", &status);
@@ -76,10 +81,33 @@ fn a_constructor_that_looks_at_the_world_sends_commands_cold() {
     for deed in deeds.map(|rest| rest.split('"').next().unwrap()) {
         probe.set("PROBE", deed);
         let status = probe.warm(&["a", "b"], "").map(|(status, ..)| status);
-        let is_harmless = ["nothing", "allocate"].contains(&deed);
+        let is_harmless = ["nothing", "allocate", "read-file"].contains(&deed);
         assert_eq!(status, is_harmless.then_some(Status::Exited(3)), "{deed}");
     }
     assert!(!probe.folder.path().join("made").exists());
+}
+
+#[test]
+fn a_file_that_a_constructor_reads_must_stay_as_it_was() {
+    let source = r#"
+        #include <stdio.h>
+        #include <stdlib.h>
+        static char mode[32] = "none";
+        __attribute__((constructor)) static void start(void) {
+          FILE *file = fopen(getenv("MODE"), "r");
+          if (file) fgets(mode, sizeof mode, file), fclose(file);
+        }
+        int main(void) { fputs(mode, stdout); }"#;
+    for at_first in [None, Some("old")] {
+        let mut tool = compiled("llvm-probe", source, &[]);
+        let file = tool.folder.path().join("mode.txt");
+        tool.set("MODE", file.to_str().unwrap());
+        at_first.inspect(|text| std::fs::write(&file, text).unwrap());
+        let_files_age();
+        assert_eq!(tool.warm(&[], "").unwrap().2, at_first.unwrap_or("none"));
+        std::fs::write(&file, "new").unwrap();
+        assert_eq!(tool.cold_reason(), Some(ColdReason::Changed));
+    }
 }
 
 #[test]

@@ -63,7 +63,14 @@ fn tools_are_known_by_their_contents() {
         assert!(!impostor.is_known());
         assert_eq!(impostor.starts(&[]), [false; 5]);
     }
-    for tool in ["llc", "opt", "llvm-mc", "llvm-link", "llvm-extract"] {
+    for tool in [
+        "llc",
+        "opt",
+        "llvm-mc",
+        "llvm-link",
+        "llvm-extract",
+        "llvm-objdump",
+    ] {
         assert!(
             Fixture::llvm(tool).by_default().starts(&["--version"])[4],
             "{tool}"
