@@ -44,7 +44,7 @@ fn compiler(suite: &Sandbox, folder: &str, flags: &str) {
     }
 }
 
-/// The steps of docs/desk.md. The bug is a compiler that leaves out a pass.
+/// The guide's steps from a bug report to a test. The bug is a compiler that leaves out a pass.
 #[test]
 fn the_walk_from_a_report_to_a_committed_test() {
     let module = report(6, "fneg float %c") + SINKS;
