@@ -92,6 +92,14 @@ fn old_names_survive_a_new_instruction() {
 }
 
 #[test]
+fn checks_of_metadata_are_replaced_even_without_their_fences() {
+    let original = fixture("ir-globals.ll");
+    let (functions, last) = original.split_at(original.find("!0 = ").unwrap());
+    let test = functions.to_owned() + &last.replace(";.\n", "").replace("cold }", "hot }");
+    assert_eq!(litrun(UPDATE, "a.ll", test).fixed(), original);
+}
+
+#[test]
 fn options_shape_the_checks() {
     for (name, options, present, absent) in [
         (

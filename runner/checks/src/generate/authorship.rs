@@ -6,14 +6,16 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use crate::ownership::Owner;
 use indexmap::IndexMap;
 use litrun_filecheck::wording::Wording;
+use regex::Regex;
 
 use super::coverage::{labelled_function, printed_function};
 use super::format::Format;
-use super::header::{ARGUMENTS, HeaderError, NOTE, Options, Switch};
+use super::header::{ARGUMENTS, Globals, HeaderError, NOTE, Options, Switch};
 use super::layout::{ANYTHING, UNUSED};
 use super::mc;
 use super::run_lines::RunLine;
@@ -147,7 +149,25 @@ impl<'a> Authorship<'a> {
 
     /// The checks of globals stand between lines of `;.`.
     fn claim_globals(&mut self, scope: &Scope<'a>) {
+        // Some scripts left out the first fence, but nobody else names variables in this way.
+        static NUMBERED: LazyLock<Regex> = LazyLock::new(|| {
+            let stems = "ATTR|META|DBG|DIASSIGNID|ACC_GRP|LOOP|PROF|RNG|\\w*TBAA|TBAA_STRUCT";
+            Regex::new(&format!(
+                r"^(attributes #)?\[\[\$?({stems})[0-9]+(:\S+)?\]\] = "
+            ))
+            .expect("valid")
+        });
         let lines = scope.lines;
+        let last_code = lines.iter().rposition(|line| scope.is_code(line));
+        for (index, line) in lines.iter().enumerate().skip(last_code.unwrap_or(0)) {
+            if let Some(check) = Check::under(line, scope.prefixes)
+                && (check.suffix, check.padding) == ("", 1)
+                && scope.options.globals() != Globals::None
+                && NUMBERED.is_match(check.pattern)
+            {
+                self.claim(scope, index, check.prefix);
+            }
+        }
         let is_fence = |line: &str| line.trim_start().strip_prefix(scope.marker()) == Some(".");
         let fences = Vec::from_iter((0..lines.len()).filter(|&index| is_fence(lines[index])));
         // Whether the section after each fence was generated, if it has any checks.
