@@ -196,6 +196,17 @@ fn checks_between_functions_and_text_below_the_unused_prefixes_stay() {
 }
 
 #[test]
+fn a_global_that_is_checked_by_hand_is_not_checked_twice() {
+    let global = "@g = global i32 0\n; CHECK: @g = global i32 0\n";
+    let test = format!(
+        "{NOTE}/update_test_checks.py UTC_ARGS: --check-globals\n; RUN: opt -S < %s | FileCheck %s\n{global}{}",
+        SCALE.replace("{\n", "{\n; CHECK-LABEL: @stale(\n")
+    );
+    let updated = litrun(UPDATE, "a.ll", test).fixed();
+    assert_holds(&updated, &[&format!("{global}define")]);
+}
+
+#[test]
 fn other_parts_of_a_split_file_stay() {
     let others =
         format!(";--- twin.ll\n{SCALE};--- gen.py\ndef main():\n    if True:\n        pass  \n");

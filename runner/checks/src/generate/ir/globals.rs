@@ -13,6 +13,7 @@ use crate::generate::header::HeaderRegex;
 use crate::generate::header::{Globals, Options, Switch};
 use crate::generate::run_lines::RunLine;
 use crate::generate::tools::Release;
+use crate::ownership::Owner;
 use crate::text::escape;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -150,6 +151,11 @@ impl<'a> GlobalDefinitions<'a> {
             GlobalKind::Metadata => reachable(definitions, namer.mentioned(Sigil::Metadata)),
             _ => reachable(definitions, namer.mentioned(Sigil::Global)),
         });
+        // A check that the author has written already could not match a second time.
+        let lines = generator.lines.iter().zip(&generator.authorship.owners);
+        let kept: HashSet<&str> = (lines.filter(|(_, owner)| **owner != Owner::Job))
+            .map(|(line, _)| *line)
+            .collect();
         let checks = (definitions.iter())
             .filter(|found| found.is_wanted)
             .filter(|found| {
@@ -165,6 +171,7 @@ impl<'a> GlobalDefinitions<'a> {
                     format!("{} {prefix}: {pattern}", super::marker(generator)),
                 )
             })
+            .filter(|(_, check)| !kept.contains(check.as_str()))
             .collect();
         let defined = namer.into_new_globals();
         variables.record(prefix, defined);
