@@ -108,13 +108,13 @@ type Proposal<'a> = IndexMap<&'a str, &'a str>;
 
 /// Aligned lines whose proposals agree.
 #[derive(Default)]
-struct FormatGroup<'a> {
+struct NameGroup<'a> {
     pairs: Vec<Pair>,
     proposal: Proposal<'a>,
     claimed: HashSet<&'a str>,
 }
 
-impl FormatGroup<'_> {
+impl NameGroup<'_> {
     fn admits(&self, proposal: &Proposal<'_>) -> bool {
         proposal
             .iter()
@@ -204,8 +204,8 @@ impl<'a> Naming<'_, 'a> {
 
     /// Sorts the proposals into groups that agree, adopts the largest, and gives its pairs.
     fn adopt_largest_group(&mut self, pairs: impl Iterator<Item = Pair>) -> Vec<Pair> {
-        let size = |group: &FormatGroup<'_>| std::cmp::Reverse(group.pairs.len());
-        let mut groups: Vec<FormatGroup<'a>> = Vec::new();
+        let size = |group: &NameGroup<'_>| std::cmp::Reverse(group.pairs.len());
+        let mut groups: Vec<NameGroup<'a>> = Vec::new();
         for pair in pairs {
             let Some(proposal) = self.propose(pair) else {
                 continue;
@@ -217,7 +217,7 @@ impl<'a> Naming<'_, 'a> {
             let index = open
                 .min_by_key(|&index| size(&groups[index]))
                 .unwrap_or(groups.len());
-            groups.resize_with(groups.len().max(index + 1), FormatGroup::default);
+            groups.resize_with(groups.len().max(index + 1), NameGroup::default);
             groups[index].pairs.push(pair);
             groups[index].claimed.extend(proposal.values());
             groups[index].proposal.extend(proposal);
