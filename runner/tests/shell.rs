@@ -138,6 +138,22 @@ fn a_child_that_holds_the_output_is_waited_for() {
 }
 
 #[test]
+fn a_child_that_lit_would_not_wait_for_holds_up_no_line() {
+    // It ends only when the next line has run.
+    let child = "(until test -e %{dir}/go; do sleep 0.05; done; touch %{dir}/done)";
+    let go = "touch %{dir}/go";
+    let early_stage = format!("sh -c '{child} > /dev/null &' | count 0");
+    let under_bash = format!("sh -c '{child} &'");
+    for (config, line) in [("", early_stage), (BASH, under_bash)] {
+        let script = Script::new(config, &[&line, go]);
+        let log = script.expect(&["--timeout=60"], "PASS");
+        assert!(!log.contains("kept its output open"), "{log}");
+        // lit reads bash's output to its end.
+        assert!(config.is_empty() || script.path("done").exists());
+    }
+}
+
+#[test]
 fn a_background_child_lives_until_its_test_ends() {
     let start = "sh -c 'sleep 300 > /dev/null 2>&1 & echo $! > %{dir}/pids'";
     let script = Script::new(

@@ -4,6 +4,7 @@
 //! The allocator is not changed or tuned. The server only uses up all that is free, in the heap and
 //! between its mappings, so that whatever a child allocates is new.
 
+use core::ffi::c_int;
 use core::hint::black_box;
 
 use crate::protocol::{FIXED_ADDRESSES, OWN_ALLOCATOR};
@@ -35,6 +36,51 @@ pub struct Addresses {
     /// The start of a mapping that cannot be used. The kernel puts new ones just below it.
     reserved: usize,
     page: usize,
+    stack: StackFacts,
+}
+
+/// What the loader has settled about the stack.
+struct StackFacts {
+    access: c_int,
+    /// Where glibc keeps the top of the stack, from which `pthread_getattr_np` finds its bounds.
+    end: *mut usize,
+    is_end_read_only: bool,
+}
+
+impl StackFacts {
+    fn find() -> Self {
+        // SAFETY: the name is a C string.
+        let end = unsafe { sys::dlsym(sys::RTLD_DEFAULT, c"__libc_stack_end".as_ptr()) };
+        let (mut access, mut is_end_read_only) = (sys::PROT_READ | sys::PROT_WRITE, false);
+        sys::each_object(|object, segments| {
+            for segment in segments {
+                if segment.kind == sys::PT_GNU_STACK && segment.flags & sys::PF_X != 0 {
+                    access |= sys::PROT_EXEC;
+                }
+                is_end_read_only |=
+                    segment.kind == sys::PT_GNU_RELRO && object.holds(segment, end.addr());
+            }
+        });
+        Self {
+            access,
+            end: end.cast(),
+            is_end_read_only,
+        }
+    }
+
+    /// # Safety
+    /// The process must have one thread.
+    unsafe fn set_end(&self, top: usize, page: usize) -> Option<()> {
+        // SAFETY: only that page changes its access, and only if it is one of the loader's constants.
+        let allow = |access| unsafe {
+            !self.is_end_read_only
+                || sys::mprotect(self.end.addr() / page * page, page, access) == 0
+        };
+        (!self.end.is_null() && allow(sys::PROT_READ | sys::PROT_WRITE)).then_some(())?;
+        // SAFETY: the variable is a pointer, and can now be written.
+        unsafe { *self.end = top };
+        allow(sys::PROT_READ).then_some(())
+    }
 }
 
 impl Addresses {
@@ -43,13 +89,18 @@ impl Addresses {
         if !has_glibcs_allocator() {
             return Err(OWN_ALLOCATOR);
         }
+        let stack = StackFacts::find();
         use_up_heap();
         let page = sys::getauxval(sys::AT_PAGESZ);
         // The gaps would count against such a limit.
         let reserved = (is_unlimited(sys::RLIMIT_AS) && is_unlimited(sys::RLIMIT_DATA))
             .then(|| reserve_below_everything(page));
         let reserved = reserved.flatten().ok_or(FIXED_ADDRESSES)?;
-        Ok(Self { reserved, page })
+        Ok(Self {
+            reserved,
+            page,
+            stack,
+        })
     }
 
     /// Moves the heap and the place of new mappings, and makes a new stack. Returns the address of
@@ -75,7 +126,9 @@ impl Addresses {
                 && sys::munmap(start, gap) == 0
                 && sys::munmap(self.reserved, pages(mapped, MAPPED_RANGE)) == 0
         };
-        has_moved.then(|| self.new_stack(stack, size))?
+        let top = has_moved.then(|| self.new_stack(stack, size))??;
+        // SAFETY: a new child has one thread.
+        unsafe { self.stack.set_end(top, self.page) }.map(|()| top)
     }
 
     /// The kernel keeps the room between the old stack and the loader free, so a stack there can grow
@@ -85,7 +138,7 @@ impl Addresses {
         let room = highest.checked_sub(sys::getauxval(sys::AT_BASE))?;
         let top = (highest - size - draw % STACK_RANGE.min(room / 2)) & !15;
         let start = (top - FIRST_STACK) / self.page * self.page;
-        let (length, access) = (top + size - start, sys::PROT_READ | sys::PROT_WRITE);
+        let (length, access) = (top + size - start, self.stack.access);
         let flags = sys::MAP_PRIVATE | sys::MAP_ANONYMOUS | sys::MAP_GROWSDOWN;
         // SAFETY: without `MAP_FIXED`, this replaces nothing.
         let mapped = unsafe { sys::mmap(start, length, access, flags, -1, 0) };
@@ -99,7 +152,7 @@ fn has_glibcs_allocator() -> bool {
     // SAFETY: the name is a C string.
     let next = unsafe { sys::dlsym(sys::RTLD_NEXT, c"malloc".as_ptr()) }.addr();
     sys::each_object(|object, segments| {
-        let holds = |it: &sys::Segment| next.wrapping_sub(object.base + it.address) < it.size;
+        let holds = |segment| object.holds(segment, next);
         is_in_glibc |= object.file_name().starts_with(b"libc.so") && segments.iter().any(holds);
     });
     // The program itself may have one too. glibc's hands out the block that was freed last.

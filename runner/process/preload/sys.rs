@@ -47,6 +47,7 @@ constants! {
     PR_SET_PDEATHSIG: c_int = 1;
     PR_SET_SECCOMP: c_int = 22;
     PT_GNU_RELRO: u32 = 0x6474_e552;
+    PT_GNU_STACK: u32 = 0x6474_e551;
     PT_LOAD: u32 = 1;
     P_PID: usize = 1;
     RLIMIT_AS: u32 = 9;
@@ -64,6 +65,7 @@ constants! {
 
 pub const HUGE_PAGE: usize = 2 << 20;
 
+pub const RTLD_DEFAULT: *mut c_void = core::ptr::null_mut();
 pub const RTLD_NEXT: *mut c_void = -1_isize as *mut c_void;
 
 pub const NO_DESCRIPTOR: c_int = -1;
@@ -132,6 +134,10 @@ pub struct LoadedObject {
 }
 
 impl LoadedObject {
+    pub fn holds(&self, segment: &Segment, address: usize) -> bool {
+        address.wrapping_sub(self.base + segment.address) < segment.size
+    }
+
     /// Empty for the program itself.
     pub fn file_name(&self) -> &[u8] {
         // SAFETY: the loader names each object with a C string.
@@ -257,6 +263,7 @@ pub fn each_object<F: FnMut(&LoadedObject, &[Segment])>(mut visit: F) {
 fn layouts_are_those_of_the_platform() {
     use core::mem::offset_of;
 
+    assert_eq!(RTLD_DEFAULT, libc::RTLD_DEFAULT);
     assert_eq!(RTLD_NEXT, libc::RTLD_NEXT);
     assert_eq!(
         offset_of!(HeapFigures, free_at_end),

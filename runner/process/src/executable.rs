@@ -70,13 +70,21 @@ const INSTRUMENTATION: [&str; 14] = [
 /// gcov's runtime shows no symbol and has no section, but it holds the name of this variable.
 const GCOV_TEXT: &str = "GCOV_PREFIX";
 
-/// How the names of the C library's functions that start a program begin, in a table of names.
-const STARTS_A_PROGRAM: [&str; 5] = [
+/// In a table of names, the C library's functions that start a process or a timer. The signal from
+/// either would interrupt a system call that a watcher holds.
+const STARTS_A_PROCESS_OR_TIMER: [&str; 12] = [
+    "\0alarm\0",
     "\0execl",
     "\0execv",
+    "\0fork\0",
+    "\0vfork\0",
     "\0popen",
     "\0posix_spawn",
+    "\0pthread_kill",
+    "\0setitimer",
     "\0system\0",
+    "\0timer_create",
+    "\0ualarm",
 ];
 
 /// The most files that are remembered. A suite may build any number.
@@ -105,14 +113,20 @@ struct ElfFacts {
     needs_llvm: bool,
     is_instrumented: bool,
     starts_as_llvm: bool,
-    starts_programs: bool,
+    starts_others: bool,
     /// The start and size of each section of constants.
     constants: Vec<(u64, u64)>,
 }
 
 /// Whether a program of this name would be one of LLVM's own tools, or ptxas.
-pub fn has_known_name(program: &Path) -> bool {
+pub(crate) fn has_known_name(program: &Path) -> bool {
     is_named(program, "ptxas") || LLVM_TOOLS.iter().any(|tool| is_named(program, tool))
+}
+
+/// Whether it is named like one of those, or like a project's own tool that is built on LLVM.
+pub fn has_llvm_name(program: &Path) -> bool {
+    let name = program.file_name().unwrap_or_default().to_string_lossy();
+    has_known_name(program) || name.split(['-', '.']).any(|it| LLVM_WORDS.contains(&it))
 }
 
 fn is_named(program: &Path, tool: &str) -> bool {
@@ -178,9 +192,9 @@ impl Executable {
     /// Whether the program does its own work. A script, or a program such as `env` or `sh`, can start
     /// any other, and a set-id one changes its user.
     pub(crate) fn does_its_own_work(&self) -> bool {
-        let is_compiler = |elf: &ElfFacts| elf.needs_llvm || self.has_llvm_word();
+        let is_compiler = |elf: &ElfFacts| elf.needs_llvm || has_llvm_name(&self.path);
         !is_set_id(&self.metadata)
-            && (self.elf()).is_some_and(|elf| !elf.starts_programs || is_compiler(elf))
+            && (self.elf()).is_some_and(|elf| !elf.starts_others || is_compiler(elf))
     }
 
     /// Fails with the reason why the program cannot have a fork server.
@@ -192,7 +206,9 @@ impl Executable {
                 false => elf.starts_as_llvm || self.holds(LLVM_START_TEXT),
             };
             match () {
-                () if !elf.needs_llvm && !self.has_llvm_word() => Err(ColdReason::NotBuiltOnLlvm),
+                () if !elf.needs_llvm && !has_llvm_name(&self.path) => {
+                    Err(ColdReason::NotBuiltOnLlvm)
+                }
                 // The loader ignores a preload for such a program.
                 () if is_set_id(&self.metadata) => Err(ColdReason::SetId),
                 () if elf.is_instrumented || self.holds(GCOV_TEXT) => Err(ColdReason::Instrumented),
@@ -200,11 +216,6 @@ impl Executable {
                 () => Ok(Origin::BuiltOnLlvm),
             }
         })
-    }
-
-    fn has_llvm_word(&self) -> bool {
-        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
-        has_known_name(&self.path) || (name.split(['-', '.'])).any(|it| LLVM_WORDS.contains(&it))
     }
 
     fn elf(&self) -> Option<&ElfFacts> {
@@ -238,7 +249,7 @@ impl ElfFacts {
             needs_llvm: needed.clone().any(|it| is_llvm_library(&it.to_str_lossy())),
             is_instrumented: is_instrumented(names) || is_instrumented(section_names),
             starts_as_llvm: contains_any(names, &LLVM_START_SYMBOLS),
-            starts_programs: contains_any(names, &STARTS_A_PROGRAM),
+            starts_others: contains_any(names, &STARTS_A_PROCESS_OR_TIMER),
             constants: Vec::from_iter(constants.filter_map(|it| it.file_range(NativeEndian))),
         })
     }

@@ -44,7 +44,7 @@ pub use descriptors::{
     Interest, is_executable, is_fifo, is_missing_interpreter_line, is_shortage, make_room_for,
     null_input, set_nonblocking,
 };
-pub use executable::{Executable, has_known_name};
+pub use executable::{Executable, has_llvm_name};
 pub use family::Family;
 pub use job_control::Moment;
 pub use name_lock::NameLock;

@@ -9,6 +9,12 @@ impl Dialect {
         self == Self::Lit
     }
 
+    /// Whether the next command waits for a leaked child that holds this output of a stage. Bash goes
+    /// on, and lit gives a stage's standard error a file unless the stage is the last.
+    pub(crate) fn waits_for_holder(self, is_standard_error: bool, is_last_stage: bool) -> bool {
+        self == Self::Lit && (is_last_stage || !is_standard_error)
+    }
+
     /// Whether `env` is a program. lit's is a prefix, which is gone before programs are looked up.
     pub(crate) fn has_env_program(self) -> bool {
         self == Self::Bash

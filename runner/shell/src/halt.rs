@@ -27,6 +27,12 @@ pub(crate) fn describe(error: &io::Error) -> String {
     text.split(" (os error").next().unwrap_or("").to_owned()
 }
 
+/// The wait for a leaked child leaves the rest of the script a tenth of its time, but at least this.
+const LEAST_TIME_LEFT: Duration = Duration::from_millis(500);
+
+pub(crate) const HELD_OUTPUT_NOTE: &str =
+    "a command ended, but a leaked child of it kept its output open";
+
 /// Tells running commands when to give up: at the time limit, or on cancellation.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Deadline<'a> {
@@ -43,6 +49,13 @@ impl Deadline<'_> {
         } else {
             Ok(())
         }
+    }
+
+    /// When to stop waiting for a leaked child that holds an output. lit waits for ever, so a test may
+    /// count on the child's work being done. We give up only near the time limit.
+    pub fn end_of_patience(&self) -> Option<Moment> {
+        let left = self.time_left()?;
+        Some(self.control.now() + (left - (left / 10).max(LEAST_TIME_LEFT.min(left / 2))))
     }
 
     pub fn time_left(&self) -> Option<Duration> {

@@ -1,11 +1,13 @@
 //! Walks a line's pipelines, and keeps what one command leaves for the next.
 
 use std::borrow::Cow;
+use std::io::PipeReader;
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
-use super::halt::{Deadline, Halt};
+use super::halt::{Deadline, HELD_OUTPUT_NOTE, Halt};
 use super::log::{MEMORY_LIMIT, over_limit};
 use super::pipeline::{self, Action, Finished};
 use super::plan::Plan;
@@ -14,7 +16,7 @@ use super::shared_run::SharedRuns;
 use super::{CommandRecord, Ending, LineRecord, Probe, Setting, Transcript, WarmMode, readfile};
 use crate::commands::READFILE;
 use crate::commands::syntax::{self, Command, Joint};
-use litrun_process::{Family, Resource, Status, Turn, Usage, UsedServers};
+use litrun_process::{Family, Interest, Resource, Status, Turn, Usage, UsedServers};
 
 /// The status of a command that lit's shell rejects.
 const REJECTED: i32 = 127;
@@ -35,12 +37,15 @@ pub(crate) struct Shell<'a> {
     pub state: State<'a>,
     pub deadline: Deadline<'a>,
     pub probe: Option<&'a dyn Probe>,
+    pub began: SystemTime,
     pub used_servers: Arc<UsedServers>,
     /// The running line's place among those beside it.
     pub turn: Option<Arc<dyn Turn>>,
     pub failed_lines: Vec<usize>,
     /// What finished commands left running. It lives until the script ends.
     pub strays: Family,
+    /// Each ends when such a process has closed an output that it held.
+    pub held_outputs: Vec<PipeReader>,
     pub notes: Vec<String>,
     /// All of the script's standard output, for a caller that asked.
     pub captured: Option<Vec<u8>>,
@@ -62,10 +67,12 @@ impl<'a> Shell<'a> {
                 at: (setting.time_limit).map(|limit| setting.control.now() + limit),
             },
             probe: None,
+            began: SystemTime::now(),
             used_servers: Arc::default(),
             turn: None,
             failed_lines: Vec::new(),
             strays: Family::default(),
+            held_outputs: Vec::new(),
             notes: Vec::new(),
             captured: None,
         }
@@ -95,6 +102,15 @@ impl<'a> Shell<'a> {
         match self.turn.as_ref().is_none_or(|turn| turn.wait()) {
             true => Ok(()),
             false => Err(Halt::Stopped),
+        }
+    }
+
+    /// To be called before the shell itself reads a file.
+    pub fn await_turn_to_read(&self, path: &Path) -> Result<(), Halt> {
+        let is_noticed = |turn: &Arc<dyn Turn>| path.metadata().is_ok_and(|it| !turn.may_read(&it));
+        match self.turn.as_ref().is_some_and(is_noticed) {
+            true => self.await_turn(),
+            false => Ok(()),
         }
     }
 
@@ -199,6 +215,7 @@ impl<'a> Shell<'a> {
     /// Keeps what outlasts a pipeline, and passes on why it was cut short.
     pub fn take_leftovers(&mut self, finished: Finished) -> Result<(), Halt> {
         self.strays.absorb(finished.strays);
+        self.held_outputs.extend(finished.held_outputs);
         self.notes.extend(finished.notes);
         if let Some(captured) = &mut self.captured {
             captured.extend(finished.captured);
@@ -207,6 +224,22 @@ impl<'a> Shell<'a> {
             }
         }
         finished.halt.map_or(Ok(()), Err)
+    }
+
+    /// When bash has ended, lit still reads its output until nobody holds that.
+    pub fn await_held_outputs(&mut self) -> Result<(), Halt> {
+        let (control, limit) = (self.deadline.control, self.deadline.end_of_patience());
+        for ended in std::mem::take(&mut self.held_outputs) {
+            let watched = [(ended.as_fd(), Interest::Read)];
+            while !control.wait(&watched, limit.map(|it| control.until(it)))?[0] {
+                self.deadline.check()?;
+                if limit.is_some_and(|limit| control.now() >= limit) {
+                    self.notes.push(HELD_OUTPUT_NOTE.into());
+                    return Ok(());
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Ends what the script left running, and sums it up.

@@ -157,5 +157,6 @@ fn run_in(shell: &mut Shell<'_>, lines: &[Line]) -> Result<Transcript, SyntaxErr
     } else {
         bash::run(shell, lines, &mut records)
     };
+    let result = result.and_then(|code| shell.await_held_outputs().map(|()| code));
     Ok(shell.finish(records, result))
 }

@@ -9,7 +9,7 @@ use super::Line;
 use super::interpreter::Shell;
 use super::shared_run::SharedRuns;
 use crate::commands::syntax::List;
-use crate::commands::{Dialect, LineModel, Model, PTXAS_OBJECT, Role};
+use crate::commands::{Dialect, LineModel, Model};
 
 pub(crate) struct Plan<'a> {
     pub script: &'a [List],
@@ -18,6 +18,7 @@ pub(crate) struct Plan<'a> {
     working_dir: PathBuf,
     /// These are worked out when first asked for, which a script that starts no program never does.
     model: OnceLock<Model>,
+    may_compare: OnceLock<bool>,
     shared_runs: OnceLock<Option<SharedRuns>>,
 }
 
@@ -29,6 +30,7 @@ impl<'a> Plan<'a> {
             dialect: shell.setting.dialect,
             working_dir: shell.state.working_dir.to_path_buf(),
             model: OnceLock::new(),
+            may_compare: OnceLock::new(),
             shared_runs: OnceLock::new(),
         }
     }
@@ -47,14 +49,8 @@ impl<'a> Plan<'a> {
 
     /// Whether the test can only check the output of this command, and not compare it with another's.
     pub fn is_only_checked(&self, line: usize, pipeline: usize, command: usize) -> bool {
-        let names_object = || {
-            self.lines
-                .iter()
-                .any(|line| line.text.contains(PTXAS_OBJECT))
-        };
-        let pipeline = &self.line(line).pipelines[pipeline];
-        let reaches_ptxas = (pipeline.calls[command..].iter()).any(|it| it.role == Role::Ptxas);
-        pipeline.is_only_checked(command) && !(reaches_ptxas && names_object())
+        !*(self.may_compare).get_or_init(|| self.model().may_compare_outputs())
+            && self.line(line).pipelines[pipeline].is_only_checked(command)
     }
 
     /// Whether the line names a file that one of the `failed` lines was to write.

@@ -355,6 +355,13 @@ impl Shell<'_> {
             self.await_turn()?;
         }
         if !needs_process {
+            for name in args[1..]
+                .iter()
+                .filter(|_| self.turn.is_some())
+                .filter_map(|arg| file_named_by(arg))
+            {
+                self.await_turn_to_read(&self.state.working_dir.join(name))?;
+            }
             let options = environment.get("FILECHECK_OPTS").cloned();
             return Ok(Action::Call(tool, args, options));
         }
@@ -368,14 +375,18 @@ impl Shell<'_> {
     }
 }
 
+/// The file that an argument of one of our tools may name.
+fn file_named_by(arg: &OsStr) -> Option<&OsStr> {
+    match arg.to_str().filter(|text| text.starts_with('-')) {
+        Some(flag) => Some(flag.split_once("-input-file=")?.1.as_ref()),
+        None => Some(arg),
+    }
+}
+
 /// Whether an argument is a device or a named pipe, which could block the runner or be its own.
 fn names_special_file(arg: &OsStr, working_dir: &Path) -> bool {
-    let path = match arg.to_str().filter(|text| text.starts_with('-')) {
-        Some(flag) => match flag.split_once("-input-file=") {
-            Some((_, path)) => OsStr::new(path),
-            None => return false,
-        },
-        None => arg,
-    };
-    crate::commands::depends_on_process(path) || litrun_process::is_fifo(&working_dir.join(path))
+    file_named_by(arg).is_some_and(|path| {
+        crate::commands::depends_on_process(path)
+            || litrun_process::is_fifo(&working_dir.join(path))
+    })
 }

@@ -150,9 +150,10 @@ impl Opener<'_> {
 
     fn open(&mut self, redirect: &Redirect) -> Result<Result<File, OpenError>, Halt> {
         let path = self.resolve(&redirect.target)?;
-        let only_reads = || redirect.operator == "<" && path.is_file();
-        if self.shell.turn.is_some() && path != Path::new("/dev/null") && !only_reads() {
-            self.shell.await_turn()?;
+        match redirect.operator {
+            _ if self.shell.turn.is_none() || path == Path::new("/dev/null") => {}
+            "<" if path.exists() => self.shell.await_turn_to_read(&path)?,
+            _ => self.shell.await_turn()?,
         }
         let mut options = OpenOptions::new();
         match redirect.operator {

@@ -4,6 +4,7 @@
 //! line ahead of its turn cannot be noticed. The lines that are dropped have had no effect, and their
 //! results are never looked at.
 
+use std::io::PipeReader;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::Scope;
@@ -46,6 +47,7 @@ impl Drop for Loan<'_> {
 struct Done {
     run: LineRun,
     strays: Family,
+    held_outputs: Vec<PipeReader>,
     notes: Vec<String>,
 }
 
@@ -104,7 +106,7 @@ pub(crate) fn try_run(
         plan,
         cores,
         first,
-        turns: Turns::new(count),
+        turns: Turns::new(count, shell.began),
         done: Mutex::default(),
     };
     std::thread::scope(|scope| stretch.work(scope));
@@ -114,6 +116,7 @@ pub(crate) fn try_run(
     done.sort_by_key(|line| line.run.record.index);
     let keep = |line: Done| {
         shell.strays.absorb(line.strays);
+        shell.held_outputs.extend(line.held_outputs);
         shell.notes.extend(line.notes);
         line.run
     };
@@ -159,7 +162,17 @@ impl Stretch<'_> {
             let stopped = (position + 1..self.turns.wanted()).find(is_stopped);
             stopped.inspect(|&later| self.turns.drop_from(later));
         }
-        let Shell { strays, notes, .. } = shell;
-        lock(&self.done).push(Done { run, strays, notes });
+        let Shell {
+            strays,
+            held_outputs,
+            notes,
+            ..
+        } = shell;
+        lock(&self.done).push(Done {
+            run,
+            strays,
+            held_outputs,
+            notes,
+        });
     }
 }

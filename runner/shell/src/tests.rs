@@ -68,9 +68,10 @@ impl Bench {
 
 fn run(lines: &[&str], setting: Setting<'_>) -> Transcript {
     let ptxas = std::env::var("LLVM_PTXAS_EXECUTABLE").unwrap_or("ptxas".into());
+    let checker = format!("FileCheck {}/", setting.working_dir.display());
     let line = |(index, text): (usize, &&str)| Line {
         label: format!("line {index}"),
-        text: text.replace("PTXAS", &ptxas),
+        text: (text.replace("PTXAS", &ptxas)).replace("FileCheck ", &checker),
     };
     super::run(&Vec::from_iter(lines.iter().enumerate().map(line)), setting).unwrap()
 }
@@ -251,7 +252,7 @@ fn a_later_line_cannot_change_the_first_failures_verdict() {
 
 /// A program that is built from C, and may use `spin()`, which takes a while and makes no system call.
 fn compile(bench: &Bench, name: &str, body: &str) {
-    let prelude = "#include <stdio.h>\n#include <stdlib.h>\n#include <time.h>\n#include <unistd.h>
+    let prelude = "#include <signal.h>\n#include <sys/syscall.h>\n#include <stdio.h>\n#include <stdlib.h>\n#include <time.h>\n#include <unistd.h>
         static void spin(void) { for (clock_t end = clock() + CLOCKS_PER_SEC / 5; clock() < end;); }";
     bench.write(
         "tool.c",
@@ -291,7 +292,7 @@ fn a_later_line_sees_each_kind_of_side_effect_of_an_earlier_one() {
         case 'w': return fputs("no such text", fopen("made", "w")) < 0;
         case 'r': return rename("wrong.copy", "made");
         case 'l': return symlink("wrong", "made");
-        case 'f': if (!fork()) return symlink("wrong", "made"); }"#;
+        case 'f': if (!syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0)) return symlink("wrong", "made"); }"#;
     compile(&bench, "cut", effects);
     for effect in [
         "cut write",
@@ -335,6 +336,27 @@ fn a_line_ahead_of_its_turn_has_its_effect_once_and_only_in_its_turn() {
     let passed = side_by_side(&bench, &["slow 0", "note", "note"]);
     assert_eq!(passed.ending, Ending::Exited(0));
     assert_eq!(fs::read_to_string(log).unwrap(), "once\nonce\n");
+}
+
+#[test]
+fn the_first_read_of_a_new_file_keeps_its_turn_since_it_changes_the_access_time() {
+    let bench = Bench::new();
+    compile(&bench, "slow", "spin();");
+    for reader in ["grep -c text made", "count 0 < made", "cat made"] {
+        let lines = [
+            "cp wrong made && touch -a -t 200001010000 made",
+            "slow",
+            reader,
+        ];
+        let transcript = side_by_side(&bench, &lines);
+        let slow = &transcript.lines[1].commands[0];
+        let made = bench.folder.path().join("made").metadata().unwrap();
+        let since_read = made.accessed().unwrap().elapsed().unwrap();
+        // A file system that keeps no access times leaves the old one.
+        let is_kept = since_read.as_secs() < 1000;
+        let was_early = since_read > slow.started.elapsed() - slow.usage.wall / 2;
+        assert!(!(is_kept && was_early), "{reader}");
+    }
 }
 
 #[test]
@@ -384,6 +406,7 @@ mod warm {
         let kept = "llc -mtriple=nvptx64 < a.ll > a.s";
         for (lines, is_second_warm) in [
             ([CHECKED, CHECKED], true),
+            ([CHECKED, &format!("{CHECKED} && cmp a.ll a.ll")], false),
             ([kept, kept], false),
             ([kept, CHECKED], false),
             ([CHECKED, "llc a.ll -o a.s | count 0"], false),

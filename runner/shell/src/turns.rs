@@ -3,14 +3,18 @@
 //! A line that is ahead of its turn may only read. Before any side effect it waits until all earlier
 //! lines have ended, and all later lines are then dropped, since they may have missed that effect.
 
+use std::fs::Metadata;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::time::SystemTime;
 
+use litrun_config::Stamp;
 use litrun_process::{Control, Turn, lock};
 
 /// Consecutive lines of one script, by their position among themselves.
 pub(crate) struct Turns {
     state: Mutex<Progress>,
     changed: Condvar,
+    script_began: SystemTime,
 }
 
 struct Progress {
@@ -27,11 +31,12 @@ struct Place {
 }
 
 impl Turns {
-    pub fn new(wanted: usize) -> Arc<Self> {
+    pub fn new(wanted: usize, script_began: SystemTime) -> Arc<Self> {
         let running = Vec::new();
         Arc::new(Self {
             state: Mutex::new(Progress { running, wanted }),
             changed: Condvar::new(),
+            script_began,
         })
     }
 
@@ -71,6 +76,15 @@ impl Turns {
 }
 
 impl Turn for Place {
+    /// Reading a named pipe empties it. The first read of a file that has changed sets its access
+    /// time, which a test may look at if the file is its own.
+    fn may_read(&self, file: &Metadata) -> bool {
+        let changed = Stamp::of_metadata(file).changed;
+        let is_tests_own = changed + Stamp::CLOCK_TICK >= self.turns.script_began;
+        let has_been_read = file.accessed().is_ok_and(|accessed| accessed > changed);
+        file.is_dir() || (file.is_file() && (has_been_read || !is_tests_own))
+    }
+
     fn wait(&self) -> bool {
         let Self { turns, position } = self;
         turns.drop_from(position + 1);

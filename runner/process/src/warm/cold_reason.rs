@@ -39,7 +39,7 @@ pub enum ColdReason {
          clock, or the kernel is too old or forbids seccomp"
     )]
     Constructors,
-    #[error("its memory cannot be moved to random addresses, as under `ulimit -v`")]
+    #[error("its memory cannot be moved to random addresses, as under `ulimit -v` or `setarch -R`")]
     FixedAddresses,
     #[error("the dynamic loader did not say where it looks for its libraries")]
     UnknownLibraries,

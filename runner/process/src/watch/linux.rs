@@ -182,7 +182,10 @@ impl Watcher {
             return false;
         }
         // Reading a named pipe empties it.
-        let is_ordinary = file.is_none_or(|it| it.is_file() || it.is_dir());
+        let is_ordinary = file.is_none_or(|file| {
+            (file.is_file() || file.is_dir())
+                && self.turn.as_ref().is_none_or(|it| it.may_read(&file))
+        });
         let opens_to_read = |flags: u64| flags as i32 & (O_ACCMODE | O_CREAT | O_TRUNC) == O_RDONLY;
         let only_reads = match number {
             SYS_open | SYS_openat if path == Some(PathBuf::from("/dev/null")) => return true,

@@ -6,6 +6,7 @@
 #[cfg(tracer)]
 mod linux;
 
+use std::fs::Metadata;
 use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
@@ -21,6 +22,11 @@ pub trait Turn: Send + Sync {
     /// To be called before a side effect. Waits until all earlier lines have ended. False if this
     /// line is no longer wanted, and so must not go on.
     fn wait(&self) -> bool;
+
+    /// Whether nobody could tell that this file was read out of turn.
+    fn may_read(&self, _file: &Metadata) -> bool {
+        true
+    }
 }
 
 /// Watches one command, with all that it starts.

@@ -17,7 +17,7 @@ mod tests;
 
 pub use call::{Call, Role};
 pub use files::{Files, depends_on_process};
-pub use model::{LineModel, Model, PTXAS_OBJECT, Pipeline};
+pub use model::{LineModel, Model, Pipeline};
 pub use streams::{Input, Output};
 pub use subset::parse_without_bash;
 

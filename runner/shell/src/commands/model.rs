@@ -6,7 +6,7 @@ use super::syntax::{self, Joint};
 use super::{Call, Dialect, Line, Output, Role, files, is_listed};
 
 /// The file that ptxas writes in its folder when it is given no other.
-pub const PTXAS_OBJECT: &str = "elf.o";
+pub(super) const PTXAS_OBJECT: &str = "elf.o";
 
 /// A whole script.
 #[derive(Debug, Clone)]
@@ -59,6 +59,12 @@ impl Model {
         })
     }
 
+    /// Whether some command may bring the outputs of two others together, as a test of determinism
+    /// does. A tool may have written a file that no word of its line shows.
+    pub fn may_compare_outputs(&self) -> bool {
+        self.calls().any(Call::may_compare)
+    }
+
     /// `feeds` says whether one call may write a file that another reads.
     fn needs_by(&self, index: usize, feeds: fn(&Call, &Call) -> bool) -> Vec<usize> {
         // An unknown program may have made a link, after which two names can mean one file.
@@ -96,11 +102,10 @@ impl LineModel {
 
     /// Whether its text shows a side effect.
     pub fn plainly_has_effect(&self) -> bool {
-        let writes = |call: &Call| !call.writes.named.is_empty() || call.output_file().is_some();
         self.changes_shell()
             || self
                 .calls()
-                .any(|call| call.role == Role::Files || writes(call))
+                .any(|call| call.role == Role::Files || call.names_output())
     }
 
     /// Whether it seems to leave nothing behind but its status and its log.
@@ -147,9 +152,9 @@ fn shares_a_folder(maker: &Call, user: &Call) -> bool {
 
 impl Pipeline {
     /// Whether the output of the call at `index` is only checked: neither it nor a later call of the
-    /// pipeline keeps anything in a file, or is a second run of the same program.
+    /// pipeline names a file to write, or is a second run of the same program.
     pub fn is_only_checked(&self, index: usize) -> bool {
-        let keeps_nothing = |call: &Call| call.writes.is_none() || call.writes_only_ptxas_object();
+        let keeps_nothing = |call: &Call| !call.names_output() || call.writes_only_ptxas_object();
         let (call, later) = (&self.calls[index], &self.calls[index + 1..]);
         keeps_nothing(call)
             && (later.iter()).all(|it| keeps_nothing(it) && it.name() != call.name())

@@ -158,7 +158,8 @@ fn output_is_only_checked_if_no_file_and_no_second_run_can_get_it() {
         ("llc < a.ll | ptxas -c -", true),
         ("llc < a.ll | ptxas -c - -o a.o", false),
         ("llc < a.ll | grep x >> log", false),
-        ("llc < a.ll | tee log | FileCheck a.ll", false),
+        ("clang -### a.c 2>&1 | FileCheck a.c", true),
+        ("ld.lld a.o -o a | count 0", false),
         ("llc < a.ll 2> log | FileCheck a.ll", false),
         ("opt a.ll | opt -S | FileCheck a.ll", false),
     ] {
@@ -167,6 +168,28 @@ fn output_is_only_checked_if_no_file_and_no_second_run_can_get_it() {
             expected,
             "{text}"
         );
+    }
+}
+
+#[test]
+fn a_script_may_compare_wherever_two_outputs_can_meet() {
+    for (text, expected) in [
+        ("not /usr/bin/cmp a b", true),
+        ("python3 check.py", true),
+        ("llc | tee log | FileCheck /s/a.ll", true),
+        ("triton-opt a.mlir | FileCheck /tmp/.tmpA/a.mlir", false),
+        ("cat a.yaml b.yaml | FileCheck /s/a.ll", true),
+        ("llc a.ll | cat - first | FileCheck /s/a.ll", true),
+        ("llc a.ll | FileCheck first.s", true),
+        ("llc a.ll | FileCheck -DA=%{readfile:first} /s/a.ll", true),
+        ("sed s/A/1/ a.ll | llc 2>&1 | FileCheck /s/a.ll", false),
+        (
+            "ld.lld a.o -o b && llvm-readobj b | FileCheck /s/a.s",
+            false,
+        ),
+    ] {
+        let model = script(Dialect::Lit, &[text]);
+        assert_eq!(model.may_compare_outputs(), expected, "{text}");
     }
 }
 

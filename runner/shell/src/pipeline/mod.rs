@@ -6,6 +6,7 @@ mod programs;
 mod stage;
 
 use std::cell::RefCell;
+use std::io::PipeReader;
 
 use super::halt::Halt;
 use super::interpreter::Shell;
@@ -21,6 +22,8 @@ pub(super) struct Finished {
     /// The stage that could not be started, when that is why.
     pub unstartable: Option<(usize, Halt)>,
     pub strays: Family,
+    /// Under bash, each of these ends when a leaked child has closed an output that it held.
+    pub held_outputs: Vec<PipeReader>,
     pub notes: Vec<String>,
     /// All of the last stage's output, when the shell captures it.
     pub captured: Vec<u8>,

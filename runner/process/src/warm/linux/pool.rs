@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::SystemTime;
 
 use super::group::{Group, Resources};
@@ -10,7 +10,7 @@ use super::process::Key;
 use super::server::WarmChild;
 use crate::executable::{Origin, has_known_name};
 use crate::snapshot::file_time_now;
-use crate::trace::{AUDIT_VARIABLE, Tracer};
+use crate::trace::{AUDIT_VARIABLE, Tracer, unobserved};
 use crate::warm::Request;
 use crate::{ColdReason, Executable, WarmMode, lock};
 
@@ -25,6 +25,16 @@ const IDLE_COMMANDS: u64 = 2000;
 
 /// The most entries in a table that would otherwise grow with the number of tests.
 const MAX_REMEMBERED: usize = 1024;
+
+/// Where they are not, a test may count on two runs having the same addresses.
+static ADDRESSES_ARE_RANDOM: LazyLock<bool> = LazyLock::new(|| {
+    let number =
+        |path: &str| i32::from_str_radix(std::fs::read_to_string(path).ok()?.trim(), 16).ok();
+    unobserved(|| {
+        number("/proc/sys/kernel/randomize_va_space") != Some(0)
+            && number("/proc/self/personality").is_none_or(|it| it & libc::ADDR_NO_RANDOMIZE == 0)
+    })
+});
 
 #[derive(Default)]
 pub(super) struct Pool {
@@ -57,6 +67,7 @@ impl Pool {
             only_known && !has_known_name(&launch.program),
             ColdReason::NotKnown,
         )?;
+        refuse_if(!*ADDRESSES_ARE_RANDOM, ColdReason::FixedAddresses)?;
         refuse_if(launch.has_own_limits(), ColdReason::OwnLimits)?;
         // The variable is in the key, so traced commands and others never share a server.
         let is_traced = Tracer::current().is_some();

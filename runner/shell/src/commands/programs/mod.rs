@@ -7,18 +7,15 @@ mod utilities;
 
 use std::path::Path;
 
-use litrun_process::has_known_name;
+use litrun_process::has_llvm_name;
 
 use super::call::split_flag;
 use super::model::PTXAS_OBJECT;
-use super::{Call, Input, Role, files, is_listed, unversioned_name};
+use super::{Call, Input, READFILE, Role, files, is_listed, unversioned_name};
 
 const COMPILERS: &str = "llc llvm-as llvm-dis llvm-mc mlir-opt opt";
 const INSPECTORS: &str = "llvm-bcanalyzer llvm-dwarfdump llvm-mca llvm-nm llvm-objdump \
     llvm-readelf llvm-readobj llvm-size";
-
-/// Every path that is made from `%t` has this in it.
-const TEMP_MARK: &str = ".tmp";
 
 /// Fills in the call's role and what its arguments say of files.
 pub(super) fn describe(call: &mut Call) {
@@ -46,9 +43,9 @@ pub(super) fn describe(call: &mut Call) {
 }
 
 impl Call {
-    /// Whether it is named like one of LLVM's own tools.
+    /// Whether it is named like a tool that is built on LLVM.
     pub fn is_llvm_tool(&self) -> bool {
-        has_known_name(Path::new(&self.program))
+        has_llvm_name(Path::new(&self.program))
     }
 
     /// Whether it is ptxas, and writes the file that it does when it is given no other.
@@ -57,11 +54,39 @@ impl Call {
         self.role == Role::Ptxas && self.writes.is_complete && self.writes.named == object
     }
 
+    /// Whether it may compare two files. FileCheck's variables can, once both are in its input.
+    pub(super) fn may_compare(&self) -> bool {
+        let inputs = self.reads.named.len() + usize::from(self.input == Input::Pipe);
+        let is_made = |path: &Path| path.is_relative() || is_temporary(path);
+        self.args.iter().any(|arg| arg.contains(READFILE))
+            || match self.role {
+                Role::Comparison => true,
+                Role::Unknown => !self.is_llvm_tool(),
+                Role::Filter => inputs > 1 || !self.writes.is_complete,
+                Role::FileCheck => (self.filecheck_usage(None).and_then(|it| it.check_file))
+                    .is_none_or(|checks| is_made(&checks)),
+                Role::Compiler | Role::Ptxas | Role::Count | Role::Files | Role::Shell => false,
+            }
+    }
+
+    pub(super) fn names_output(&self) -> bool {
+        !self.writes.named.is_empty() || self.output_file().is_some()
+    }
+
     /// The file that `-o` names, unless that is standard output or `/dev/null`.
-    pub fn output_file(&self) -> Option<&str> {
+    fn output_file(&self) -> Option<&str> {
         let named = self.options(&["o", "output-file"]).last();
         named.filter(|name| !["", "-", "/dev/null"].contains(name))
     }
+}
+
+/// Whether a path is made from `%t`, which is the test's name with `.tmp` after it.
+fn is_temporary(path: &Path) -> bool {
+    (path.iter()).any(|name| {
+        name.to_string_lossy()
+            .rfind(".tmp")
+            .is_some_and(|at| at > 0)
+    })
 }
 
 /// No option of FileCheck writes a file.
@@ -100,7 +125,7 @@ fn note_tool_files(call: &mut Call) {
             call.reads.add(&call.folder, path);
             return false;
         }
-        (files::resolve(&call.folder, path).to_string_lossy()).contains(TEMP_MARK)
+        is_temporary(&files::resolve(&call.folder, path))
     });
     // Given a file and no `-o`, most compilers write beside it.
     let names_output = call.has_flag("o") || call.has_flag("o-");

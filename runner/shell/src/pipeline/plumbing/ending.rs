@@ -3,8 +3,9 @@
 use std::io;
 use std::time::Duration;
 
-use super::{OutputPipe, Plumbing};
-use crate::halt::Halt;
+use super::{OutputPipe, Plumbing, Route};
+use crate::commands::Dialect;
+use crate::halt::{HELD_OUTPUT_NOTE, Halt};
 use crate::pipeline::{Finished, Stage};
 use litrun_process::Family;
 
@@ -27,6 +28,7 @@ impl Plumbing<'_> {
             halt: self.halt.or(refusals.into_iter().next()),
             unstartable: None,
             strays: self.strays,
+            held_outputs: self.held_outputs,
             notes: self.notes,
             captured: captured.unwrap_or_default(),
         }
@@ -36,15 +38,28 @@ impl Plumbing<'_> {
         while self.stages.iter().any(|it| it.child.is_some()) {
             self.pump(None)?;
         }
-        let limit = self.end_of_patience();
-        while !self.outputs.is_empty() || self.stages.iter().any(|it| it.not_stderr.is_some()) {
+        let limit = self.deadline.end_of_patience();
+        while self.outputs.iter().any(|it| self.waits_for(it))
+            || self.stages.iter().any(|it| it.not_stderr.is_some())
+        {
             if limit.is_some_and(|limit| self.now() >= limit) {
-                self.take_what_is_there();
-                return self.abandon_outputs();
+                self.notes.push(HELD_OUTPUT_NOTE.into());
+                break;
             }
             self.pump(limit)?;
         }
-        Ok(())
+        if !self.outputs.is_empty() {
+            self.take_what_is_there();
+        }
+        self.abandon_outputs()
+    }
+
+    /// A pipe to a later stage is always seen to its end.
+    fn waits_for(&self, output: &OutputPipe) -> bool {
+        let Route::Log(stream) = output.route else {
+            return true;
+        };
+        (self.dialect).waits_for_holder(stream == 1, output.stage + 1 == self.stages.len())
     }
 
     /// Bounded, since a leaked child may be writing still.
@@ -59,13 +74,14 @@ impl Plumbing<'_> {
     /// Stops waiting for the children that hold our pipes. A later line may need them, so their
     /// output is read and dropped until they end, with the test at the latest.
     fn abandon_outputs(&mut self) -> Result<(), Halt> {
-        if !self.outputs.is_empty() {
-            let note = "a command ended, but a leaked child of it kept its output open";
-            self.notes.push(note.into());
-        }
         for OutputPipe { mut pipe, .. } in self.outputs.drain(..) {
             self.strays.add_holders_of(&pipe);
-            std::thread::Builder::new().spawn(move || io::copy(&mut pipe, &mut io::sink()))?;
+            let (ended, until_ended) = io::pipe()?;
+            std::thread::Builder::new().spawn(move || {
+                let _ = io::copy(&mut pipe, &mut io::sink());
+                drop(until_ended);
+            })?;
+            (self.held_outputs).extend((self.dialect == Dialect::Bash).then_some(ended));
         }
         Ok(())
     }

@@ -22,8 +22,6 @@ use crate::probe::Lookout;
 use crate::redirect::Streams;
 use litrun_process::{self as process, Child, Family, Interest, Moment, Status, Usage};
 
-/// The wait for a leaked child leaves the rest of the script a tenth of its time, but at least this.
-const LEAST_TIME_LEFT: Duration = Duration::from_millis(500);
 /// About how long a real tool takes to start and exit, during which its input stays open.
 const TOOL_LIFETIME: Duration = Duration::from_millis(10);
 /// How long a tool that is stopped for its cost gets to start saying where it was, and to finish.
@@ -66,6 +64,7 @@ pub(super) struct Plumbing<'a> {
     current: Option<usize>,
     halt: Option<Halt>,
     strays: Family,
+    held_outputs: Vec<PipeReader>,
     notes: Vec<String>,
     buffer: Vec<u8>,
 }
@@ -87,6 +86,7 @@ impl<'a> Plumbing<'a> {
             current: None,
             halt: None,
             strays: Family::default(),
+            held_outputs: Vec::new(),
             notes: Vec::new(),
             buffer: Vec::new(),
         }
@@ -155,13 +155,6 @@ impl<'a> Plumbing<'a> {
 
     fn now(&self) -> Moment {
         self.deadline.control.now()
-    }
-
-    /// How long a child that holds an ended command's output is waited for. lit waits for ever, so the
-    /// next command may count on the child's work being done. We give up only near the time limit.
-    fn end_of_patience(&self) -> Option<Moment> {
-        let left = self.deadline.time_left()?;
-        Some(self.now() + (left - (left / 10).max(LEAST_TIME_LEFT.min(left / 2))))
     }
 
     /// Runs a step for an in-process stage, which sees a halt as an I/O error.

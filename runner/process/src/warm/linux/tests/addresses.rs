@@ -105,6 +105,28 @@ fn the_stack_ends_where_a_cold_one_does() {
 }
 
 #[test]
+fn glibc_knows_the_new_stack_and_it_is_executable_if_the_program_asks() {
+    let source = r#"
+        #define _GNU_SOURCE
+        #include <pthread.h>
+        static int call(int (*function)(void)) { return function(); }
+        int main(void) {
+          pthread_attr_t attributes;
+          char *start, here;
+          size_t size;
+          pthread_getattr_np(pthread_self(), &attributes);
+          pthread_attr_getstack(&attributes, (void **)&start, &size);
+          int is_outside(void) { return &here < start || &here >= start + size; }
+          return call(is_outside);
+        }"#;
+    let tool = compiled("llvm-probe", source, &["-Wl,-z,execstack"]);
+    assert_eq!(
+        tool.warm(&[], "").expect("it runs warm").0,
+        Status::Exited(0)
+    );
+}
+
+#[test]
 fn a_use_of_a_large_block_that_was_freed_crashes() {
     let source = "
         #include <stdlib.h>
