@@ -34,6 +34,13 @@ pub(crate) fn write_launcher(file: &Path) -> Result<()> {
     write().with_context(|| format!("cannot write {}", file.display()))
 }
 
+/// Whether the text is that of a launcher, or of a script that only starts lit, as `llvm-lit` does.
+pub(super) fn is_launcher(text: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(text);
+    let is_telling = |line: &str| line.starts_with(OWN_PART) || line == "from lit.main import main";
+    text.starts_with("#!") && (text.lines().any(is_telling) || config_map(&text).is_some())
+}
+
 /// The part of a build's `llvm-lit`, or of a launcher that replaced it, which maps source folders
 /// to site configs. litrun reads it from the launcher.
 fn config_map(script: &str) -> Option<&str> {

@@ -12,6 +12,7 @@ use bstr::ByteSlice;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use regex::bytes::Regex;
 
+use super::launcher::is_launcher;
 use crate::support::atomic;
 
 /// Enough to tell what a file is, without reading all of a large report.
@@ -33,8 +34,8 @@ pub(super) enum Precious {
     Test(PathBuf),
     #[error("{} is not an earlier report, and would be overwritten; name another file, or remove this one", .0.display())]
     NotAReport(PathBuf),
-    #[error("{} is not a script, and would be overwritten; name another file, or remove this one", .0.display())]
-    NotAScript(PathBuf),
+    #[error("{} is not a launcher or llvm-lit, and would be overwritten; name another file, or remove this one", .0.display())]
+    NotALauncher(PathBuf),
 }
 
 /// Reads the value of a flag that names a report.
@@ -42,12 +43,10 @@ pub(super) fn report() -> impl TypedValueParser<Value = PathBuf> {
     PathBufValueParser::new().try_map(|file| check_report(&file).map(|()| file))
 }
 
-/// Reads the value of `--write-launcher`, which may replace any script, such as `llvm-lit`.
+/// Reads the value of `--write-launcher`, which may replace a launcher or lit's own script.
 pub(super) fn launcher() -> impl TypedValueParser<Value = PathBuf> {
     PathBufValueParser::new().try_map(|file| match contents_at_risk(&file)? {
-        Some(text) if !text.starts_with(b"#!") && !has_extension(&file, &["py"]) => {
-            Err(Precious::NotAScript(file))
-        }
+        Some(text) if !is_launcher(&text) => Err(Precious::NotALauncher(file)),
         _ => Ok(file),
     })
 }

@@ -39,7 +39,8 @@ fn gives_each_of_litruns_exit_statuses() {
 
 #[test]
 fn replaces_an_old_file_with_one_that_runs_by_itself() {
-    let suite = Sandbox::suite(&[("a.test", "RUN: true"), ("lit.py", "old")]);
+    let old = "#!/usr/bin/python3\nfrom lit.main import main\nmain()\n";
+    let suite = Sandbox::suite(&[("a.test", "RUN: true"), ("lit.py", old)]);
     fs::set_permissions(suite.path("lit.py"), PermissionsExt::from_mode(0o640)).unwrap();
     suite.run("--write-launcher lit.py").exits(0);
     let mode = fs::metadata(suite.path("lit.py")).unwrap().permissions();
@@ -113,7 +114,14 @@ fn refuses_a_place_that_cannot_hold_it() {
     let litrun = || command_in(&sandbox, sandbox.path("litrun"));
     Ran::of(litrun().args(["--write-launcher", "litrun"]))
         .exits(2)
-        .complains("litrun is not a script");
+        .complains("litrun is not a launcher");
+    for (file, text) in [("lit.cfg.py", LIT_CFG), ("build.sh", "#!/bin/sh\nmake\n")] {
+        sandbox.write(file, text);
+        Ran::of(litrun().args(["--write-launcher", file]))
+            .exits(2)
+            .complains("is not a launcher");
+        assert_eq!(sandbox.read(file), text);
+    }
     for file in ["missing/lit.py", "."] {
         Ran::of(litrun().args(["--write-launcher", file]))
             .exits(2)
