@@ -34,5 +34,5 @@ pub(crate) use open_test::OpenTest;
 pub(crate) use prepare::chosen_lines::with_needed_lines;
 pub(crate) use prepare::given_command::{comment_for, is_bitcode, is_mir, with_filecheck};
 pub(crate) use prepare::{Preparer, Ready};
-pub(crate) use request::{Request, RunError, Shortcuts};
+pub(crate) use request::{Inspection, Request, RunError, Shortcuts};
 pub(crate) use session::Session;

@@ -81,6 +81,43 @@ fn an_input_is_never_overwritten() {
 }
 
 #[test]
+fn an_input_that_no_command_names_is_never_overwritten() {
+    for reader in ["sh %S/sorts %S", "echo %S/wo rds | tr -d ' ' | xargs sort"] {
+        let test = format!("RUN: {reader} > %t\nRUN: diff %S/words %t\n");
+        let suite = Sandbox::suite(&[
+            ("words", "z\na\n"),
+            ("sorts", "sort \"$1/words\"\n"),
+            ("a.test", &test),
+        ]);
+        let ran = suite.run("--update-tests a.test");
+        ran.gives(&["FAIL a.test"])
+            .prints("CHECK: words is also an input, of S :: a.test");
+        assert_eq!(suite.read("words"), "z\na\n");
+    }
+    let test = "RUN: split-file %s %t\nRUN: cd %t && sh sorts > got\nRUN: diff %t/a %t/got\n\
+                #--- sorts\nsort a\n#--- a\n2\n1\n";
+    assert_eq!(updated(test, "FAIL", "is also an input"), test);
+    let reads_another = test.replace("sort a", "seq 2");
+    assert_eq!(
+        updated(&reads_another, "FIXED", ""),
+        reads_another.replace("2\n1\n", "1\n2\n")
+    );
+}
+
+#[test]
+fn the_input_of_a_test_that_is_not_selected_is_never_overwritten() {
+    let suite = Sandbox::suite(&[
+        ("Inputs/ref", "old\n"),
+        ("a.test", &prints("new")),
+        ("sub/b.test", "RUN: sort %S/../Inputs/ref\n"),
+    ]);
+    let ran = suite.run("--update-tests a.test");
+    ran.gives(&["FAIL a.test"])
+        .prints("CHECK: ref is also an input, of S :: sub/b.test");
+    assert_eq!(suite.read("Inputs/ref"), "old\n");
+}
+
+#[test]
 fn the_lines_that_diff_ignores_stay() {
     for flags in ["-I '^#'", "-uI'#'"] {
         let test = format!(
@@ -101,7 +138,16 @@ fn prints(word: &str) -> String {
 #[test]
 fn an_edit_that_breaks_another_test_is_undone_alone() {
     let script = "#!/bin/sh\ngrep -q good \"$(dirname \"$0\")/Inputs/ref\"\n";
-    for reader in [&prints("good"), "RUN: %S/finds-it\n"] {
+    for (reader, why) in [
+        (
+            &*prints("good"),
+            "the edit was undone, since it makes S :: a.test fail",
+        ),
+        (
+            "RUN: %S/finds-it\n",
+            "{{.*}}ref is also an input, of S :: a.test",
+        ),
+    ] {
         let suite = Sandbox::suite(&[
             ("Inputs/ref", "good\n"),
             ("Inputs/own", "old\n"),
@@ -116,7 +162,7 @@ fn an_edit_that_breaks_another_test_is_undone_alone() {
                 .results()
                 .ends_with(&["FAIL b.test".into(), "FIXED c.test".into()])
         );
-        ran.prints("CHECK: not updated: the edit was undone, since it makes S :: a.test fail");
+        ran.prints(&format!("CHECK: not updated: {why}"));
         assert_eq!(
             [suite.read("Inputs/ref"), suite.read("Inputs/own")],
             ["good\n", "new\n"]
@@ -131,7 +177,7 @@ fn a_shared_reference_mends_the_tests_that_agree_on_it() {
         ("a.test", &prints("new")),
         ("b.test", &prints("new")),
         ("c.test", &prints("other")),
-        ("d.test", "RUN: grep new %S/Inputs/ref\n"),
+        ("d.test", "RUN: echo new | cmp - %S/Inputs/ref\n"),
     ]);
     let ran = suite.run("-j1 --order lexical --update-tests .");
     ran.exits(1).gives(&[

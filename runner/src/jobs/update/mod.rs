@@ -8,6 +8,7 @@
 
 mod first_lines;
 mod hook;
+mod inputs;
 mod readers;
 mod reference;
 mod settle;

@@ -10,9 +10,9 @@ use litrun_checks::reference::{self, is_mostly_crlf};
 use litrun_shell::commands::{Call, Dialect, Input, Model, Output};
 
 use super::real;
-use crate::run::Ready;
 use crate::run::result::Step;
-use crate::suite::test::Test;
+use crate::run::{Preparer, Ready};
+use crate::suite::test::{Kind, Test};
 
 /// Why a reference is not replaced.
 #[derive(Debug, thiserror::Error)]
@@ -34,6 +34,14 @@ pub(super) enum ReferenceError {
         program: String,
         place: String,
     },
+    #[error("{} is also an input, of {test}", file.display())]
+    InputOf { file: PathBuf, test: String },
+    #[error("cannot tell whether {} is also an input of {test}, since {cause}", file.display())]
+    MaybeInputOf {
+        file: PathBuf,
+        test: String,
+        cause: String,
+    },
     #[error("cannot tell which lines `diff -I '{pattern}'` ignores: {cause}")]
     InvalidRegex { pattern: String, cause: String },
     #[error(
@@ -44,12 +52,19 @@ pub(super) enum ReferenceError {
     NewPart,
 }
 
+/// New contents for a reference.
+pub(super) struct NewReference {
+    pub edit: FileEdit,
+    /// The file that `diff` reads, without symbolic links. For a part, it is `split-file`'s copy.
+    pub compared: PathBuf,
+}
+
 /// `None` unless the step failed at a `diff` of two files.
 pub(super) fn edit(
     test: &Test,
     ready: &Ready,
     step: &Step,
-) -> Option<Result<FileEdit, ReferenceError>> {
+) -> Option<Result<NewReference, ReferenceError>> {
     let mut failed = step
         .commands
         .iter()
@@ -139,6 +154,41 @@ fn updated(
     ))
 }
 
+/// Fails if a test that names the reference takes it as an input, whether it was selected or not.
+/// They are looked for under the nearest folder of the suite that holds `test` and the reference.
+pub(super) fn refuse_input_of_others(
+    test: &Test,
+    preparer: &Preparer<'_>,
+    reference: &Path,
+) -> Result<(), ReferenceError> {
+    let (source, name) = (test.file(), reference.file_name().unwrap_or_default());
+    let mut folders = Vec::from_iter(source.ancestors().zip(test.path.ancestors()).skip(1));
+    let nearest = (folders.iter()).position(|(folder, _)| reference.starts_with(real(folder)));
+    folders.truncate(nearest.map_or(folders.len(), |it| it + 1));
+    let mut pending = Vec::from_iter(folders.last().map(|it| (it.0.to_owned(), it.1.to_owned())));
+    while let Some((folder, in_suite)) = pending.pop() {
+        for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+            let (file, path) = (entry.path(), in_suite.join(entry.file_name()));
+            let is_test = |suffix: &String| file.to_string_lossy().ends_with(suffix.as_str());
+            if entry.file_type().is_ok_and(|it| it.is_dir()) {
+                pending.extend((entry.file_name() != "Output").then_some((file, path)));
+            } else if test.config.suffixes.iter().any(is_test)
+                && file.is_file()
+                && read(&file).is_ok_and(|text| text.contains_str(name.as_encoded_bytes()))
+                && let other = test.part(path, Kind::File)
+                && let Ok(ready) = preparer.prepare(&other)
+                && refuse_input(&other, &ready, &ready.model(&other), reference).is_err()
+            {
+                return Err(ReferenceError::InputOf {
+                    file: reference.to_owned(),
+                    test: other.name,
+                });
+            }
+        }
+    }
+    Ok(())
+}
+
 /// Fails if the test may give the reference to a command that does more than compare it. The output
 /// would then replace the input that it was made from.
 fn refuse_input(
@@ -207,7 +257,7 @@ fn replace(
     model: &Model,
     diff: &Call,
     names: [&String; 2],
-) -> Result<FileEdit, ReferenceError> {
+) -> Result<NewReference, ReferenceError> {
     let names = names.map(|name| diff.folder.join(name));
     let unclear = || ReferenceError::Unclear(names.clone());
     let contents = [read(&names[0])?, read(&names[1])?];
@@ -223,9 +273,17 @@ fn replace(
         let mut splits = model.calls().filter(|call| call.name() == "split-file");
         splits.find_map(|call| SplitPart::find(call, &files[side], &contents[side]))
     };
+    let of_side = |side: usize, edit| NewReference {
+        edit,
+        compared: files[side].clone(),
+    };
+    let in_part = |side: usize, part: SplitPart| {
+        let edit = part.replace(&contents[1 - side], |old, new| updated(side, old, new))?;
+        Ok(of_side(side, edit))
+    };
     match [part(0), part(1)].map(|part| part.filter(|it| !is_temporary(&real(&it.file)))) {
-        [Some(part), None] => return part.replace(&contents[1], |old, new| updated(0, old, new)),
-        [None, Some(part)] => return part.replace(&contents[0], |old, new| updated(1, old, new)),
+        [Some(part), None] => return in_part(0, part),
+        [None, Some(part)] => return in_part(1, part),
         [Some(_), Some(_)] => return Err(unclear()),
         [None, None] => {}
     }
@@ -245,12 +303,13 @@ fn replace(
         return Err(ReferenceError::IsTest(names[reference].clone()));
     }
     let (new, owners) = updated(reference, old, output)?;
-    Ok(FileEdit {
+    let edit = FileEdit {
         ownership: Ownership::Lines(owners),
         file: names[reference].clone(),
         old: old.clone(),
         new,
-    })
+    };
+    Ok(of_side(reference, edit))
 }
 
 /// A part of a file that `split-file` takes apart.

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::inputs;
 use super::readers::{Reading, Written};
+use super::reference::ReferenceError;
 use super::trial::{EditSource, passes, whole};
 use super::trials::Trials;
 use crate::run::Batch;
@@ -30,6 +32,7 @@ pub(super) fn settle(
         unreliable: BTreeSet::new(),
         undone: BTreeSet::new(),
     };
+    recheck.spare_inputs()?;
     recheck.until_settled()?;
     let carried = recheck.carried;
     if batch.executor.control.is_cancelled() {
@@ -138,6 +141,50 @@ struct Recheck<'a, 'j> {
 }
 
 impl Recheck<'_, '_> {
+    /// Undoes the edit of each reference that a test reads as an input, or may read unseen.
+    fn spare_inputs(&mut self) -> Result<()> {
+        let mut owners = BTreeMap::new();
+        for (&index, passing) in &self.trials.passing {
+            owners.extend(passing.references.iter().map(|file| (file.clone(), index)));
+        }
+        let references = BTreeSet::from_iter(owners.keys().cloned());
+        let editors = BTreeSet::from_iter(owners.values().copied());
+        let bears = |reader: usize, owner: usize| {
+            let mut files = self
+                .readings
+                .get(&reader)
+                .into_iter()
+                .flat_map(Reading::all);
+            reader == owner || files.any(|file| self.touched[file].1 == owner)
+        };
+        let is_reader = |&index: &usize| editors.iter().any(|&owner| bears(index, owner));
+        let readers = Vec::from_iter(self.readings.keys().copied().filter(is_reader));
+        let tests = Vec::from_iter(readers.iter().map(|&it| whole(&self.outcomes[it].test)));
+        let observe = |test: &Test| Some(inputs::observe(self.batch, test, &references));
+        let observed = self.batch.map(&Vec::from_iter(&tests), observe)?;
+        let mut refusals = Vec::new();
+        for ((&reader, test), inputs) in readers.iter().zip(&tests).zip(observed) {
+            let inputs = inputs.unwrap_or_default();
+            for (file, &owner) in &owners {
+                let is_read = inputs.read.contains(file);
+                let stops = (inputs.is_partial && reader == owner)
+                    .then(|| "it fails without its comparisons".to_owned());
+                let doubt = inputs.doubt.clone().or(stops);
+                let (file, test) = (file.clone(), test.name.clone());
+                let why = match doubt.filter(|_| bears(reader, owner)) {
+                    _ if is_read => ReferenceError::InputOf { file, test },
+                    Some(cause) => ReferenceError::MaybeInputOf { file, test, cause },
+                    None => continue,
+                };
+                refusals.push((owner, why));
+            }
+        }
+        for (owner, why) in refusals {
+            self.reject(owner, why.to_string());
+        }
+        Ok(())
+    }
+
     /// Undoing an edit can break a test that relied on it, so this goes on until nothing changes.
     fn until_settled(&mut self) -> Result<()> {
         let mut readers = self.readers(|reader, owner| reader != owner);

@@ -9,7 +9,7 @@ use litrun_checks::generate::{self, ExpandedTest, GenerateError, Rewritten, is_a
 use litrun_checks::keywords::{ScriptChanged, same_script};
 use litrun_checks::ownership::FileEdit;
 
-use super::reference::{self, ReferenceError};
+use super::reference::{self, NewReference, ReferenceError};
 use super::tools::TestTools;
 use super::transaction::{Transaction, WriteError, WriteProblem, is_saved_since};
 use super::trials::{SharedState, locked};
@@ -37,6 +37,8 @@ pub(super) struct Passing<'a> {
     pub transaction: Transaction<'a>,
     pub result: TestResult,
     pub notes: Vec<String>,
+    /// The files that `diff` reads, and that have new contents.
+    pub references: Vec<PathBuf>,
 }
 
 /// Why a test is not rewritten.
@@ -123,12 +125,14 @@ impl<'a> SharedState<'a, '_> {
             latest: None,
             notes: Vec::new(),
             doubts: Vec::new(),
+            references: Vec::new(),
         };
         match (trial.pursue(goal), trial.latest.take()) {
             (Ok(()), Some(result)) => Ok(Passing {
                 transaction: trial.transaction,
                 result,
                 notes: trial.notes,
+                references: trial.references,
             }),
             (Ok(()), None) => Err(Setback::Needless(trial.notes)),
             (Err(Setback::Refused(why)), _) => {
@@ -152,6 +156,7 @@ struct UpdateTrial<'a, 'b> {
     latest: Option<TestResult>,
     notes: Vec<String>,
     doubts: Vec<String>,
+    references: Vec<PathBuf>,
 }
 
 impl UpdateTrial<'_, '_> {
@@ -220,7 +225,15 @@ impl UpdateTrial<'_, '_> {
                 Err(Setback::NothingMore)
             }
             (_, Some(_)) if *round > 1 => Err(UpdateError::Unstable.into()),
-            (_, Some(edit)) => Ok(edit?),
+            (_, Some(new)) => {
+                let NewReference { edit, compared } = new?;
+                if compared == real(&edit.file) {
+                    let preparer = &self.shared.batch.executor.preparer;
+                    reference::refuse_input_of_others(&self.test, preparer, &compared)?;
+                }
+                self.references.push(compared);
+                Ok(edit)
+            }
             (_, None) if *round > MAX_REWRITES_PER_LINE => Err(Setback::NothingMore),
             (_, None) => match self.new_checks(line, false)? {
                 edit if edit.new == edit.old && self.transaction.files().next().is_some() => {
