@@ -45,8 +45,14 @@ fn scattered(name: &str, text: &str, random: &mut fastrand::Rng) -> (String, Vec
         let endings = [ending(), ending()];
         if index > 0 && !line.is_empty() && random.u8(..4) == 0 {
             let prefix = random.choice(&prefixes).unwrap();
-            let added = match random.u8(..5) {
-                0 => format!("{indent}{marker} {prefix}-NOT: never_printed_{index}"),
+            // A `-NOT` between two generated checks would hold up their function.
+            let mut later = text.lines().skip(index).take_while(|it| *it != "}");
+            let is_last = !later.any(|it| prefix_of(it).is_some());
+            let added = match random.u8(..6) {
+                5 if !is_generated && extension == "ll" && !indent.is_empty() => ";.".to_owned(),
+                0 if is_last && !text.contains("generated-funcs") => {
+                    format!("{indent}{marker} {prefix}-NOT: never_printed_{index}")
+                }
                 1 => format!("{indent}{marker} RETIRED-NEXT:    @old = check {index}"),
                 2 if !is_generated => String::new(),
                 3 => format!("{indent}{marker}{marker}\tVoilà,  twice  spaced @{index} [[here]]"),
@@ -298,4 +304,93 @@ fn what_a_generator_would_drop_is_refused_by_its_line() {
                 nop\n\n// The second one matters.\nnop\n";
     let reason = "line 6 is not litrun's to change, and would not stay as it is: `// The second";
     assert_refused(UPDATE, "a.s", test, reason);
+}
+
+#[test]
+fn an_edit_inside_any_generated_check_is_found_again() {
+    let sandbox = Sandbox::bare(&[]);
+    let config = CLANG_SUITE.replace("'.c'", "'.ll', '.mir', '.s', '.txt', '.c'");
+    sandbox.write("litrun.toml", config);
+    let mut random = fastrand::Rng::with_seed(19);
+    let mut tests = Vec::new();
+    for name in [
+        "x86.ll",
+        "nvptx.ll",
+        "blocks.mir",
+        "ir-version-5.ll",
+        "analysis.ll",
+        "assembler.s",
+        "functions.cpp",
+    ] {
+        let original = fs::read_to_string(fixtures().join(name)).unwrap();
+        let lines = Vec::from_iter(original.lines());
+        let is_body = |line: &&str| line.contains("-NEXT:") || line.contains("encoding: [");
+        let bodies = Vec::from_iter((0..lines.len()).filter(|&it| is_body(&lines[it])));
+        let edits = [
+            " {{(mine)?}}",
+            " [[MINE:r[0-9]+]]",
+            " ; the ABI wants it",
+            "\n@-NOT: mine",
+        ];
+        for (copy, edit) in edits.iter().enumerate() {
+            let index = *random.choice(&bodies).unwrap();
+            let (start, _) = lines[index].split_once(':').unwrap();
+            let edited =
+                lines[index].to_owned() + &edit.replace('@', start.trim_end_matches("-NEXT"));
+            let mut test = lines.clone();
+            test[index] = &edited;
+            sandbox.write(&format!("{copy}-{name}"), test.join("\n") + "\n");
+            tests.push((format!("{copy}-{name}"), edited));
+        }
+    }
+    sandbox.run(&format!("{} {GENERATE} .", llvm(19)));
+    for (name, edited) in tests {
+        let updated = sandbox.read(&name);
+        match name.ends_with(".s") {
+            // Checks under other prefixes may come between a statement's check and a `-NOT`.
+            true => assert_holds(&updated, &Vec::from_iter(edited.lines())),
+            false => assert_holds(&updated, &[&edited]),
+        }
+    }
+}
+
+#[test]
+fn a_function_whose_checks_were_edited_is_left_with_the_line_named() {
+    for checks in [
+        "; CHECK-NEXT:    mov{{[lq]}} %edi, %eax\n; CHECK-NEXT:    stale\n",
+        "; CHECK-NEXT:    movl %esi, %eax ; as the ABI says\n",
+        "; CHECK-NOT: imull\n; CHECK-NEXT:    stale\n",
+    ] {
+        let reason = "line 6: the checks of `f` were left as they are";
+        assert_refused(UPDATE, "a.ll", divides(checks), reason);
+    }
+    let tools_own = divides("; CHECK-NEXT:    movl %esi, {{[0-9]+}}(%rsp) # 4-byte Spill\n");
+    litrun(UPDATE, "a.ll", tools_own).fixed();
+}
+
+#[test]
+fn a_not_after_the_checks_stays_after_them() {
+    let mir = "# RUN: llc -mtriple=x86_64 -run-pass=none %s -o - | FileCheck %s\n\
+               ---\nname: f\nbody: |\n  bb.0:\n    $eax = MOV32ri 1\n...\n";
+    let c =
+        "// RUN: %clang_cc1 -triple x86_64 -emit-llvm %s -o - | FileCheck %s\nvoid f(void) {}\n";
+    for (name, test, marker, code) in [
+        ("a.mir", mir, "    ;", "    $eax"),
+        ("a.c", c, "//", "void f"),
+    ] {
+        let generated = litrun(GENERATE, name, test).fixed();
+        let guarded = generated.replace(
+            &format!("\n{code}"),
+            &format!("\n{marker} CHECK-NOT: mine\n{code}"),
+        );
+        assert_ne!(guarded, generated);
+        assert_eq!(litrun(UPDATE, name, damaged(&guarded)).fixed(), guarded);
+    }
+}
+
+#[test]
+fn a_fence_without_generated_checks_stays() {
+    let fenced = ";.\n; A remark.\n;.\n";
+    let test = format!("; RUN: opt -S < %s | FileCheck %s\n{SCALE}{fenced}");
+    assert_holds(&litrun(GENERATE, "a.ll", test).fixed(), &[fenced]);
 }

@@ -14,6 +14,7 @@ use litrun_filecheck::wording::Wording;
 use regex::Regex;
 
 use super::coverage::{labelled_function, printed_function};
+use super::edited::is_edited;
 use super::format::Format;
 use super::header::{ARGUMENTS, Globals, HeaderError, NOTE, Options, Switch};
 use super::layout::{ANYTHING, UNUSED};
@@ -48,6 +49,8 @@ pub(super) struct Authorship<'a> {
     /// The functions that keep their checks, each with the index of the hand-written check that is
     /// the reason.
     pub left_alone: IndexMap<&'a str, usize>,
+    /// The index of each hand-written `-NOT` in a function that gets new checks.
+    pub nots: Vec<usize>,
     /// The prefixes of the checks that stay although a format could have written them.
     pub kept_prefixes: HashSet<&'a str>,
     /// Each function with each frozen prefix that it is checked under.
@@ -72,7 +75,7 @@ struct FunctionChecks<'a> {
     hand_written: Vec<(usize, &'a str)>,
     /// The generated checks go through the function line by line.
     has_body: bool,
-    /// A hand-written check that stands in the middle of a block.
+    /// A hand-written check that stands in the middle of a block, or one of the block that was edited.
     interruption: Option<usize>,
 }
 
@@ -82,6 +85,7 @@ impl<'a> Authorship<'a> {
             owners: vec![Owner::Author; scope.lines.len()],
             disabled: disabled_lines(scope)?,
             left_alone: IndexMap::new(),
+            nots: Vec::new(),
             kept_prefixes: HashSet::new(),
             frozen_checks: HashSet::new(),
         };
@@ -112,7 +116,8 @@ impl<'a> Authorship<'a> {
 
     /// Makes a check the job's, unless it must stay. Says whether it did.
     pub fn claim(&mut self, scope: &Scope<'a>, index: usize, prefix: &'a str) -> bool {
-        if scope.is_frozen(prefix) {
+        let check = Check::under(scope.lines[index], &[prefix]);
+        if scope.is_frozen(prefix) || check.is_some_and(|it| is_edited(scope, it)) {
             self.kept_prefixes.insert(prefix);
         } else if !self.disabled[index] {
             self.owners[index] = Owner::Job;
@@ -178,6 +183,15 @@ impl<'a> Authorship<'a> {
             if lines[inside.clone()].iter().any(is_function) {
                 continue;
             }
+            // New checks could not be put on both sides of a `-NOT`.
+            let is_not = |line: &&str| {
+                Check::under(line, scope.prefixes).is_some_and(|it| it.suffix == "-NOT")
+            };
+            let mut from_not = lines[inside.clone()].iter().skip_while(|it| !is_not(it));
+            if from_not.any(|line| !is_not(line) && directive(line, scope.prefixes).is_some()) {
+                self.owners[inside].fill(Owner::Author);
+                continue;
+            }
             for index in inside {
                 let is_definition =
                     |it: &Check<'_>| it.suffix.is_empty() && it.pattern.contains(" = ");
@@ -190,7 +204,9 @@ impl<'a> Authorship<'a> {
         }
         for (position, &index) in fences.iter().enumerate() {
             let before = position.checked_sub(1).and_then(|it| sections[it]);
-            if before.max(sections[position]) != Some(false) && !self.disabled[index] {
+            let closes_checks = index > 1 && self.owners[index - 1] == Owner::Job;
+            let is_generated = before.max(sections[position]).unwrap_or(closes_checks);
+            if is_generated && !self.disabled[index] {
                 self.owners[index] = Owner::Job;
             }
         }
@@ -199,10 +215,27 @@ impl<'a> Authorship<'a> {
     fn claim_functions(&mut self, scope: &Scope<'a>) {
         let functions = self.checks_by_function(scope);
         let names: HashSet<&str> = functions.keys().copied().collect();
+        let all_generated = || functions.values().flat_map(|it| &it.generated);
         for (&name, checks) in &functions {
+            // New checks are written in one piece, so a `-NOT` cannot stay between two of them.
+            let is_enclosed = |not: usize, prefix: &str| {
+                let is_later = |&(index, other): &(usize, &str)| {
+                    let has_both = |run: &RunLine<'_>| run.enables(prefix) && run.enables(other);
+                    index > not && scope.runs.iter().any(has_both)
+                };
+                match scope.options.has(Switch::GeneratedFunctions) {
+                    true => all_generated().any(is_later),
+                    false => {
+                        checks.generated.iter().any(|it| it.0 < not)
+                            && checks.generated.iter().any(is_later)
+                    }
+                }
+            };
             let is_at_stake =
                 |&&(index, prefix): &&(usize, &str)| match forbidden(scope.lines[index], prefix) {
-                    Some(pattern) => scope.prints(name, &names, prefix, pattern),
+                    Some(pattern) => {
+                        is_enclosed(index, prefix) || scope.prints(name, &names, prefix, pattern)
+                    }
                     None => !checks.has_body,
                 };
             let at_stake = || checks.hand_written.iter().find(is_at_stake).map(|it| it.0);
@@ -214,6 +247,8 @@ impl<'a> Authorship<'a> {
                     self.kept_prefixes.extend(all.map(|(_, prefix)| *prefix));
                 }
                 None => {
+                    let is_not = |it: &&(usize, &str)| forbidden(scope.lines[it.0], it.1).is_some();
+                    (self.nots).extend(checks.hand_written.iter().filter(is_not).map(|it| it.0));
                     for &(index, prefix) in &checks.generated {
                         self.claim(scope, index, prefix);
                     }
@@ -274,6 +309,9 @@ impl<'a> Authorship<'a> {
             match (check, blocks.get_mut(prefix)) {
                 (Some(check), Some(block)) if label.is_some() || block.takes(scope, check) => {
                     checks.generated.push((index, prefix));
+                    if is_edited(scope, check) {
+                        checks.interruption.get_or_insert(index);
+                    }
                     checks.has_body |= check.suffix == "-NEXT" || scope.options.leaves_gaps();
                     block.add(check);
                 }
@@ -354,7 +392,7 @@ impl<'a> Scope<'a> {
         if self.comment == "//" { "//" } else { ";" }
     }
 
-    fn is_code(&self, line: &str) -> bool {
+    pub fn is_code(&self, line: &str) -> bool {
         let text = line.trim_start();
         !(text.is_empty() || text.starts_with(self.marker()) || text.starts_with(self.comment))
     }

@@ -37,27 +37,6 @@ impl<'a> Source<'a> {
         self.lines.first().copied().unwrap_or_default()
     }
 
-    /// For each of the new `lines`, the index of the old one that it is, unless that was the job's.
-    pub fn origins(
-        &self,
-        lines: &[String],
-        owners: &[Owner],
-        is_sorted: bool,
-    ) -> Vec<Option<usize>> {
-        // Unless lines were sorted, they all wait in one queue.
-        let queue_of = |line| if is_sorted { line } else { "" };
-        let mut queues: HashMap<&str, VecDeque<usize>> = HashMap::new();
-        for index in (0..self.lines.len()).filter(|&index| owners[index] != Owner::Job) {
-            (queues.entry(queue_of(self.lines[index])).or_default()).push_back(index);
-        }
-        let mut origins = Vec::new();
-        for line in lines {
-            let is_it = |index: &mut usize| self.lines[*index] == line;
-            origins.push((queues.get_mut(queue_of(line))).and_then(|it| it.pop_front_if(is_it)));
-        }
-        origins
-    }
-
     /// The file with these lines. Those that have an origin get back the bytes that they had.
     pub fn encode(&self, lines: &[String], origins: &[Option<usize>]) -> Vec<u8> {
         let is_open_ended = self.saved.last().is_some_and(|it| !it.ends_with('\n'));
@@ -71,4 +50,25 @@ impl<'a> Source<'a> {
         }
         text.into_bytes()
     }
+}
+
+/// For each of the new `lines`, the index of the `old` one that it is, unless that was the job's.
+pub(super) fn origins(
+    old: &[&str],
+    lines: &[String],
+    owners: &[Owner],
+    is_sorted: bool,
+) -> Vec<Option<usize>> {
+    // Unless lines were sorted, they all wait in one queue.
+    let queue_of = |line| if is_sorted { line } else { "" };
+    let mut queues: HashMap<&str, VecDeque<usize>> = HashMap::new();
+    for index in (0..old.len()).filter(|&index| owners[index] != Owner::Job) {
+        (queues.entry(queue_of(old[index])).or_default()).push_back(index);
+    }
+    let mut origins = Vec::new();
+    for line in lines {
+        let is_it = |index: &mut usize| old[*index] == line;
+        origins.push((queues.get_mut(queue_of(line))).and_then(|it| it.pop_front_if(is_it)));
+    }
+    origins
 }

@@ -7,8 +7,8 @@ use super::format::Format;
 use super::generator::Generator;
 use super::header::{Options, Switch};
 use super::run_lines::{self, FormatGroup};
-use super::source::Source;
-use super::{ExpandedTest, GenerateError, Rewritten, Tools, coverage, guard, mc};
+use super::source::{Source, origins};
+use super::{ExpandedTest, GenerateError, Rewritten, Tools, coverage, guard, mc, nots};
 use crate::ownership::{Owner, Ownership};
 use crate::skipped::SkippedCall;
 use crate::text::Check;
@@ -82,6 +82,8 @@ pub(super) fn write(
             tools,
         };
         let rewritten = generator.rewrite(&mut notes)?;
+        let kept = origins(&lines, &rewritten, &generator.authorship.owners, false);
+        let rewritten = nots::keep_in_place(&scope, generator.authorship, rewritten, kept);
         let after: Vec<&str> = rewritten.iter().map(String::as_str).collect();
         guard::no_ambiguous_prefix(&generator, &after)?;
         guard::no_addresses(&generator, &after)?;
@@ -98,7 +100,7 @@ pub(super) fn write(
     let assemblers = groups.iter().filter(|it| it.format == Format::Assembler);
     doubts.extend(assemblers.flat_map(|it| &it.runs).filter_map(mc::doubt));
     let is_sorted = header.has(Switch::Sort);
-    let origins = source.origins(&text, &owners, is_sorted);
+    let origins = origins(&source.lines, &text, &owners, is_sorted);
     guard::skipped_checks_unmoved(&text, &origins, &frozen)?;
     Ok(Rewritten {
         source: source.encode(&text, &origins),

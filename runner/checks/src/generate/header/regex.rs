@@ -40,6 +40,14 @@ impl HeaderRegex {
         Ok(found.is_some_and(|found| found.start() == 0))
     }
 
+    /// Whether [`Self::generalise`] may write this regex.
+    pub fn may_give(&self, regex: &str) -> bool {
+        match (self.text.split_once('('), self.text.rsplit_once(')')) {
+            (Some((start, _)), Some((_, end))) => regex.starts_with(start) && regex.ends_with(end),
+            _ => regex == self.text,
+        }
+    }
+
     /// Replaces each match by the regex itself, for FileCheck. A group stays what it matched.
     pub fn generalise(&self, text: &str) -> Result<String, HeaderError> {
         let regex_for = |found: &Captures<'_>| {

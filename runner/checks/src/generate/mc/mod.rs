@@ -100,7 +100,13 @@ pub(super) fn claim<'a>(scope: &Scope<'a>, authorship: &mut Authorship<'a>) {
             let is_above = statements.is_empty() && !next.is_some_and(|it| is_statement(scope, it));
             is_arranged = arranges && !is_above;
         } else if let Some(under) = &mut under
-            && let Some(check) = Check::under(line, scope.prefixes).filter(|it| it.suffix != "-NOT")
+            && let Some(not) = Check::under(line, scope.prefixes).filter(|it| it.suffix == "-NOT")
+        {
+            // New checks could not be put on both sides of it.
+            under.entry(not.prefix).and_modify(|it| *it = false);
+            authorship.nots.extend((!arranges).then_some(index));
+        } else if let Some(under) = &mut under
+            && let Some(check) = Check::under(line, scope.prefixes)
         {
             let is_generated = matches!(
                 (check.suffix, under.get(check.prefix)),
