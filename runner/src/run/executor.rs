@@ -185,7 +185,7 @@ impl<'a> Executor<'a> {
     }
 }
 
-fn make_output_dir(test: &Test) -> Result<(), OpenError> {
+pub(crate) fn make_output_dir(test: &Test) -> Result<(), OpenError> {
     let mut folder = test.temp_base();
     folder.pop();
     // Looking first keeps workers from contending for the parent's lock.

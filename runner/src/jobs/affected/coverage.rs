@@ -21,13 +21,13 @@ pub(super) struct Coverage(Mutex<BTreeMap<PathBuf, OfTool>>);
 struct OfTool {
     /// For each build that records refer to, when it was last used, and a digest of its contents.
     earlier: HashMap<(Store, BuildName), (Option<SystemTime>, u64)>,
-    /// By each function's place in a build.
+    /// By each mark of a build.
     entered: HashMap<(Store, BuildName), Vec<bool>>,
 }
 
 impl Coverage {
     fn update(&self, programs: &[ProgramUse], change: impl Fn(&mut OfTool, &ProgramUse)) {
-        for used in programs.iter().filter(|used| used.is_divided()) {
+        for used in programs.iter().filter(|used| used.has_marks()) {
             change(
                 lock(&self.0).entry(used.path.clone().into()).or_default(),
                 used,
@@ -49,7 +49,7 @@ impl Coverage {
                 .entered
                 .entry((store.clone(), used.build()))
                 .or_default();
-            for place in used.entered() {
+            for place in used.entered().map(|mark| mark as usize) {
                 if entered.len() <= place {
                     entered.resize(place + 1, false);
                 }
@@ -67,21 +67,23 @@ impl Tracker {
             let latest = tool.earlier.iter().max_by_key(|(_, (time, _))| *time);
             let latest =
                 latest.filter(|(_, (_, contents))| self.disk.contents(path) != Some(*contents));
-            let old = latest.and_then(|((store, name), _)| store.build(*name, self.litrun));
+            let old = latest.and_then(|((store, name), _)| store.build(*name, self.disk.litrun));
             let Some((old, now)) = old.and_then(|old| Some((old, self.disk.version(path)?))) else {
                 continue;
             };
             let old = HashSet::<_>::from_iter(old.functions.iter().map(|it| (it.key, it.digest)));
             let functions = now.program.build.functions.iter().enumerate();
-            let changed = functions.filter(|(_, it)| !old.contains(&(it.key, it.digest)));
+            let changed = functions.filter(|(_, it)| {
+                !(it.is_assertion || it.traits.is_in_doubt || old.contains(&(it.key, it.digest)))
+            });
             let mut changed =
                 HashMap::<_, _>::from_iter(changed.map(|(place, it)| (it.key, place)));
             for ((store, name), entered) in &tool.entered {
                 let functions = store
-                    .build(*name, self.litrun)
+                    .build(*name, self.disk.litrun)
                     .unwrap_or_default()
                     .functions;
-                for (function, _) in functions.iter().zip(entered).filter(|(_, is)| **is) {
+                for function in functions.iter().filter(|it| entered.get(it.mark as usize) == Some(&true)) {
                     changed.remove(&function.key);
                 }
             }
@@ -104,7 +106,7 @@ impl Tracker {
             let store = self.store(test);
             let record = store
                 .record(test)
-                .filter(|record| record.litrun == self.litrun);
+                .filter(|record| record.litrun == self.disk.litrun);
             unrecorded += usize::from(record.is_none());
             let mut programs = record.iter().flat_map(|record| &record.programs);
             let enters_one = |used: &ProgramUse| {
@@ -116,15 +118,16 @@ impl Tracker {
                 let matches = builds
                     .entry((store.clone(), used.build()))
                     .or_insert_with(|| {
-                        let build = store.build(used.build(), self.litrun).unwrap_or_default();
-                        Vec::from_iter(build.functions.iter().map(|it| keys.contains(&it.key)))
+                        let build = store.build(used.build(), self.disk.litrun).unwrap_or_default();
+                        let functions = build.functions.iter().filter(|it| keys.contains(&it.key));
+                        HashSet::<_>::from_iter(functions.map(|it| it.mark))
                     });
                 used.entered()
-                    .any(|place| matches.get(place) == Some(&true))
+                    .any(|mark| matches.contains(&mark))
             };
             if programs
                 .by_ref()
-                .filter(|used| used.is_divided())
+                .filter(|used| used.has_marks())
                 .any(enters_one)
             {
                 console::print(&format!("{}\n", test.name));
@@ -140,7 +143,7 @@ impl Tracker {
         if listed == 0 && unrecorded < tests.len() {
             diagnostics.note(match matching.values().map(HashSet::len).sum() {
                 _ if matching.is_empty() => {
-                    "no tool of these tests has a symbol table that litrun can use".into()
+                    "each tool of these tests counts as a whole, with no functions of its own".into()
                 }
                 0 => format!(
                     "no function matches '{regex}'; one that was inlined counts as its callers"

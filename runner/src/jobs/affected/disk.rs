@@ -5,7 +5,7 @@ use std::fs::{self, File, Metadata};
 use std::hash::Hash;
 use std::io::{self, BufReader};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::digest::digest_of;
-use super::program::Program;
+use super::program::{Program, Reader};
 
 /// A smaller file is quicker to read again than to keep track of.
 const WORTH_KEEPING: u64 = 64 << 10;
@@ -57,21 +57,25 @@ pub(super) struct Version {
 }
 
 pub(super) struct Disk {
-    /// Where probed images are made.
-    folder: PathBuf,
+    /// A digest of this program.
+    pub litrun: u64,
+    reader: Reader,
     contents: Memo<Stamp, Option<u64>>,
     versions: Memo<Stamp, Option<Arc<Version>>>,
     marks_used: AtomicU64,
 }
 
 impl Disk {
-    pub fn new(folder: PathBuf) -> Self {
-        Self {
-            folder,
+    /// What is learnt of object files is kept in `folder`.
+    pub fn new(folder: PathBuf) -> io::Result<Self> {
+        let litrun = digest_of_file("/proc/self/exe".as_ref())?;
+        Ok(Self {
+            litrun,
+            reader: Reader::new(folder, litrun),
             contents: Memo::default(),
             versions: Memo::default(),
             marks_used: AtomicU64::new(0),
-        }
+        })
     }
 
     /// A digest of the fact as it now stands.
@@ -114,19 +118,7 @@ impl Disk {
 
     /// `None` if the file cannot be read, or changed meanwhile.
     pub fn contents(&self, path: &Path) -> Option<u64> {
-        let read = || {
-            let file = File::options()
-                .read(true)
-                .custom_flags(libc::O_NONBLOCK)
-                .open(path);
-            let mut hasher = Xxh3::new();
-            io::copy(
-                &mut BufReader::with_capacity(128 << 10, file.ok()?),
-                &mut hasher,
-            )
-            .ok()?;
-            Some(hasher.digest())
-        };
+        let read = || digest_of_file(path).ok();
         match fs::metadata(path).ok().filter(Metadata::is_file)?.len() {
             ..WORTH_KEEPING => read(),
             _ => of_one_version(&self.contents, path, read),
@@ -135,16 +127,25 @@ impl Disk {
 
     /// `None` if the file is no program that we can read, or changed meanwhile.
     pub fn version(&self, path: &Path) -> Option<Arc<Version>> {
-        let place_marks = |length| {
-            let offset = self.marks_used.fetch_add(length, Ordering::Relaxed);
-            (offset + length <= trace::MARKS_SIZE).then_some(offset)
-        };
         of_one_version(&self.versions, path, || {
             let contents = self.contents(path)?;
-            let program = Program::read(&File::open(path).ok()?, &self.folder, place_marks).ok()?;
+            let program = self.reader.read(path, contents, self)?;
             Some(Arc::new(Version { contents, program }))
         })
     }
+
+    /// Finds room for so many bytes in each file of marks.
+    pub fn place_marks(&self, length: u64) -> Option<u64> {
+        let offset = self.marks_used.fetch_add(length, Ordering::Relaxed);
+        (offset + length <= trace::MARKS_SIZE).then_some(offset)
+    }
+}
+
+fn digest_of_file(path: &Path) -> io::Result<u64> {
+    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
+    let mut hasher = Xxh3::new();
+    io::copy(&mut BufReader::with_capacity(128 << 10, file), &mut hasher)?;
+    Ok(hasher.digest())
 }
 
 /// `None` for a program: its size changes with each relink, and whatever starts or loads it takes
@@ -165,12 +166,48 @@ fn of_one_version<V: Clone>(
     path: &Path,
     make: impl FnOnce() -> Option<V>,
 ) -> Option<V> {
+    let stamp = settled_stamp(path)?;
+    memo.get(stamp, || make().filter(|_| Stamp::of(path) == Some(stamp)))
+}
+
+/// The file's stamp, once enough time has passed for any further write to change it.
+pub(super) fn settled_stamp(path: &Path) -> Option<Stamp> {
     let stamp = Stamp::of(path)?;
-    memo.get(stamp, || {
-        let age = (stamp.changed.elapsed()).unwrap_or_else(|ahead| ahead.duration());
-        if age < Stamp::CLOCK_TICK {
-            std::thread::sleep(Stamp::CLOCK_TICK);
+    let age = (stamp.changed.elapsed()).unwrap_or_else(|ahead| ahead.duration());
+    std::thread::sleep(Stamp::CLOCK_TICK.saturating_sub(age));
+    Some(stamp)
+}
+
+/// What decides where a path leads: each link that it follows, each folder that it leaves by `..`,
+/// and the end, which may be missing.
+pub(super) fn way_to(path: &Path) -> Vec<PathBuf> {
+    /// The kernel follows no more.
+    const MAX_LINKS: usize = 40;
+    let (mut way, mut reached, mut rest) = (Vec::new(), PathBuf::new(), path.to_owned());
+    let mut links = 0;
+    loop {
+        let mut parts = rest.components();
+        let Some(part) = parts.next() else {
+            way.push(reached);
+            return way;
+        };
+        let mut after = parts.as_path().to_owned();
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir => {
+                way.push(reached.clone());
+                reached.pop();
+            }
+            _ => {
+                reached.push(part);
+                if let Some(target) = reached.read_link().ok().filter(|_| links < MAX_LINKS) {
+                    links += 1;
+                    way.push(reached.clone());
+                    reached.pop();
+                    after = target.join(after);
+                }
+            }
         }
-        make().filter(|_| Stamp::of(path) == Some(stamp))
-    })
+        rest = after;
+    }
 }

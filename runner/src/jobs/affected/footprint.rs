@@ -12,7 +12,7 @@ use litrun_config::Stamp;
 use litrun_process::trace::{Access, Image, Observer};
 use litrun_process::{lock, trace};
 
-use super::disk::{Disk, Fact, Version, in_real_folder};
+use super::disk::{Disk, Fact, Version, in_real_folder, way_to};
 use super::scope::Scope;
 
 /// Devices that hold nothing which an edit could change.
@@ -67,8 +67,19 @@ pub(super) struct Used {
 
 pub(super) struct UsedProgram {
     pub version: Arc<Version>,
-    /// For each function, not zero if it was entered. Empty if the file never ran with probes.
+    /// Each is zero unless its function was entered. Empty if the file never ran with probes.
     pub marks: Vec<u8>,
+    /// It was also read, or run without probes.
+    is_read: bool,
+}
+
+impl UsedProgram {
+    /// Why the marks do not show all that the test used of the file, if they do not.
+    pub fn whole_because(&self) -> Option<String> {
+        let obstacle = self.version.program.obstacle.as_ref();
+        let read = || "the test reads it, or runs it where it can have no probes".into();
+        obstacle.map(ToString::to_string).or_else(|| (self.is_read || self.marks.is_empty()).then(read))
+    }
 }
 
 impl Footprint {
@@ -84,12 +95,14 @@ impl Footprint {
     pub fn used(&self) -> Used {
         let mut used = Used::default();
         let servers = lock(&self.notes).servers.clone();
+        self.look_again();
         for footprint in std::iter::once(self).chain(servers.iter().map(Arc::as_ref)) {
             footprint.add_to(&mut used);
         }
         // A warm command sets marks for files that only its server has loaded.
-        for program in used.programs.values_mut().filter(|it| !it.marks.is_empty()) {
-            if self.add_marks(program).is_err() {
+        for (path, program) in &mut used.programs {
+            program.is_read = used.facts.contains_key(&(path.clone(), Fact::Contents));
+            if !program.marks.is_empty() && self.add_marks(program).is_err() {
                 used.unknown = Some(UNTRACED.into());
             }
         }
@@ -117,6 +130,7 @@ impl Footprint {
             let program = used.programs.entry(path.clone()).or_insert(UsedProgram {
                 version: Arc::clone(version),
                 marks: Vec::new(),
+                is_read: false,
             });
             if program.version.contents != version.contents {
                 unknown = Some("ran while a tool was being replaced");
@@ -134,7 +148,7 @@ impl Footprint {
             .image
             .as_ref()
             .ok_or(io::ErrorKind::NotFound)?;
-        let mut marks = vec![0; version.program.build.functions.len()];
+        let mut marks = vec![0; version.program.build.mark_count as usize + 1];
         self.marks
             .read_exact_at(&mut marks, image.layout.marks.offset)?;
         (marks.iter_mut().zip(&program.marks)).for_each(|(mark, earlier)| *mark |= earlier);
@@ -149,9 +163,35 @@ impl Footprint {
         }
     }
 
+    /// A fact that another process changes while the test runs gets a state that no file has. The
+    /// test may have seen either.
     fn note(&self, notes: &mut Notes, path: &Path, fact: Fact) {
-        let entry = notes.facts.entry((path.to_owned(), fact));
-        entry.or_insert_with(|| self.disk.state(path, fact));
+        let key = (path.to_owned(), fact);
+        match notes.facts.get(&key) {
+            Some(_) if self.may_have_written(notes, path) => {}
+            Some(noted) if *noted == self.disk.state(path, fact) => {}
+            Some(_) => _ = notes.facts.insert(key, fastrand::u64(..)),
+            None => _ = notes.facts.insert(key, self.disk.state(path, fact)),
+        }
+    }
+
+    /// A file may have changed after it was opened and before it was read, and even have changed back.
+    fn look_again(&self) {
+        let notes = &mut *lock(&self.notes);
+        for (path, fact) in Vec::from_iter(notes.facts.keys().cloned()) {
+            let opened = notes.opened.get(&path).filter(|_| fact == Fact::Contents);
+            let is_touched = opened.is_some_and(|it| it.stamp != Stamp::of(&path));
+            if is_touched && !self.may_have_written(notes, &path) {
+                notes.facts.insert((path, fact), fastrand::u64(..));
+            } else {
+                self.note(notes, &path, fact);
+            }
+        }
+    }
+
+    fn may_have_written(&self, notes: &Notes, path: &Path) -> bool {
+        let is_made = |path: &Path| path.ancestors().any(|it| notes.made.contains(it));
+        self.scope.is_temporary(path) || (!notes.made.is_empty() && way_to(path).iter().any(|it| is_made(it)))
     }
 
     fn is_own(&self, notes: &Notes, path: &Path) -> bool {
@@ -162,9 +202,6 @@ impl Footprint {
 impl Observer for Footprint {
     fn access(&self, path: &Path, access: Access) {
         let notes = &mut *lock(&self.notes);
-        if access == Access::Look && notes.facts.contains_key(&(path.to_owned(), Fact::Kind)) {
-            return;
-        }
         let found = fs::metadata(path).ok();
         // The entry itself, and what it leads to.
         let entry = in_real_folder(path).unwrap_or_else(|| path.to_owned());
@@ -184,8 +221,14 @@ impl Observer for Footprint {
         };
         if !is_own_name && !self.scope.is_made_if_missing(path) {
             self.note(notes, path, fact);
-        } else if is_own_name && !is_own {
-            self.note(notes, &real, fact);
+        } else if is_own_name {
+            // A link of the test's own making may lead through others that are not.
+            for step in way_to(path) {
+                if !self.is_own(notes, &step) {
+                    let fact = if step == real { fact } else { Fact::Kind };
+                    self.note(notes, &step, fact);
+                }
+            }
         }
 
         match (access, &found) {

@@ -12,6 +12,7 @@ mod footprint;
 mod hook;
 mod linkage;
 mod program;
+mod recipe;
 mod recording;
 mod scope;
 mod store;
@@ -27,24 +28,25 @@ use litrun_config::TestFormat;
 use litrun_process::{lock, trace};
 
 use crate::run::settings::Settings;
-use crate::run::{Batch, Executor};
+use crate::run::{Batch, Executor, make_output_dir};
 use crate::suite::test::Test;
 use check::{Checker, Reason};
 use coverage::Coverage;
-use disk::{Disk, Memo};
+use disk::{Disk, Memo, Version};
 pub(crate) use hook::Affected;
-use store::{BuildName, Store};
+use linkage::{Linkage, Shares};
+use store::{BuildName, ProgramUse, Store};
 
 /// Chooses and records the tests of one run.
 pub(crate) struct Tracker {
     root: PathBuf,
-    /// A digest of this program.
-    litrun: u64,
     audit_library: &'static str,
     disk: Arc<Disk>,
     coverage: Coverage,
     saved_builds: Memo<(Store, BuildName), ()>,
-    linkages: Memo<(Vec<u64>, bool), u64>,
+    /// By a digest of the files, and of how they were used.
+    linkages: Memo<u64, Arc<Linkage>>,
+    shares: Memo<(u64, Store, BuildName), Option<Arc<Shares>>>,
     /// How many tests were left out, and how many were chosen for each reason.
     choice: (usize, BTreeMap<Reason, usize>),
     /// Why some test could not be recorded.
@@ -68,16 +70,16 @@ impl Tracker {
         let root = root(settings)?;
         std::fs::create_dir_all(&root)
             .with_context(|| format!("cannot make {}", root.display()))?;
-        let disk = Arc::new(Disk::new(root.clone()));
-        let litrun = disk.contents("/proc/self/exe".as_ref());
+        // Beside the records, since it is large and is of no use on another machine.
+        let disk = Disk::new(root.with_file_name("objects")).context("cannot read litrun itself")?;
         Ok(Self {
             root,
-            litrun: litrun.context("cannot read litrun itself")?,
             audit_library,
-            disk,
+            disk: Arc::new(disk),
             coverage: Coverage::default(),
             saved_builds: Memo::default(),
             linkages: Memo::default(),
+            shares: Memo::default(),
             choice: Default::default(),
             trouble: Mutex::default(),
         })
@@ -85,6 +87,32 @@ impl Tracker {
 
     fn store(&self, test: &Test) -> Store {
         Store::of(&self.root, test)
+    }
+
+    /// What a test that made these `uses` of earlier files, or of the same, takes by name from these
+    /// `versions` of them. `None` if a build is no longer kept.
+    fn linkage(
+        &self,
+        store: &Store,
+        uses: &[ProgramUse],
+        versions: &[Arc<Version>],
+        any_name: bool,
+    ) -> Option<u64> {
+        let files = versions.iter().zip(uses.iter().map(|it| it.whole_because.is_none()));
+        let key = files.clone().map(|(it, is_marked)| (it.contents, is_marked));
+        let key = digest::digest_of((Vec::from_iter(key), any_name));
+        let linkage = self.linkages.get(key, || {
+            let programs = files.map(|(it, is_marked)| (&it.program, is_marked));
+            Arc::new(Linkage::of(&Vec::from_iter(programs), any_name))
+        });
+        let mut entered = Vec::new();
+        for used in uses.iter().filter(|it| it.has_marks() && linkage.has_rivals()) {
+            let shares = self.shares.get((key, store.clone(), used.build()), || {
+                Some(Arc::new(linkage.shares(&store.build(used.build(), self.disk.litrun)?)))
+            })?;
+            entered.extend(used.entered().filter_map(|mark| shares.get(&mark)));
+        }
+        Some(linkage.digest(entered.into_iter()))
     }
 
     /// Takes out the tests that need not run, and returns them.
@@ -128,7 +156,9 @@ impl Tracker {
         let Some(record) = store.record(test) else {
             return Some(Err(Reason::NoRecord));
         };
-        let answer = checker.check(test, recording::recipe(executor, test, &ready), &record);
+        // The test finds its folders there, even in a new build tree.
+        let _ = make_output_dir(test);
+        let answer = checker.check(test, &recipe::of(executor, test, &ready), &record);
         self.coverage.add_earlier(&store, &record.programs);
         if answer.is_ok() {
             self.coverage.add_entered(&store, &record.programs);

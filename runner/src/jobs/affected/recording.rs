@@ -1,64 +1,20 @@
 //! Runs a test under a trace, and keeps the record if it passes.
 
-use std::sync::{Arc, LazyLock};
-use std::{fs, io};
+use std::io;
+use std::sync::Arc;
 
 use litrun_process::lock;
 use litrun_process::trace::{AUDIT_VARIABLE, Access, Observer};
 use litrun_shell::{self as shell, Ending};
 
-use super::digest::digest_of;
 use super::disk::Fact;
 use super::footprint::{Footprint, Used};
 use super::scope::Scope;
 use super::store::{ProgramUse, Record};
-use super::{Tracker, linkage};
+use super::{Tracker, linkage, recipe};
 use crate::run::result::{Cause, TestResult, Verdict};
-use crate::run::{Executor, Finish, OpenTest, Ready, Request, RunError, TestObserver, budget};
+use crate::run::{Finish, OpenTest, Ready, Request, RunError, TestObserver, budget};
 use crate::suite::test::{Kind, Test};
-
-/// A digest of what tests inherit from litrun's caller: the user, the umask and the limits.
-static INHERITED: LazyLock<u64> = LazyLock::new(|| {
-    let text = ["status", "limits"]
-        .map(|name| fs::read_to_string(format!("/proc/self/{name}")).unwrap_or_default());
-    let is_inherited = |line: &&str| {
-        // litrun raises the limit on open files to suit its workers.
-        ["Umask:", "Uid:", "Gid:", "Max "]
-            .iter()
-            .any(|it| line.starts_with(it))
-            && !line.starts_with("Max open")
-    };
-    digest_of(Vec::from_iter(
-        text.iter()
-            .flat_map(|text| text.lines())
-            .filter(is_inherited),
-    ))
-});
-
-/// A digest of all that litrun itself gives a test.
-pub(super) fn recipe(executor: &Executor<'_>, test: &Test, ready: &Ready) -> u64 {
-    let mut environment = executor.environment(test);
-    // It is new and empty in each run.
-    environment.retain(|_, value| executor.temp_dir() != Some(value.as_ref()));
-    let (config, execution) = (&test.config, &executor.settings.execution);
-    let lines = Vec::from_iter(ready.expansion.lines.iter().map(|line| &line.text));
-    digest_of((
-        *INHERITED,
-        (lines, environment, test.file(), test.temp_base()),
-        (
-            ready.dialect as u8,
-            ready.expects_failure,
-            config.pipefail,
-            config.timeout,
-        ),
-        (
-            &config.real_tools,
-            execution.external_tools,
-            &execution.wrapper,
-        ),
-        (execution.warm_tools.or(config.warm), executor.sweeps(test)),
-    ))
-}
 
 /// What keeps a test from having a record, in words.
 pub(super) fn obstacle(test: &Test, ready: &Ready) -> Option<&'static str> {
@@ -136,11 +92,11 @@ impl Tracker {
         let mut programs = Vec::new();
         for (path, program) in &used.programs {
             let version = &program.version;
-            let program = ProgramUse::new(path, version.contents, &program.marks);
-            if program.is_divided() {
+            let program = ProgramUse::new(path, program);
+            if program.has_marks() {
                 self.saved_builds.get((store.clone(), program.build()), || {
                     let build = &version.program.build;
-                    self.unless_trouble(store.save_build(program.build(), self.litrun, build));
+                    self.unless_trouble(store.save_build(program.build(), self.disk.litrun, build));
                 });
             }
             programs.push(program);
@@ -157,29 +113,23 @@ impl Tracker {
             used.facts.insert((path, Fact::BuiltIn), state);
         }
         let uses_any_name = used.ran_own_program
-            || (used.programs.iter())
-                .any(|(path, it)| linkage::may_look_up(path, &it.version.program, &it.marks));
-        let versions = used.programs.values().map(|it| &it.version);
-        let key = (
-            Vec::from_iter(versions.clone().map(|it| it.contents)),
-            uses_any_name,
-        );
-        let linkage = self.linkages.get(key, || {
-            linkage::digest(
-                &Vec::from_iter(versions.map(|it| &it.program)),
-                uses_any_name,
-            )
-        });
+            || used.programs.iter().zip(&programs).any(|((path, used), kept)| {
+                let marks = kept.whole_because.is_none().then_some(&used.marks[..]);
+                linkage::may_look_up(path, &used.version.program, marks)
+            });
+        let versions = Vec::from_iter(used.programs.values().map(|it| Arc::clone(&it.version)));
+        let linkage = self.linkage(&store, &programs, &versions, uses_any_name);
         let facts = used.facts.into_iter();
         let record = Record {
-            litrun: self.litrun,
-            recipe: recipe(open.executor, &open.test, &open.ready),
+            litrun: self.disk.litrun,
+            recipe: recipe::of(open.executor, &open.test, &open.ready),
             unknown: used.unknown,
             facts: facts
                 .map(|((path, fact), state)| (path.into(), fact, state))
                 .collect(),
             programs,
-            linkage,
+            // With no digest, it runs once any of its files has changed.
+            linkage: linkage.unwrap_or_default(),
             uses_any_name,
         };
         store.save_record(&open.test, &record)

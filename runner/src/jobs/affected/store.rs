@@ -14,12 +14,14 @@ use serde::{Deserialize, Serialize};
 
 use super::digest::digest;
 use super::disk::Fact;
+use super::footprint::UsedProgram;
 use super::program::Build;
+use super::recipe::Recipe;
 use crate::suite::test::Test;
 use crate::support::atomic;
 
 /// Starts each file.
-const FORMAT: &[u8] = b"litrun record 1\n";
+const FORMAT: &[u8] = b"litrun record 2\n";
 
 /// Past this many builds of one tool in a suite, the quarter that the fewest tests need is dropped.
 const MAX_BUILDS: usize = 16;
@@ -27,9 +29,9 @@ const MAX_BUILDS: usize = 16;
 /// What a test used when it last passed.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Record {
-    /// Digests of litrun itself, and of the commands with their environment.
+    /// A digest of litrun itself.
     pub litrun: u64,
-    pub recipe: u64,
+    pub recipe: Recipe,
     /// What it did that cannot be followed.
     pub unknown: Option<String>,
     pub facts: Vec<(OsString, Fact, u64)>,
@@ -43,30 +45,36 @@ pub(super) struct Record {
 pub(super) struct ProgramUse {
     pub path: OsString,
     pub contents: u64,
-    /// From each function that was entered to the next, by their places in the build. `None` if it had
-    /// no probes.
+    /// Why it counts as a whole, if it does. Its contents are then among the facts.
+    pub whole_because: Option<String>,
+    /// The id of its build.
+    build: u64,
+    /// From each mark that was set to the next. `None` if it had no probes.
     steps: Option<Vec<u32>>,
 }
 
 impl ProgramUse {
-    pub fn new(path: &Path, contents: u64, marks: &[u8]) -> Self {
+    pub fn new(path: &Path, used: &UsedProgram) -> Self {
         let mut last = 0;
-        let entered = (0..).zip(marks).filter(|(_, mark)| **mark != 0);
+        let entered = (0..).zip(&used.marks).filter(|(_, mark)| **mark != 0);
         let steps = entered.map(|(place, _)| place - std::mem::replace(&mut last, place));
         Self {
             path: path.into(),
-            contents,
-            steps: (!marks.is_empty()).then(|| steps.collect()),
+            contents: used.version.contents,
+            whole_because: used.whole_because(),
+            build: used.version.program.build.id,
+            steps: (!used.marks.is_empty()).then(|| steps.collect()),
         }
     }
 
-    pub fn is_divided(&self) -> bool {
+    pub fn has_marks(&self) -> bool {
         self.steps.is_some()
     }
 
-    pub fn entered(&self) -> impl Iterator<Item = usize> {
+    /// The marks that were set.
+    pub fn entered(&self) -> impl Iterator<Item = u32> {
         self.steps.iter().flatten().scan(0, |place, step| {
-            *place += *step as usize;
+            *place += *step;
             Some(*place)
         })
     }
@@ -74,7 +82,7 @@ impl ProgramUse {
     pub fn build(&self) -> BuildName {
         BuildName {
             tool: digest(self.path.as_encoded_bytes()),
-            contents: self.contents,
+            id: self.build,
         }
     }
 }
@@ -82,7 +90,7 @@ impl ProgramUse {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct BuildName {
     tool: u64,
-    contents: u64,
+    id: u64,
 }
 
 /// The records of one suite.
@@ -100,8 +108,8 @@ impl Store {
         self.0.join(format!("tests/{name:016x}"))
     }
 
-    fn build_file(&self, BuildName { tool, contents }: BuildName) -> PathBuf {
-        self.0.join(format!("{tool:016x}/{contents:016x}"))
+    fn build_file(&self, BuildName { tool, id }: BuildName) -> PathBuf {
+        self.0.join(format!("{tool:016x}/{id:016x}"))
     }
 
     pub fn record(&self, test: &Test) -> Option<Record> {
@@ -163,13 +171,13 @@ fn files_in(folder: &Path) -> Vec<PathBuf> {
     entries.map(|entry| entry.path()).collect()
 }
 
-fn read<T: DeserializeOwned>(file: &Path) -> Option<T> {
+pub(super) fn read<T: DeserializeOwned>(file: &Path) -> Option<T> {
     let bytes = fs::read(file).ok()?;
     let (checksum, body) = bytes.strip_prefix(FORMAT)?.split_first_chunk()?;
     (u64::from_le_bytes(*checksum) == digest(body)).then(|| postcard::from_bytes(body).ok())?
 }
 
-fn write(file: &Path, value: &impl Serialize) -> io::Result<()> {
+pub(super) fn write(file: &Path, value: &impl Serialize) -> io::Result<()> {
     let body = postcard::to_stdvec(value).map_err(io::Error::other)?;
     file.parent().map_or(Ok(()), fs::create_dir_all)?;
     atomic::write(

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use super::check::Reason;
+use super::check::{Change, Reason};
 use crate::report::short_path;
 
 /// How many reasons, and how many functions, are named.
@@ -32,13 +32,25 @@ fn in_words(reason: &Reason) -> String {
         Reason::Unknown(what) => format!("{what}, and so always run"),
         Reason::Litrun => "were recorded by another litrun".into(),
         Reason::OwnFile => "were edited".into(),
-        Reason::Recipe => "have other commands, or another environment".into(),
+        Reason::Recipe(part) => format!("depend on {part}, which has changed"),
         Reason::File(path) => format!("use {}, which has changed", short_path(path).display()),
-        Reason::Function(name) => format!("enter {name}"),
-        Reason::Common(path) => format!(
-            "use {}, whose start-up code or data has changed",
+        Reason::Whole(path, why) => format!(
+            "use {}, which has changed and counts as a whole: {why}",
             short_path(path).display()
         ),
+        Reason::Common(path, part) => format!(
+            "use {}, which has a change in its {part}",
+            short_path(path).display()
+        ),
+        Reason::Function(change, name) => match change {
+            Change::Code => format!("enter {name}"),
+            Change::Line => format!("fail an assertion in {name}, whose line has moved"),
+            Change::Doubt => format!("enter {name}, which reaches something that only the linker defines"),
+            Change::Gone => "enter a function that is gone or renamed".into(),
+            Change::Revision => format!(
+                "enter {name}, which uses the revision of the source; build with LLVM_APPEND_VC_REV=OFF"
+            ),
+        },
         Reason::Linkage => "use files whose exported data or names have changed".into(),
     }
 }

@@ -1,135 +1,123 @@
-//! Gives each function one number for itself and for all that it can reach.
+//! Sums a linked file up as what is kept of it: its functions, its exports, and what every run uses.
 
-use petgraph::graph::DiGraph;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::elf::Elf;
-use super::nodes::{Kind, Nodes};
-use super::shapes::{Graph, Link, Shape};
+use super::graph::{Graph, Value};
+use super::linked::{Linked, Pointer, Role};
+use super::placement::{Placement, Units};
 use super::{Export, Function, Program};
 use crate::jobs::affected::digest::mix;
 
-struct Digests<'a> {
-    nodes: &'a Nodes,
-    shapes: &'a [Shape],
-    /// For each node. It is zero until the node's turn has come.
-    deep: Vec<u64>,
-}
-
-pub(super) fn fill_in(program: &mut Program, elf: &Elf<'_>, nodes: &Nodes, graph: &Graph) {
-    let digests = Digests::of(nodes, &graph.shapes);
-    let mut is_referred_to = vec![false; nodes.0.len()];
-    let shapes = graph
-        .shapes
-        .iter()
-        .chain(&graph.exports)
-        .chain([&graph.entries]);
-    for (from, shape) in shapes.enumerate() {
-        for link in shape.links.iter().filter(|link| link.offset.is_some()) {
-            is_referred_to[link.node as usize] |= link.node as usize != from;
+pub(super) fn fill_in(
+    program: &mut Program,
+    linked: &Linked<'_>,
+    units: &Units<'_>,
+    placement: &Placement<'_>,
+    graph: &Graph<'_>,
+) {
+    // Other files call a function by its name, so that name's version and presence are a part of it.
+    let mut exported = FxHashMap::<(u64, u64), u64>::default();
+    for export in &linked.exports {
+        if let Some(address) = export.address {
+            let details = exported.entry((export.name, address)).or_default();
+            *details = details.wrapping_add(export.detail);
         }
     }
-
-    // Other files call a function by these names. If one of them moves to another function, only
-    // this shows the tests that came by it, as when an empty destructor stops being an alias.
-    let mut exported_names = vec![0_u64; nodes.0.len()];
-    for (export, shape) in elf.exports.iter().zip(&graph.exports) {
-        if let Some(link) = shape.links.first() {
-            let names = &mut exported_names[link.node as usize];
-            *names = names.wrapping_add(mix(export.name, export.version.into()));
-        }
-    }
-
-    let (mut common, mut strays) = (mix(elf.loading, digests.of_shape(&graph.entries)), 0_u64);
-    for (index, node) in nodes.0.iter().enumerate() {
-        let (digest, looks_up) = (digests.deep[index], graph.shapes[index].looks_up);
-        match (node.kind, node.key.zip(node.symbol)) {
-            (Kind::Probed, Some((key, first))) => {
-                let place = program.build.functions.len();
-                let digest = mix(digest, exported_names[index]);
-                program.build.functions.push(Function { key, digest });
-                program.lookups.extend(looks_up.then_some(place));
-                let symbols = elf.symbols[first..].iter();
-                let aliases = symbols.take_while(|it| it.range.start == node.range.start);
-                program
-                    .names
-                    .extend(aliases.map(|it| (place, it.name.into())));
-                continue;
-            }
-            (Kind::Common, _) => common = mix(common, digest),
-            // The linker kept it, so it may be used in a way that we cannot see.
-            (Kind::Code, _) | (_, Some(_)) if !is_referred_to[index] => {
-                strays = strays.wrapping_add(mix(node.key.unwrap_or(0), digest));
-            }
-            _ => {}
-        }
-        // Every file that calls `dlsym` has a slot for it, which has no name.
-        program.may_always_look_up |= looks_up && (node.symbol.is_some() || node.is_code());
-    }
-    program.build.common = mix(common, strays);
-
-    for (export, shape) in elf.exports.iter().zip(&graph.exports) {
-        // Several versions of a symbol share its name.
-        let Export {
-            digest,
-            is_unmarked,
-        } = program.exports.entry(export.name).or_default();
-        *digest = digest.wrapping_add(mix(digests.of_shape(shape), export.version.into()));
-        *is_unmarked |= shape.links.first().is_none_or(|link| digests.reaches(link));
-    }
-}
-
-impl<'a> Digests<'a> {
-    /// Nodes that reach each other are taken together, after all that they reach besides.
-    fn of(nodes: &'a Nodes, shapes: &'a [Shape]) -> Self {
-        let mut this = Self {
-            nodes,
-            shapes,
-            deep: vec![0; shapes.len()],
+    let mut marked = FxHashSet::default();
+    for (range, id) in &placement.in_order {
+        let (of, value) = (units.get(*id), graph.value(*id));
+        let mut add = |function: Function, address, name| {
+            let mut symbols = linked.symbols_at(address).iter();
+            let symbol = symbols.clone().find(|it| it.name == name).or(symbols.next());
+            program.names.push(symbol.map_or(&b"a function with no name"[..], |it| it.text));
+            program.lookups.extend(function.traits.looks_up.then_some(function.mark));
+            program.build.functions.push(function);
         };
-        let mut graph = DiGraph::<(), ()>::with_capacity(shapes.len(), shapes.len());
-        shapes.iter().for_each(|_| _ = graph.add_node(()));
-        for (from, shape) in (0_u32..).zip(shapes) {
-            for link in shape.links.iter().filter(|link| this.reaches(link)) {
-                graph.add_edge(from.into(), link.node.into(), ());
-            }
-        }
-        for circle in petgraph::algo::kosaraju_scc(&graph) {
-            let own = Vec::from_iter(circle.iter().map(|it| this.of_shape(&shapes[it.index()])));
-            let members = circle.iter().zip(&own);
-            let named = members
-                .clone()
-                .map(|(node, own)| mix(this.label(node.index()), *own));
-            let all = if circle.len() > 1 {
-                named.fold(0, u64::wrapping_add)
-            } else {
-                0
+        for symbol in of.symbols() {
+            let Some(mark) = graph.mark_of(*id, symbol) else {
+                continue;
             };
-            for (node, own) in members {
-                this.deep[node.index()] = mix(*own, all);
+            let (key, address) = (graph.key(*id, symbol), range.start + symbol.offset);
+            let export = exported.get(&(symbol.name, address));
+            marked.extend(export.map(|_| (key, address)));
+            let function = Function {
+                key,
+                digest: mix(mix(value.digest, symbol.offset), *export.unwrap_or(&0)),
+                mark,
+                traits: value.traits,
+                is_assertion: false,
+            };
+            add(function, address, symbol.name);
+        }
+        if let Some((assertions, mark)) = of.assertions().zip(graph.mark_of_assertions(*id)) {
+            let function = Function {
+                key: mix(graph.label(*id), u64::MAX),
+                digest: assertions.digest,
+                mark,
+                traits: Default::default(),
+                is_assertion: true,
+            };
+            add(function, range.start, 0);
+        }
+        if of.unit.has_revision {
+            program.build.revision = program.build.revision.wrapping_add(of.unit.content);
+        }
+    }
+
+    for export in &linked.exports {
+        let is_marked = export.address.is_some_and(|it| marked.contains(&(export.name, it)));
+        let mut value = Value::of(export.detail);
+        match export.address {
+            _ if is_marked || Graph::is_plain_marker(export.name) => {}
+            Some(address) => value.add(graph.contents_at(address)),
+            None => {}
+        }
+        program.may_always_look_up |= value.traits.looks_up;
+        // Several versions of a symbol share its name.
+        let Export { digest, is_unmarked, .. } = program.exports.entry(export.name).or_default();
+        *digest = digest.wrapping_add(value.digest);
+        *is_unmarked |= !is_marked;
+    }
+
+    let start_up = start_up(linked, graph);
+    program.may_always_look_up |= start_up.traits.looks_up;
+    let thread_image = linked.thread_image.end - linked.thread_image.start;
+    let common = [
+        ("constructors", start_up.digest),
+        ("needed libraries", linked.needs),
+        ("symbol versions", linked.versions),
+        ("settings for the loader", linked.settings),
+        ("size of thread-local data", thread_image),
+    ];
+    (program.build.common).extend(common.map(|(part, digest)| (part.to_owned(), digest)));
+}
+
+/// All that the loader runs, with the constructors in their order.
+fn start_up(linked: &Linked<'_>, graph: &Graph<'_>) -> Value {
+    let mut value = Value::sum(graph.start_up().map(|id| graph.value(id)));
+    let choosers = linked.pointers.iter().filter_map(|(_, pointer)| match pointer {
+        Pointer::ChosenBy(address) => Some(graph.value_at(*address)),
+        _ => None,
+    });
+    value.add(Value::sum(choosers));
+    let lists = linked.sections.iter().filter(|it| it.role == Role::Calls);
+    let lists = lists.flat_map(|list| {
+        let pointers = list.range.clone().step_by(8).map(|at| linked.pointer_at(at));
+        pointers.chain([Pointer::Other])
+    });
+    for pointer in linked.entries.iter().map(|it| Pointer::To(*it)).chain(lists) {
+        match pointer {
+            // A library needs no entry point, and old lists have these at their ends.
+            Pointer::To(0 | u64::MAX) | Pointer::ChosenBy(_) | Pointer::Other => {
+                value.add(Value::default());
+            }
+            Pointer::To(address) => value.add(graph.value_at(address)),
+            Pointer::Named(name) => {
+                let own = linked.exports.iter().filter(|it| it.name == name);
+                value.add(Value::of(name));
+                value.add(Value::sum(own.filter_map(|it| Some(graph.value_at(it.address?)))));
             }
         }
-        this
     }
-
-    /// Whether what the link leads to counts as a part of its source.
-    fn reaches(&self, link: &Link) -> bool {
-        link.offset != Some(0) || self.nodes.0[link.node as usize].kind != Kind::Probed
-    }
-
-    fn label(&self, node: usize) -> u64 {
-        self.nodes.0[node].key.unwrap_or(self.shapes[node].content)
-    }
-
-    fn of_shape(&self, shape: &Shape) -> u64 {
-        shape.links.iter().fold(shape.content, |mut digest, link| {
-            let node = link.node as usize;
-            if let Some(offset) = link.offset {
-                digest = mix(digest, self.label(node).wrapping_add(offset.into()));
-            }
-            match self.reaches(link) {
-                true => mix(digest, self.deep[node]),
-                false => digest,
-            }
-        })
-    }
+    value
 }

@@ -5,105 +5,29 @@
 //! page for each function in each command, which is about as much as a short command takes.
 
 use std::fs::File;
+use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
-use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
 use iced_x86::{Code, Encoder, FlowControl, Instruction, OpKind, Register};
 use litrun_process::trace::{Image, Layout, Piece};
 
-use super::code::{self, JUMP_SIZE};
-use super::elf::Elf;
-use super::nodes::{Kind, Nodes};
+use super::Unexplained;
+use super::instructions::{JUMP_SIZE, decoder};
+use super::linked::Linked;
+use litrun_process::trace::{self, Image, Layout, Piece};
 
 const PAGE: u64 = 4096;
 
-/// The probes lie this far below the file, where there is nearly always room, and a jump still reaches.
+/// The marks and the probes lie this far below a file that may be loaded anywhere. There is nearly
+/// always room, and a jump still reaches.
 const DISTANCE: u64 = 1 << 30;
 
+/// A program with a fixed address has no room below it. This is above where its heap may start.
+const FIXED_PLACE: u64 = 0x7000_0000;
+
 /// Leaves the marks, which come first, within reach of every probe and function.
-const MAX_SPAN: u64 = 900 << 20;
-
-/// Turns each function that cannot have a probe into plain code.
-pub(super) fn insert(
-    elf: &Elf<'_>,
-    nodes: &mut Nodes,
-    file: &File,
-    folder: &Path,
-    place_marks: impl FnOnce(u64) -> Option<u64>,
-) -> Result<Image> {
-    let span = elf.sections.last().map_or(0, |section| section.range.end);
-    let (segment, offset) = &elf.code;
-    ensure!(span.max(segment.end) < MAX_SPAN, "too large");
-    let start = segment.start / PAGE * PAGE;
-    let mut code = vec![0; (segment.end.next_multiple_of(PAGE) - start) as usize];
-    let offset = offset
-        .checked_sub(segment.start - start)
-        .context("misaligned")?;
-    let in_file = file
-        .metadata()?
-        .len()
-        .saturating_sub(offset)
-        .min(code.len() as u64);
-    file.read_exact_at(&mut code[..in_file as usize], offset)?;
-
-    let wanted = nodes
-        .0
-        .iter()
-        .filter(|node| node.kind == Kind::Probed)
-        .count();
-    let marks_length = (wanted as u64 + 1).next_multiple_of(PAGE);
-    let mut probes = Probes {
-        next_mark: DISTANCE.wrapping_neg(),
-        start: marks_length.wrapping_sub(DISTANCE),
-        bytes: Vec::new(),
-        encoder: Encoder::new(64),
-    };
-    for index in 0..nodes.0.len() {
-        let next = nodes.0.get(index + 1).map_or(u64::MAX, |it| it.range.start);
-        let node = &mut nodes.0[index];
-        if node.kind != Kind::Probed {
-            continue;
-        }
-        let section_end = elf
-            .section_at(node.range.start)
-            .map_or(0, |it| it.range.end);
-        let has_room = node.range.start + JUMP_SIZE <= next.min(section_end).min(segment.end)
-            && segment.start <= node.range.start;
-        let (probe, before) = (probes.end(), probes.bytes.len());
-        if has_room
-            && probes
-                .add(elf.bytes(node.range.clone()), &node.range)
-                .is_some()
-        {
-            let jump = &mut code[(node.range.start - start) as usize..][..JUMP_SIZE as usize];
-            jump[0] = JUMP;
-            jump[1..].copy_from_slice(&distance(node.range.start + JUMP_SIZE, probe));
-        } else {
-            probes.bytes.truncate(before);
-            node.kind = Kind::Code;
-        }
-    }
-
-    let image = tempfile::tempfile_in(folder)?;
-    image.write_all_at(&code, 0)?;
-    image.write_all_at(&probes.bytes, code.len() as u64)?;
-    let piece = |address, length: u64, offset| Piece {
-        address,
-        length: length.next_multiple_of(PAGE),
-        offset,
-    };
-    let marks_offset = place_marks(marks_length).context("no room for marks")?;
-    Ok(Image {
-        file: image,
-        layout: Layout {
-            code: piece(start, code.len() as u64, 0),
-            probes: piece(probes.start, probes.bytes.len() as u64, code.len() as u64),
-            marks: piece(DISTANCE.wrapping_neg(), marks_length, marks_offset),
-        },
-    })
-}
+const MAX_SPAN: u64 = 800 << 20;
 
 const JUMP: u8 = 0xe9;
 
@@ -111,23 +35,89 @@ fn distance(from: u64, to: u64) -> [u8; 4] {
     (to.wrapping_sub(from) as u32).to_le_bytes()
 }
 
-struct Probes {
-    next_mark: u64,
-    start: u64,
+pub(super) struct Probes<'a> {
+    linked: &'a Linked<'a>,
+    /// The pages of the segment of code, and their address.
+    code: Vec<u8>,
+    code_start: u64,
+    marks: Range<u64>,
+    /// The probes, which come after the marks.
     bytes: Vec<u8>,
     encoder: Encoder,
 }
 
-impl Probes {
+impl<'a> Probes<'a> {
+    /// Leaves room for so many marks.
+    pub fn new(linked: &'a Linked<'a>, file: &File, marks: usize) -> Result<Self, Unexplained> {
+        let (segment, offset) = &linked.code;
+        let start = segment.start / PAGE * PAGE;
+        let offset = offset.checked_sub(segment.start - start);
+        let offset = offset.filter(|_| linked.end.max(segment.end) < MAX_SPAN);
+        let offset = offset.ok_or(Unexplained::Layout)?;
+        let mut code = vec![0; (segment.end.next_multiple_of(PAGE) - start) as usize];
+        let in_file = file.metadata()?.len().saturating_sub(offset);
+        let in_file = code.len().min(in_file as usize);
+        file.read_exact_at(&mut code[..in_file], offset)?;
+        let first_mark = match linked.is_position_independent {
+            true => DISTANCE.wrapping_neg(),
+            false => FIXED_PLACE,
+        };
+        Ok(Self {
+            linked,
+            code,
+            code_start: start,
+            marks: first_mark..first_mark + (marks as u64 + 1).next_multiple_of(PAGE),
+            bytes: Vec::new(),
+            encoder: Encoder::new(64),
+        })
+    }
+
+    /// Has the code at these addresses set a mark as it starts. Says whether that could be done.
+    pub fn insert(&mut self, code: Range<u64>, mark: u32) -> bool {
+        let (segment, probe, before) = (&self.linked.code.0, self.end(), self.bytes.len());
+        let bytes = self.linked.bytes(code.start, code.end - code.start);
+        let fits = segment.start <= code.start && code.start + JUMP_SIZE <= segment.end;
+        if !fits || self.add(bytes, &code, mark).is_none() {
+            self.bytes.truncate(before);
+            return false;
+        }
+        let jump = &mut self.code[(code.start - self.code_start) as usize..][..JUMP_SIZE as usize];
+        jump[0] = JUMP;
+        jump[1..].copy_from_slice(&distance(code.start + JUMP_SIZE, probe));
+        true
+    }
+
+    /// `place_marks` finds room for so many bytes in a file of marks.
+    pub fn finish(self, place_marks: impl FnOnce(u64) -> Option<u64>) -> io::Result<Image> {
+        // A file in the scratch folder would not do where that is mounted `noexec`.
+        let file = trace::file_of_marks()?;
+        let code_length = self.code.len() as u64;
+        file.write_all_at(&self.code, 0)?;
+        file.write_all_at(&self.bytes, code_length)?;
+        let piece = |address, length: u64, offset| Piece {
+            address,
+            length: length.max(1).next_multiple_of(PAGE),
+            offset,
+        };
+        let marks_length = self.marks.end - self.marks.start;
+        let marks_offset = place_marks(marks_length).ok_or(io::ErrorKind::OutOfMemory)?;
+        let layout = Layout {
+            code: piece(self.code_start, code_length, 0),
+            probes: piece(self.marks.end, self.bytes.len() as u64, code_length),
+            marks: piece(self.marks.start, marks_length, marks_offset),
+        };
+        Ok(Image { file, layout })
+    }
+
     fn end(&self) -> u64 {
-        self.start.wrapping_add(self.bytes.len() as u64)
+        self.marks.end.wrapping_add(self.bytes.len() as u64)
     }
 
     /// `None` if the function's first instructions cannot run from elsewhere.
-    fn add(&mut self, bytes: &[u8], function: &Range<u64>) -> Option<()> {
+    fn add(&mut self, bytes: &[u8], function: &Range<u64>, mark: u32) -> Option<()> {
         // mov byte [mark], 1
-        self.put_relative(&[0xc6, 0x05], self.next_mark, &[1]);
-        let (mut decoder, mut goes_on) = (code::decoder(bytes, function.start), true);
+        self.put_relative(&[0xc6, 0x05], self.marks.start + u64::from(mark), &[1]);
+        let (mut decoder, mut goes_on) = (decoder(bytes, function.start), true);
         let overwritten = function.start + JUMP_SIZE;
         while decoder.ip() < overwritten && decoder.can_decode() {
             let step = decoder.decode();
@@ -150,7 +140,6 @@ impl Probes {
             (decoder.ip() >= overwritten).then_some(())?;
             self.put_relative(&[JUMP], decoder.ip(), &[]);
         }
-        self.next_mark = self.next_mark.wrapping_add(1);
         Some(())
     }
 

@@ -1,0 +1,171 @@
+//! Asks the build which command linked a file. Ninja knows, and CMake's Makefiles keep a `link.txt`.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::{Arc, LazyLock};
+
+use regex::Regex;
+use serde::Deserialize;
+
+use super::Unexplained;
+use crate::jobs::affected::digest::digest_of;
+use crate::jobs::affected::disk::{Memo, in_real_folder};
+
+/// Only these are known to do nothing when they are given `-###`.
+static COMPILER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(^|[-/])(cc|c\+\+|gcc|g\+\+|clang|clang\+\+)(-[\d.]+)?$").expect("it is valid")
+});
+
+/// Deeper than this, response files name each other in a circle.
+const MAX_NESTING: usize = 8;
+
+pub(super) struct LinkCommand {
+    /// Where it runs.
+    pub folder: PathBuf,
+    /// The compiler, and its arguments.
+    pub words: Vec<String>,
+    /// Changes with the command that the file was really made by.
+    pub digest: u64,
+    /// The file that holds the command, if it has one to itself.
+    pub file: Option<PathBuf>,
+}
+
+/// A shell command that a build runs.
+struct Step {
+    folder: PathBuf,
+    command: String,
+    /// Ninja's hash of the command that it last ran. The manifest may have changed since.
+    last_run: String,
+    file: Option<PathBuf>,
+}
+
+/// By the path of what each makes.
+type Steps = HashMap<PathBuf, Step>;
+
+/// Each build is asked once.
+#[derive(Default)]
+pub(super) struct Builds(Memo<PathBuf, Result<Arc<Steps>, Unexplained>>);
+
+impl Builds {
+    /// `program` is a real path.
+    pub fn link_command(&self, program: &Path) -> Result<LinkCommand, Unexplained> {
+        for folder in program.ancestors().skip(1) {
+            let steps = self.0.get(folder.into(), || steps_in(folder).map(Arc::new))?;
+            if let Some(step) = steps.get(program) {
+                let words = link_in(step).ok_or(Unexplained::NoCompiler)?;
+                let words = with_response_files(words, &step.folder)?;
+                return Ok(LinkCommand {
+                    folder: step.folder.clone(),
+                    digest: digest_of((&step.command, &step.last_run, &words)),
+                    words,
+                    file: step.file.clone(),
+                });
+            }
+        }
+        Err(Unexplained::NoBuild)
+    }
+}
+
+fn steps_in(folder: &Path) -> Result<Steps, Unexplained> {
+    match fs::read_to_string(folder.join(".ninja_log")) {
+        Ok(log) => steps_of_ninja(folder, &log),
+        Err(_) => Ok(steps_of_makefiles(folder)),
+    }
+}
+
+fn steps_of_ninja(folder: &Path, log: &str) -> Result<Steps, Unexplained> {
+    #[derive(Deserialize)]
+    struct Edge {
+        command: String,
+        output: String,
+    }
+    let failure = |why: String| Unexplained::Failed("ninja".into(), why);
+    let mut ninja = Command::new("ninja");
+    let (listing, _) = output_of(ninja.args(["-t", "compdb", "-x"]).current_dir(folder))?;
+    let edges: Vec<Edge> = serde_json::from_str(&listing).map_err(|it| failure(it.to_string()))?;
+    // A line has the start, the end, the output's time, its name and the hash. The last one holds.
+    let entries = log.lines().filter_map(|line| {
+        let mut fields = line.rsplitn(3, '\t');
+        let hash = fields.next()?;
+        Some((fields.next()?, hash))
+    });
+    let hashes = HashMap::<_, _>::from_iter(entries);
+    let steps = edges.into_iter().filter(|edge| !edge.output.ends_with(".o"));
+    let steps = steps.filter_map(|Edge { command, output }| {
+        let step = Step {
+            folder: folder.into(),
+            command,
+            last_run: (*hashes.get(output.as_str())?).into(),
+            file: None,
+        };
+        Some((in_real_folder(&folder.join(output))?, step))
+    });
+    Ok(steps.collect())
+}
+
+fn steps_of_makefiles(folder: &Path) -> Steps {
+    let targets = fs::read_to_string(folder.join("CMakeFiles/TargetDirectories.txt"));
+    let step_of = |target: &str| {
+        let file = Path::new(target).join("link.txt");
+        let step = Step {
+            // The target's own folder is `CMakeFiles/NAME.dir`.
+            folder: file.ancestors().nth(3)?.into(),
+            command: fs::read_to_string(&file).ok()?.trim().replace('\n', " && "),
+            last_run: String::new(),
+            file: Some(file),
+        };
+        let words = link_in(&step)?;
+        let output = words.iter().skip_while(|word| *word != "-o").nth(1)?;
+        Some((in_real_folder(&step.folder.join(output))?, step))
+    };
+    targets.unwrap_or_default().lines().filter_map(step_of).collect()
+}
+
+/// The one command of the step that starts a compiler, without any launcher before it.
+fn link_in(step: &Step) -> Option<Vec<String>> {
+    let words = shlex::split(&step.command)?;
+    let mut links = words.split(|word| word == "&&").filter_map(|command| {
+        let start = command.iter().position(|word| COMPILER.is_match(word))?;
+        Some(&command[start..]).filter(|link| link.iter().any(|word| word == "-o"))
+    });
+    links.next().filter(|_| links.next().is_none()).map(Vec::from)
+}
+
+/// Puts the words of each `@FILE` in its place.
+pub(super) fn with_response_files(
+    mut words: Vec<String>,
+    folder: &Path,
+) -> Result<Vec<String>, Unexplained> {
+    for _ in 0..MAX_NESTING {
+        let mut expanded = Vec::with_capacity(words.len());
+        for word in words {
+            let Some(name) = word.strip_prefix('@') else {
+                expanded.push(word);
+                continue;
+            };
+            let file = folder.join(name);
+            let inside = fs::read_to_string(&file).ok().and_then(|it| shlex::split(&it));
+            expanded.extend(inside.ok_or(Unexplained::Unreadable(file))?);
+        }
+        words = expanded;
+    }
+    Ok(words)
+}
+
+/// What a program that succeeds writes to its standard output and its standard error.
+pub(super) fn output_of(command: &mut Command) -> Result<(String, String), Unexplained> {
+    let name = command.get_program().to_string_lossy().into_owned();
+    let output = command.stdin(Stdio::null()).output();
+    let output = output.map_err(|error| Unexplained::Failed(name.clone(), error.to_string()))?;
+    let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
+    let (out, errors) = (text(output.stdout), text(output.stderr));
+    match output.status.success() {
+        true => Ok((out, errors)),
+        false => Err(Unexplained::Failed(
+            name,
+            errors.lines().last().unwrap_or_default().into(),
+        )),
+    }
+}
