@@ -32,7 +32,7 @@ enum Task {
     Bench(bench::Args),
     /// Compare each tool call's output and status, warm and cold
     WarmDiff(warm_diff::Args),
-    /// Try --affected on builds that each have one edit: what it misses, or how long it takes
+    /// Look for tests that --affected wrongly leaves out, on generated programs with random edits
     Affected(affected::Args),
     /// Compare regenerated checks with those of LLVM's scripts
     UpdateDiff(update_diff::Args),

@@ -82,7 +82,10 @@ impl<'a> Checker<'a> {
         if let Some((path, fact, _)) =
             facts.find(|(path, fact, state)| self.state(path.as_ref(), *fact) != *state)
         {
-            let program = record.programs.iter().find(|it| it.path == *path && *fact == Fact::Contents);
+            let program = record
+                .programs
+                .iter()
+                .find(|it| it.path == *path && *fact == Fact::Contents);
             let is_own = Path::new(path).canonicalize().ok() == test.file().canonicalize().ok();
             return Err(match program.and_then(|it| it.whole_because.clone()) {
                 Some(why) => Reason::Whole(path.into(), why),
@@ -112,7 +115,8 @@ impl<'a> Checker<'a> {
 
     fn version(&self, used: &ProgramUse) -> Option<Arc<Version>> {
         let path = Path::new(&used.path);
-        self.versions.get(path.into(), || self.tracker.disk.version(path))
+        self.versions
+            .get(path.into(), || self.tracker.disk.version(path))
     }
 
     fn check_functions(&self, store: &Store, used: &ProgramUse) -> Result<(), Reason> {
@@ -124,13 +128,22 @@ impl<'a> Checker<'a> {
         }
         let difference = self.differences.get((store.clone(), used.build()), || {
             let old = store.build(used.build(), self.tracker.disk.litrun)?;
-            Some(Arc::new(Difference::between(&old, &now.program.build, path)))
+            Some(Arc::new(Difference::between(
+                &old,
+                &now.program.build,
+                path,
+            )))
         });
         let difference = difference.ok_or(Reason::NoRecord)?;
         if let Some(reason) = &difference.common {
             return Err(reason.clone());
         }
-        let change_of = |mark| *difference.changed.get(mark as usize).unwrap_or(&Some((Change::Gone, 0)));
+        let change_of = |mark| {
+            *difference
+                .changed
+                .get(mark as usize)
+                .unwrap_or(&Some((Change::Gone, 0)))
+        };
         match used.entered().filter_map(change_of).min() {
             Some((Change::Gone, _)) => Err(Reason::Function(Change::Gone, String::new())),
             Some((change, place)) => Err(Reason::Function(change, now.program.name_of(place))),
@@ -148,7 +161,11 @@ impl<'a> Checker<'a> {
 impl Difference {
     /// The two are builds of the file at `path`, with different contents.
     fn between(old: &Build, new: &Build, path: &Path) -> Self {
-        let places = new.functions.iter().enumerate().map(|(place, it)| (it.key, place));
+        let places = new
+            .functions
+            .iter()
+            .enumerate()
+            .map(|(place, it)| (it.key, place));
         let places = FxHashMap::from_iter(places);
         let mut changed = vec![None; old.mark_count as usize];
         for before in &old.functions {
@@ -166,9 +183,10 @@ impl Difference {
             *noted = Some(change.min(noted.unwrap_or(change)));
         }
         let common = match first_difference(&old.common, &new.common) {
-            _ if old.inputs == new.inputs => {
-                Some(Reason::Whole(path.into(), Unexplained::SameInputs.to_string()))
-            }
+            _ if old.inputs == new.inputs => Some(Reason::Whole(
+                path.into(),
+                Unexplained::SameInputs.to_string(),
+            )),
             part => part.map(|part| Reason::Common(path.into(), part.into())),
         };
         Self { common, changed }

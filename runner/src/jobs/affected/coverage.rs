@@ -83,7 +83,10 @@ impl Tracker {
                     .build(*name, self.disk.litrun)
                     .unwrap_or_default()
                     .functions;
-                for function in functions.iter().filter(|it| entered.get(it.mark as usize) == Some(&true)) {
+                for function in functions
+                    .iter()
+                    .filter(|it| entered.get(it.mark as usize) == Some(&true))
+                {
                     changed.remove(&function.key);
                 }
             }
@@ -118,12 +121,13 @@ impl Tracker {
                 let matches = builds
                     .entry((store.clone(), used.build()))
                     .or_insert_with(|| {
-                        let build = store.build(used.build(), self.disk.litrun).unwrap_or_default();
+                        let build = store
+                            .build(used.build(), self.disk.litrun)
+                            .unwrap_or_default();
                         let functions = build.functions.iter().filter(|it| keys.contains(&it.key));
                         HashSet::<_>::from_iter(functions.map(|it| it.mark))
                     });
-                used.entered()
-                    .any(|mark| matches.contains(&mark))
+                used.entered().any(|mark| matches.contains(&mark))
             };
             if programs
                 .by_ref()
@@ -143,7 +147,8 @@ impl Tracker {
         if listed == 0 && unrecorded < tests.len() {
             diagnostics.note(match matching.values().map(HashSet::len).sum() {
                 _ if matching.is_empty() => {
-                    "each tool of these tests counts as a whole, with no functions of its own".into()
+                    "each tool of these tests counts as a whole, with no functions of its own"
+                        .into()
                 }
                 0 => format!(
                     "no function matches '{regex}'; one that was inlined counts as its callers"

@@ -142,7 +142,10 @@ impl Disk {
 }
 
 fn digest_of_file(path: &Path) -> io::Result<u64> {
-    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
+    let file = File::options()
+        .read(true)
+        .custom_flags(libc::O_NONBLOCK)
+        .open(path)?;
     let mut hasher = Xxh3::new();
     io::copy(&mut BufReader::with_capacity(128 << 10, file), &mut hasher)?;
     Ok(hasher.digest())

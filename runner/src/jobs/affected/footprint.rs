@@ -78,7 +78,9 @@ impl UsedProgram {
     pub fn whole_because(&self) -> Option<String> {
         let obstacle = self.version.program.obstacle.as_ref();
         let read = || "the test reads it, or runs it where it can have no probes".into();
-        obstacle.map(ToString::to_string).or_else(|| (self.is_read || self.marks.is_empty()).then(read))
+        obstacle
+            .map(ToString::to_string)
+            .or_else(|| (self.is_read || self.marks.is_empty()).then(read))
     }
 }
 
@@ -191,7 +193,8 @@ impl Footprint {
 
     fn may_have_written(&self, notes: &Notes, path: &Path) -> bool {
         let is_made = |path: &Path| path.ancestors().any(|it| notes.made.contains(it));
-        self.scope.is_temporary(path) || (!notes.made.is_empty() && way_to(path).iter().any(|it| is_made(it)))
+        self.scope.is_temporary(path)
+            || (!notes.made.is_empty() && way_to(path).iter().any(|it| is_made(it)))
     }
 
     fn is_own(&self, notes: &Notes, path: &Path) -> bool {

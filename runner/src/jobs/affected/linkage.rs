@@ -47,7 +47,9 @@ impl Linkage {
         }
         for (at, (program, _)) in programs.iter().enumerate() {
             for (name, export) in &program.exports {
-                definers.entry(*name).and_modify(|all| all.push((at, export)));
+                definers
+                    .entry(*name)
+                    .and_modify(|all| all.push((at, export)));
                 if any_name {
                     this.add(mix(mix(at as u64, *name), export.digest));
                 }
@@ -59,11 +61,17 @@ impl Linkage {
                 let meanings = found.iter().map(|(at, it)| mix(*at as u64, it.digest));
                 let meaning = meanings.fold(import.name, mix);
                 let is_met = !import.is_weak
-                    && (found.iter()).any(|(_, it)| import.version == 0 || it.versions.contains(&import.version));
+                    && (found.iter()).any(|(_, it)| {
+                        import.version == 0 || it.versions.contains(&import.version)
+                    });
                 match found {
                     // A file that counts as a whole has no unmarked exports, and needs none.
                     [(at, only)] if is_met && (*at == index || !only.is_unmarked) => {}
-                    _ if is_met && found.iter().all(|(at, it)| programs[*at].1 && !it.is_unmarked) => {
+                    _ if is_met
+                        && found
+                            .iter()
+                            .all(|(at, it)| programs[*at].1 && !it.is_unmarked) =>
+                    {
                         this.rivals.insert(import.name, meaning);
                     }
                     _ => this.add(mix(meaning, import.version)),

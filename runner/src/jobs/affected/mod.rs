@@ -71,7 +71,8 @@ impl Tracker {
         std::fs::create_dir_all(&root)
             .with_context(|| format!("cannot make {}", root.display()))?;
         // Beside the records, since it is large and is of no use on another machine.
-        let disk = Disk::new(root.with_file_name("objects")).context("cannot read litrun itself")?;
+        let disk =
+            Disk::new(root.with_file_name("objects")).context("cannot read litrun itself")?;
         Ok(Self {
             root,
             audit_library,
@@ -98,17 +99,26 @@ impl Tracker {
         versions: &[Arc<Version>],
         any_name: bool,
     ) -> Option<u64> {
-        let files = versions.iter().zip(uses.iter().map(|it| it.whole_because.is_none()));
-        let key = files.clone().map(|(it, is_marked)| (it.contents, is_marked));
+        let files = versions
+            .iter()
+            .zip(uses.iter().map(|it| it.whole_because.is_none()));
+        let key = files
+            .clone()
+            .map(|(it, is_marked)| (it.contents, is_marked));
         let key = digest::digest_of((Vec::from_iter(key), any_name));
         let linkage = self.linkages.get(key, || {
             let programs = files.map(|(it, is_marked)| (&it.program, is_marked));
             Arc::new(Linkage::of(&Vec::from_iter(programs), any_name))
         });
         let mut entered = Vec::new();
-        for used in uses.iter().filter(|it| it.has_marks() && linkage.has_rivals()) {
+        for used in uses
+            .iter()
+            .filter(|it| it.has_marks() && linkage.has_rivals())
+        {
             let shares = self.shares.get((key, store.clone(), used.build()), || {
-                Some(Arc::new(linkage.shares(&store.build(used.build(), self.disk.litrun)?)))
+                Some(Arc::new(
+                    linkage.shares(&store.build(used.build(), self.disk.litrun)?),
+                ))
             })?;
             entered.extend(used.entered().filter_map(|mark| shares.get(&mark)));
         }

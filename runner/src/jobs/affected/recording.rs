@@ -113,10 +113,14 @@ impl Tracker {
             used.facts.insert((path, Fact::BuiltIn), state);
         }
         let uses_any_name = used.ran_own_program
-            || used.programs.iter().zip(&programs).any(|((path, used), kept)| {
-                let marks = kept.whole_because.is_none().then_some(&used.marks[..]);
-                linkage::may_look_up(path, &used.version.program, marks)
-            });
+            || used
+                .programs
+                .iter()
+                .zip(&programs)
+                .any(|((path, used), kept)| {
+                    let marks = kept.whole_because.is_none().then_some(&used.marks[..]);
+                    linkage::may_look_up(path, &used.version.program, marks)
+                });
         let versions = Vec::from_iter(used.programs.values().map(|it| Arc::clone(&it.version)));
         let linkage = self.linkage(&store, &programs, &versions, uses_any_name);
         let facts = used.facts.into_iter();

@@ -45,7 +45,9 @@ fn in_words(reason: &Reason) -> String {
         Reason::Function(change, name) => match change {
             Change::Code => format!("enter {name}"),
             Change::Line => format!("fail an assertion in {name}, whose line has moved"),
-            Change::Doubt => format!("enter {name}, which reaches something that only the linker defines"),
+            Change::Doubt => {
+                format!("enter {name}, which reaches something that only the linker defines")
+            }
             Change::Gone => "enter a function that is gone or renamed".into(),
             Change::Revision => format!(
                 "enter {name}, which uses the revision of the source; build with LLVM_APPEND_VC_REV=OFF"

@@ -28,9 +28,16 @@ pub(super) fn fill_in(
         let (of, value) = (units.get(*id), graph.value(*id));
         let mut add = |function: Function, address, name| {
             let mut symbols = linked.symbols_at(address).iter();
-            let symbol = symbols.clone().find(|it| it.name == name).or(symbols.next());
-            program.names.push(symbol.map_or(&b"a function with no name"[..], |it| it.text));
-            program.lookups.extend(function.traits.looks_up.then_some(function.mark));
+            let symbol = symbols
+                .clone()
+                .find(|it| it.name == name)
+                .or(symbols.next());
+            program
+                .names
+                .push(symbol.map_or(&b"a function with no name"[..], |it| it.text));
+            program
+                .lookups
+                .extend(function.traits.looks_up.then_some(function.mark));
             program.build.functions.push(function);
         };
         for symbol in of.symbols() {
@@ -65,7 +72,9 @@ pub(super) fn fill_in(
     }
 
     for export in &linked.exports {
-        let is_marked = export.address.is_some_and(|it| marked.contains(&(export.name, it)));
+        let is_marked = export
+            .address
+            .is_some_and(|it| marked.contains(&(export.name, it)));
         let mut value = Value::of(export.detail);
         match export.address {
             _ if is_marked || Graph::is_plain_marker(export.name) => {}
@@ -74,7 +83,11 @@ pub(super) fn fill_in(
         }
         program.may_always_look_up |= value.traits.looks_up;
         // Several versions of a symbol share its name.
-        let Export { digest, is_unmarked, .. } = program.exports.entry(export.name).or_default();
+        let Export {
+            digest,
+            is_unmarked,
+            ..
+        } = program.exports.entry(export.name).or_default();
         *digest = digest.wrapping_add(value.digest);
         *is_unmarked |= !is_marked;
     }
@@ -95,17 +108,29 @@ pub(super) fn fill_in(
 /// All that the loader runs, with the constructors in their order.
 fn start_up(linked: &Linked<'_>, graph: &Graph<'_>) -> Value {
     let mut value = Value::sum(graph.start_up().map(|id| graph.value(id)));
-    let choosers = linked.pointers.iter().filter_map(|(_, pointer)| match pointer {
-        Pointer::ChosenBy(address) => Some(graph.value_at(*address)),
-        _ => None,
-    });
+    let choosers = linked
+        .pointers
+        .iter()
+        .filter_map(|(_, pointer)| match pointer {
+            Pointer::ChosenBy(address) => Some(graph.value_at(*address)),
+            _ => None,
+        });
     value.add(Value::sum(choosers));
     let lists = linked.sections.iter().filter(|it| it.role == Role::Calls);
     let lists = lists.flat_map(|list| {
-        let pointers = list.range.clone().step_by(8).map(|at| linked.pointer_at(at));
+        let pointers = list
+            .range
+            .clone()
+            .step_by(8)
+            .map(|at| linked.pointer_at(at));
         pointers.chain([Pointer::Other])
     });
-    for pointer in linked.entries.iter().map(|it| Pointer::To(*it)).chain(lists) {
+    for pointer in linked
+        .entries
+        .iter()
+        .map(|it| Pointer::To(*it))
+        .chain(lists)
+    {
         match pointer {
             // A library needs no entry point, and old lists have these at their ends.
             Pointer::To(0 | u64::MAX) | Pointer::ChosenBy(_) | Pointer::Other => {
@@ -115,7 +140,9 @@ fn start_up(linked: &Linked<'_>, graph: &Graph<'_>) -> Value {
             Pointer::Named(name) => {
                 let own = linked.exports.iter().filter(|it| it.name == name);
                 value.add(Value::of(name));
-                value.add(Value::sum(own.filter_map(|it| Some(graph.value_at(it.address?)))));
+                value.add(Value::sum(
+                    own.filter_map(|it| Some(graph.value_at(it.address?))),
+                ));
             }
         }
     }

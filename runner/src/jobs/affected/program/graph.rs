@@ -23,7 +23,10 @@ static PLAIN_MARKERS: LazyLock<FxHashSet<u64>> = LazyLock::new(|| {
     let names = "_GLOBAL_OFFSET_TABLE_ _DYNAMIC _TLS_MODULE_BASE_ __dso_handle __TMC_END__ \
                  __init_array_start __init_array_end __preinit_array_start __preinit_array_end \
                  __fini_array_start __fini_array_end __bss_start _edata _end _etext etext edata end";
-    names.split_whitespace().map(|it| name_digest(it.as_bytes())).collect()
+    names
+        .split_whitespace()
+        .map(|it| name_digest(it.as_bytes()))
+        .collect()
 });
 
 static LOOKUPS: LazyLock<[u64; 2]> = LazyLock::new(|| [&b"dlsym"[..], b"dlvsym"].map(name_digest));
@@ -111,7 +114,10 @@ impl<'a> Graph<'a> {
         };
         // Each unit first gets the value of what it shows itself.
         let mut reached = Vec::from_iter(placement.in_order.iter().map(|(_, id)| *id));
-        reached.extend(this.start_up().filter(|id| placement.addresses[*id as usize].is_none()));
+        reached.extend(
+            this.start_up()
+                .filter(|id| placement.addresses[*id as usize].is_none()),
+        );
         let mut places = vec![None; units.count()];
         for (place, id) in (0_u32..).zip(&reached) {
             places[*id as usize] = Some(place);
@@ -136,7 +142,10 @@ impl<'a> Graph<'a> {
         let mut graph = DiGraph::<(), ()>::with_capacity(reached.len(), edges.len());
         reached.iter().for_each(|_| _ = graph.add_node(()));
         for (from, span) in (0_u32..).zip(&spans) {
-            for to in edges[span.clone()].iter().filter_map(|it| places[*it as usize]) {
+            for to in edges[span.clone()]
+                .iter()
+                .filter_map(|it| places[*it as usize])
+            {
                 graph.add_edge(from.into(), to.into(), ());
             }
         }
@@ -233,7 +242,12 @@ impl<'a> Graph<'a> {
     }
 
     /// What stands for the target in its referrer's digest, and whether its value must be added.
-    fn stand_in(&self, reference: &Reference, target: UnitId, symbol: Option<&'a Symbol>) -> (u64, bool) {
+    fn stand_in(
+        &self,
+        reference: &Reference,
+        target: UnitId,
+        symbol: Option<&'a Symbol>,
+    ) -> (u64, bool) {
         let function = match (reference.offset_meant(), symbol) {
             (Some(0), Some(symbol)) => self.mark_of(target, symbol).map(|_| symbol),
             (Some(offset), None) => self.function_at(target, offset),
@@ -244,7 +258,9 @@ impl<'a> Graph<'a> {
             Some(_) if symbol.is_some() => (0, false),
             Some(function) => (self.key(target, function), false),
             None => {
-                let offset = symbol.map_or(0, |it| it.offset).wrapping_add_signed(reference.addend);
+                let offset = symbol
+                    .map_or(0, |it| it.offset)
+                    .wrapping_add_signed(reference.addend);
                 (mix(self.label(target), offset), true)
             }
         }
@@ -303,7 +319,10 @@ impl<'a> Graph<'a> {
     /// What a unit is known by. Two variables are not the same just because they start alike.
     pub fn label(&self, id: UnitId) -> u64 {
         let of = self.units.get(id);
-        let named = of.symbols().iter().find(|symbol| self.is_chosen(id, symbol));
+        let named = of
+            .symbols()
+            .iter()
+            .find(|symbol| self.is_chosen(id, symbol));
         named.map_or_else(|| of.in_scope(of.unit.label), |symbol| symbol.key)
     }
 

@@ -55,7 +55,11 @@ impl Inputs {
         let words = with_response_files(words, &command.folder)?;
         let (linker, arguments) = words.split_first().ok_or(Unexplained::NoCompiler)?;
         // GCC leaves it to `collect2` to find the linker.
-        let linker = match arguments.iter().rev().find_map(|it| it.strip_prefix("-fuse-ld=")) {
+        let linker = match arguments
+            .iter()
+            .rev()
+            .find_map(|it| it.strip_prefix("-fuse-ld="))
+        {
             _ if !linker.ends_with("collect2") => linker.clone(),
             Some(kind) => ask(&format!("-print-prog-name=ld.{kind}"))?.0,
             None => ask("-print-prog-name=ld")?.0,
@@ -82,7 +86,9 @@ impl Search<'_> {
         let (mut words, mut names) = (arguments.iter().map(String::as_str), Vec::new());
         while let Some(word) = words.next() {
             let (option, value) = word.split_once('=').unwrap_or((word, ""));
-            let option = option.strip_prefix('-').map(|it| it.trim_start_matches('-'));
+            let option = option
+                .strip_prefix('-')
+                .map(|it| it.trim_start_matches('-'));
             let mut or_next = |value| match value {
                 "" => words.next().unwrap_or_default(),
                 value => value,
@@ -105,8 +111,12 @@ impl Search<'_> {
                 None => names.push(word.into()),
             }
         }
-        let is_static = arguments.iter().any(|it| it.ends_with("static") && it.starts_with('-'));
-        names.iter().try_for_each(|name| self.add_name(name, is_static))
+        let is_static = arguments
+            .iter()
+            .any(|it| it.ends_with("static") && it.starts_with('-'));
+        names
+            .iter()
+            .try_for_each(|name| self.add_name(name, is_static))
     }
 
     /// A name that is no file's is something else, such as an option's value.

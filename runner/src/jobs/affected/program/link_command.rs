@@ -52,7 +52,9 @@ impl Builds {
     /// `program` is a real path.
     pub fn link_command(&self, program: &Path) -> Result<LinkCommand, Unexplained> {
         for folder in program.ancestors().skip(1) {
-            let steps = self.0.get(folder.into(), || steps_in(folder).map(Arc::new))?;
+            let steps = self
+                .0
+                .get(folder.into(), || steps_in(folder).map(Arc::new))?;
             if let Some(step) = steps.get(program) {
                 let words = link_in(step).ok_or(Unexplained::NoCompiler)?;
                 let words = with_response_files(words, &step.folder)?;
@@ -92,7 +94,9 @@ fn steps_of_ninja(folder: &Path, log: &str) -> Result<Steps, Unexplained> {
         Some((fields.next()?, hash))
     });
     let hashes = HashMap::<_, _>::from_iter(entries);
-    let steps = edges.into_iter().filter(|edge| !edge.output.ends_with(".o"));
+    let steps = edges
+        .into_iter()
+        .filter(|edge| !edge.output.ends_with(".o"));
     let steps = steps.filter_map(|Edge { command, output }| {
         let step = Step {
             folder: folder.into(),
@@ -120,7 +124,11 @@ fn steps_of_makefiles(folder: &Path) -> Steps {
         let output = words.iter().skip_while(|word| *word != "-o").nth(1)?;
         Some((in_real_folder(&step.folder.join(output))?, step))
     };
-    targets.unwrap_or_default().lines().filter_map(step_of).collect()
+    targets
+        .unwrap_or_default()
+        .lines()
+        .filter_map(step_of)
+        .collect()
 }
 
 /// The one command of the step that starts a compiler, without any launcher before it.
@@ -130,7 +138,10 @@ fn link_in(step: &Step) -> Option<Vec<String>> {
         let start = command.iter().position(|word| COMPILER.is_match(word))?;
         Some(&command[start..]).filter(|link| link.iter().any(|word| word == "-o"))
     });
-    links.next().filter(|_| links.next().is_none()).map(Vec::from)
+    links
+        .next()
+        .filter(|_| links.next().is_none())
+        .map(Vec::from)
 }
 
 /// Puts the words of each `@FILE` in its place.
@@ -146,7 +157,9 @@ pub(super) fn with_response_files(
                 continue;
             };
             let file = folder.join(name);
-            let inside = fs::read_to_string(&file).ok().and_then(|it| shlex::split(&it));
+            let inside = fs::read_to_string(&file)
+                .ok()
+                .and_then(|it| shlex::split(&it));
             expanded.extend(inside.ok_or(Unexplained::Unreadable(file))?);
         }
         words = expanded;

@@ -206,7 +206,11 @@ impl<'a> Linked<'a> {
             }
             let address = self.address_of(symbol);
             let value = address.map_or(symbol.st_value(LE), |_| 0);
-            let kind = [symbol.st_type(), symbol.st_other(), number.is_hidden().into()];
+            let kind = [
+                symbol.st_type(),
+                symbol.st_other(),
+                number.is_hidden().into(),
+            ];
             self.exports.push(Exported {
                 name,
                 version,
@@ -304,7 +308,11 @@ impl<'a> Linked<'a> {
         Ok(())
     }
 
-    fn read_symbols(&mut self, symbols: &[Sym64<LittleEndian>], names: StringTable<'a>) -> Result<()> {
+    fn read_symbols(
+        &mut self,
+        symbols: &[Sym64<LittleEndian>],
+        names: StringTable<'a>,
+    ) -> Result<()> {
         for symbol in symbols {
             if matches!(symbol.st_type(), elf::STT_FILE | elf::STT_SECTION) {
                 continue;
@@ -324,7 +332,8 @@ impl<'a> Linked<'a> {
                 None => _ = self.outside.entry(name).or_insert(symbol.st_value(LE)),
             }
         }
-        self.symbols.sort_unstable_by_key(|it| (it.address, it.name));
+        self.symbols
+            .sort_unstable_by_key(|it| (it.address, it.name));
         Ok(())
     }
 
@@ -339,7 +348,9 @@ impl<'a> Linked<'a> {
 
     pub fn section_at(&self, address: u64) -> Option<&Section<'a>> {
         let after = (self.sections).partition_point(|it| it.range.start <= address);
-        self.sections[..after].last().filter(|it| address < it.range.end)
+        self.sections[..after]
+            .last()
+            .filter(|it| address < it.range.end)
     }
 
     pub fn role_at(&self, address: u64) -> Option<Role> {

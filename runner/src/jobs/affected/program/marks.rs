@@ -53,7 +53,9 @@ pub(super) fn insert<'a>(
         }
     }
     for (start, sites) in assertions {
-        let mut sites = sites.iter().map(|site| start + site.start..start + site.end);
+        let mut sites = sites
+            .iter()
+            .map(|site| start + site.start..start + site.end);
         if sites.all(|site| probes.insert(site, marks.count)) {
             marks.assertions.insert(start, marks.count);
         }

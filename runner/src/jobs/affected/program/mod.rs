@@ -26,14 +26,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use cpp_demangle::DemangleOptions;
-use litrun_process::trace::Image;
 use object::ReadCache;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::digest::{digest, digest_of, mix};
 use super::disk::Disk;
-use litrun_process::trace::Image;
 use crate::report::short_path;
 use archives::{Archives, check_age};
 use graph::{Graph, Traits};
@@ -41,6 +39,7 @@ use inputs::Inputs;
 use link_command::Builds;
 pub(super) use linked::Import;
 use linked::Linked;
+use litrun_process::trace::Image;
 use placement::{Placement, Units};
 
 #[derive(Default)]
@@ -168,7 +167,12 @@ impl Reader {
             ..Program::default()
         });
         for export in &linked.exports {
-            program.exports.entry(export.name).or_default().versions.push(export.version);
+            program
+                .exports
+                .entry(export.name)
+                .or_default()
+                .versions
+                .push(export.version);
         }
         program.imports = linked.imports;
         Some(program)
@@ -185,14 +189,18 @@ impl Reader {
         let command = self.builds.link_command(path)?;
         let inputs = Inputs::of(&command)?;
         let written = file.metadata()?.modified()?;
-        let contents_of =
-            |path: &PathBuf| (disk.contents(path)).ok_or_else(|| Unexplained::Unreadable(path.clone()));
+        let contents_of = |path: &PathBuf| {
+            (disk.contents(path)).ok_or_else(|| Unexplained::Unreadable(path.clone()))
+        };
         let mut common = vec![
             ("link command".to_owned(), command.digest),
             ("linker".to_owned(), contents_of(&inputs.linker)?),
         ];
         for script in &inputs.scripts {
-            common.push((format!("linker input {}", script.display()), contents_of(script)?));
+            common.push((
+                format!("linker input {}", script.display()),
+                contents_of(script)?,
+            ));
         }
         let mut texts = inputs.scripts.iter().chain(&command.file);
         texts.try_for_each(|text| check_age(text, written))?;
@@ -232,7 +240,10 @@ impl Program {
         const SHARE: usize = 4096;
         let functions = Vec::from_iter(self.build.functions.iter().enumerate());
         let matches = |(place, function): &&(usize, &Function)| {
-            !function.is_assertion && spellings(self.names.get(*place)).iter().any(|it| regex.is_match(it))
+            !function.is_assertion
+                && spellings(self.names.get(*place))
+                    .iter()
+                    .any(|it| regex.is_match(it))
         };
         let keys = map_on_all_cores(&Vec::from_iter(functions.chunks(SHARE)), |share| {
             Vec::from_iter(share.iter().filter(matches).map(|(_, it)| it.key))

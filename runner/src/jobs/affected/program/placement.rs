@@ -70,9 +70,12 @@ impl<'a> Units<'a> {
     }
 
     fn symbols(&self) -> impl Iterator<Item = (UnitId, &'a Symbol)> {
-        self.members.iter().zip(&self.firsts).flat_map(|(member, first)| {
-            (member.object.symbols.iter()).map(move |symbol| (first + symbol.unit, symbol))
-        })
+        self.members
+            .iter()
+            .zip(&self.firsts)
+            .flat_map(|(member, first)| {
+                (member.object.symbols.iter()).map(move |symbol| (first + symbol.unit, symbol))
+            })
     }
 }
 
@@ -141,7 +144,11 @@ impl<'a> Placement<'a> {
         let mut names = FxHashMap::<u64, Definitions<'a>>::default();
         names.reserve(linked.symbols.len());
         for symbol in &linked.symbols {
-            names.entry(symbol.name).or_default().addresses.push(symbol.address);
+            names
+                .entry(symbol.name)
+                .or_default()
+                .addresses
+                .push(symbol.address);
         }
         for (unit, symbol) in units.symbols() {
             match names.get_mut(&symbol.name) {
@@ -167,14 +174,17 @@ impl<'a> Placement<'a> {
         };
         let mut symbols = Vec::from_iter(linked.symbols.iter().map(|it| (turn_of(it), it)));
         symbols.sort_by_key(|(turn, _)| *turn);
-        symbols.into_iter().for_each(|(_, symbol)| this.place(symbol));
+        symbols
+            .into_iter()
+            .for_each(|(_, symbol)| this.place(symbol));
 
         let placed = (0..).zip(&this.addresses).filter_map(|(id, address)| {
             let (start, unit) = ((*address)?, units.get(id).unit);
             Some((start..start.saturating_add(unit.size), id))
         });
         this.in_order = placed.collect();
-        this.in_order.sort_by_key(|(range, _)| (range.start, range.end));
+        this.in_order
+            .sort_by_key(|(range, _)| (range.start, range.end));
         match linked.symbols.iter().find(|symbol| !this.explains(symbol)) {
             Some(symbol) => Err(Unexplained::Stray(super::short_name(symbol.text))),
             None => Ok(this),
@@ -210,11 +220,19 @@ impl<'a> Placement<'a> {
         }
     }
 
-    fn best_trial(&self, symbol: &linked::Symbol<'_>, buffer: &mut Vec<u8>) -> Option<(Trial, bool)> {
+    fn best_trial(
+        &self,
+        symbol: &linked::Symbol<'_>,
+        buffer: &mut Vec<u8>,
+    ) -> Option<(Trial, bool)> {
         let offers = self.names[&symbol.name].offered.iter();
-        let offers = offers.filter(|(_, it)| it.size == symbol.size && (it.is_global || !symbol.is_global));
+        let offers =
+            offers.filter(|(_, it)| it.size == symbol.size && (it.is_global || !symbol.is_global));
         let places = offers.map(|(id, it)| (*id, symbol.address.wrapping_sub(it.offset)));
-        if places.clone().any(|(id, address)| self.addresses[id as usize] == Some(address)) {
+        if places
+            .clone()
+            .any(|(id, address)| self.addresses[id as usize] == Some(address))
+        {
             return None;
         }
         let (mut best, mut tried) = (None::<(Trial, bool)>, Vec::new());
@@ -254,7 +272,8 @@ impl<'a> Placement<'a> {
                 trial.claims = mix(trial.claims, of.unit.content);
             }
             for reference in of.references() {
-                let (target, found) = match (reference.target, self.follow(reference, start, bytes)) {
+                let (target, found) = match (reference.target, self.follow(reference, start, bytes))
+                {
                     (Target::Name(name), found) if !self.is_named(found, name) => return None,
                     (Target::Unit(index), found) => (of.sibling(index), found),
                     _ => continue,
@@ -276,7 +295,12 @@ impl<'a> Placement<'a> {
         Some(trial)
     }
 
-    fn bytes_if_same(&self, of: UnitOf<'_>, address: u64, buffer: &mut Vec<u8>) -> Option<&'a [u8]> {
+    fn bytes_if_same(
+        &self,
+        of: UnitOf<'_>,
+        address: u64,
+        buffer: &mut Vec<u8>,
+    ) -> Option<&'a [u8]> {
         let Unit { class, size, .. } = *of.unit;
         let bytes = self.linked.bytes(address, size);
         let is_same = match class {
@@ -309,9 +333,8 @@ impl<'a> Placement<'a> {
                 other => other,
             },
             // The linker has made a load into `lea`, or a call through the slot into a plain one.
-            (Form::Operand | Form::Distance, _) | (Form::Slot, [.., 0x8d, _] | [.., 0x67, 0xe8]) => {
-                Pointer::To(relative)
-            }
+            (Form::Operand | Form::Distance, _)
+            | (Form::Slot, [.., 0x8d, _] | [.., 0x67, 0xe8]) => Pointer::To(relative),
             // It has left `mov`, `call` or `jmp` as it was.
             (Form::Slot, [.., 0x8b | 0xff, _]) => self.linked.pointer_at(relative),
             _ => Pointer::Other,
@@ -335,7 +358,8 @@ impl<'a> Placement<'a> {
                 _ => true,
             }
         } else {
-            definitions.is_none_or(|it| it.offered.is_empty()) || self.linked.outside.contains_key(&name)
+            definitions.is_none_or(|it| it.offered.is_empty())
+                || self.linked.outside.contains_key(&name)
         }
     }
 }

@@ -10,7 +10,6 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
 use iced_x86::{Code, Encoder, FlowControl, Instruction, OpKind, Register};
-use litrun_process::trace::{Image, Layout, Piece};
 
 use super::Unexplained;
 use super::instructions::{JUMP_SIZE, decoder};

@@ -13,8 +13,11 @@ use crate::jobs::affected::program::references::{Form, Reference, Target, name_d
 
 /// What `assert` and `llvm_unreachable` call.
 static FAILURES: LazyLock<[u64; 2]> = LazyLock::new(|| {
-    ["__assert_fail", "_ZN4llvm25llvm_unreachable_internalEPKcS1_j"]
-        .map(|name| name_digest(name.as_bytes()))
+    [
+        "__assert_fail",
+        "_ZN4llvm25llvm_unreachable_internalEPKcS1_j",
+    ]
+    .map(|name| name_digest(name.as_bytes()))
 });
 
 /// clang names a function after the places of the lambdas in its type.
@@ -62,7 +65,11 @@ fn targets_of_relocations(drafts: &[Draft<'_>]) -> Vec<Vec<u64>> {
     for (table, draft) in drafts.iter().enumerate() {
         let mut starts = targets[table].clone();
         starts.sort_unstable();
-        for entry in draft.references.iter().filter(|it| it.form == Form::Distance) {
+        for entry in draft
+            .references
+            .iter()
+            .filter(|it| it.form == Form::Distance)
+        {
             let at = u64::from(entry.at);
             let start = starts[..starts.partition_point(|it| *it <= at)].last();
             if let Target::Unit(unit) = entry.target
@@ -84,7 +91,9 @@ fn landmarks(drafts: &[Draft<'_>], draft: &Draft<'_>) -> Landmarks {
     let mut found = Landmarks::default();
     for reference in &draft.references {
         match reference.target {
-            Target::Name(name) if FAILURES.contains(&name) => found.failures.push(end_of(reference)),
+            Target::Name(name) if FAILURES.contains(&name) => {
+                found.failures.push(end_of(reference))
+            }
             _ if message_of(drafts, reference).is_some() => found.messages.push(end_of(reference)),
             _ => {}
         }
@@ -109,7 +118,9 @@ fn set_apart(drafts: &mut [Draft<'_>], unit: usize, sites: Vec<Range<u64>>) -> A
     for index in 0..drafts[unit].references.len() {
         let reference = drafts[unit].references[index];
         if let Some(text) = message_of(drafts, &reference)
-            && sites.binary_search_by_key(&end_of(&reference), |it| it.end).is_ok()
+            && sites
+                .binary_search_by_key(&end_of(&reference), |it| it.end)
+                .is_ok()
         {
             sum = mix(sum, mix(digest(text), reference.addend as u64));
             drafts[unit].references[index].is_message = true;

@@ -112,7 +112,11 @@ pub(super) fn read(data: &[u8]) -> Result<ObjectFile, Error> {
 }
 
 impl<'a> Reader<'a> {
-    fn group_name(&self, sections: &SectionTable<'a, Header>, index: u32) -> Result<&'a [u8], Error> {
+    fn group_name(
+        &self,
+        sections: &SectionTable<'a, Header>,
+        index: u32,
+    ) -> Result<&'a [u8], Error> {
         let index = SymbolIndex(index as usize);
         let symbol = self.symbols.symbol(index)?;
         Ok(match self.symbols.symbol_section(LE, symbol, index)? {
@@ -184,7 +188,10 @@ impl<'a> Reader<'a> {
         let end = at + width * (after.chunks(width).take_while(is_text).count() + 1);
         let unit = match self.entries.get(&(section, start)) {
             Some(unit) => *unit,
-            None => self.add_draft(Draft::new(Class::Entry, &bytes[start..end.min(bytes.len())])),
+            None => self.add_draft(Draft::new(
+                Class::Entry,
+                &bytes[start..end.min(bytes.len())],
+            )),
         };
         self.entries.insert((section, start), unit);
         Ok(Some((unit, offset - start as u64)))
@@ -212,7 +219,10 @@ impl<'a> Reader<'a> {
             };
             let draft = &mut self.drafts[unit as usize];
             let key = match symbol.is_local() {
-                true => numbered(&mut namesakes, mix(digest(stem(name)), draft.group.unwrap_or(0))),
+                true => numbered(
+                    &mut namesakes,
+                    mix(digest(stem(name)), draft.group.unwrap_or(0)),
+                ),
                 false => digest(name),
             };
             draft.symbols.push(Symbol {
@@ -261,7 +271,9 @@ impl<'a> Reader<'a> {
         relocation: &Relocation,
         at: Option<u64>,
     ) -> Result<(), Error> {
-        let symbol = relocation.symbol(LE, false).map(|it| self.symbols.symbol(it));
+        let symbol = relocation
+            .symbol(LE, false)
+            .map(|it| self.symbols.symbol(it));
         let (symbol, addend) = (symbol.transpose()?, relocation.r_addend(LE));
         let (target, addend, detail) = match symbol {
             Some(symbol) if !symbol.is_local() => {
@@ -318,7 +330,9 @@ impl<'a> Draft<'a> {
 
 fn finish(mut drafts: Vec<Draft<'_>>) -> ObjectFile {
     for draft in &mut drafts {
-        draft.symbols.sort_by_key(|it| (it.offset, !it.is_global, it.key));
+        draft
+            .symbols
+            .sort_by_key(|it| (it.offset, !it.is_global, it.key));
     }
     let mut object = ObjectFile {
         assertions: code::examine(&mut drafts),
@@ -330,9 +344,15 @@ fn finish(mut drafts: Vec<Draft<'_>>) -> ObjectFile {
             Some(assertions) => code::without(draft.bytes, assertions),
             None => digest(draft.bytes),
         };
-        let content = mix(mix(draft.content, bytes), draft.size << 8 | draft.class as u64);
+        let content = mix(
+            mix(draft.content, bytes),
+            draft.size << 8 | draft.class as u64,
+        );
         // With the content in it, a label stays the same when a namesake is added before it.
-        let label = mix(mix(digest(stem(draft.name)), content), draft.group.unwrap_or(0));
+        let label = mix(
+            mix(digest(stem(draft.name)), content),
+            draft.group.unwrap_or(0),
+        );
         let span = |before: usize, count: usize| before as u32..(before + count) as u32;
         object.units.push(Unit {
             class: draft.class,
@@ -356,7 +376,10 @@ fn finish(mut drafts: Vec<Draft<'_>>) -> ObjectFile {
 
 /// Tells namesakes apart by their order.
 fn numbered(counts: &mut HashMap<u64, u64>, name: u64) -> u64 {
-    mix(name, *counts.entry(name).and_modify(|it| *it += 1).or_default())
+    mix(
+        name,
+        *counts.entry(name).and_modify(|it| *it += 1).or_default(),
+    )
 }
 
 /// The name without a number, as in `table.12`, that any edit of its file may change.

@@ -18,7 +18,9 @@ pub(super) fn attach(
 ) -> Result<(), Error> {
     let word = |at: usize| {
         let bytes = table.get(at..).and_then(<[u8]>::first_chunk);
-        bytes.map(|it| u32::from_le_bytes(*it) as usize).ok_or(Error::Damaged)
+        bytes
+            .map(|it| u32::from_le_bytes(*it) as usize)
+            .ok_or(Error::Damaged)
     };
     let mut relocations = Vec::from_iter(relocations);
     relocations.sort_by_key(|it| it.r_offset(LE));
@@ -28,7 +30,10 @@ pub(super) fn attach(
         let body = table.get(start + HEADER..end).ok_or(Error::Damaged)?;
         // The padding depends on which entry is the last.
         let unpadded = body.rfind_not_byteset([0]).map_or(0, |last| last + 1);
-        Ok::<_, Error>((digest(&body[..unpadded]), &relocations[before(start)..before(end)]))
+        Ok::<_, Error>((
+            digest(&body[..unpadded]),
+            &relocations[before(start)..before(end)],
+        ))
     };
 
     let mut start = 0;
