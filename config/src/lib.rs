@@ -24,7 +24,7 @@ pub use litrun_python::host::{Host, Invocation, Program};
 pub use litrun_python::pattern::{PatternError, compile_python_regex, expand_python_template};
 pub use load::Loader;
 pub use model::*;
-pub use scratch::user_folder;
+pub use scratch::{passed_over_folder, user_folder};
 pub use stamp::{Stamp, is_llvm_library, tool_libraries};
 pub use toml::STARTER_TOML;
 pub use toolchain::{Llvm, Ptxas, Toolchain};

@@ -107,6 +107,15 @@ pub fn user_folder(options: &Options) -> Result<PathBuf, Error> {
     Err(ScratchError::NoneUsable(refusals).into())
 }
 
+/// The folder that [`user_folder`] would have been, and why it is not, if it is another.
+pub fn passed_over_folder(options: &Options) -> Option<String> {
+    let first = candidates(options)
+        .next()
+        .filter(|_| options.scratch_dir.is_none())?;
+    let why = claim(&first, rustix::process::geteuid().as_raw()).err()?;
+    Some(format!("{}: {why}", first.display()))
+}
+
 /// Where the user's folder may be, best first.
 fn candidates(options: &Options) -> impl Iterator<Item = PathBuf> {
     let under = |name, rest: &str| variable(options, name).map(|root| Path::new(root).join(rest));

@@ -20,6 +20,13 @@ inputs:
   junit:
     description: The JUnit file to write
     default: junit.xml
+  record:
+    description: >-
+      `save` runs every test and caches what each one uses. `restore` takes the latest such record,
+      and runs only the tests that a change can reach.
+  record-name:
+    description: Tells apart the records of different builds, such as those of a matrix
+    default: ${{ github.job }}
 
 runs:
   using: composite
@@ -27,6 +34,13 @@ runs:
     - name: Install litrun
       shell: bash
       run: bash "$GITHUB_ACTION_PATH/../install.sh"
+    - name: Restore the record
+      if: inputs.record == 'restore'
+      uses: actions/cache/restore@v4
+      with:
+        path: ${{ runner.temp }}/litrun-cache/litrun/affected
+        key: litrun-record/${{ inputs.record-name }}/${{ inputs.shard }}/latest
+        restore-keys: litrun-record/${{ inputs.record-name }}/${{ inputs.shard }}/
     - name: Run the tests
       shell: bash
       run: bash "$GITHUB_ACTION_PATH/run.sh"
@@ -39,3 +53,11 @@ runs:
         INPUT_SHARD: ${{ inputs.shard }}
         INPUT_SHARD_TIMES: ${{ inputs.shard-times }}
         INPUT_JUNIT: ${{ inputs.junit }}
+        INPUT_RECORD: ${{ inputs.record }}
+    # A test that failed has no record, so the others' are worth saving.
+    - name: Save the record
+      if: ${{ inputs.record == 'save' && !cancelled() }}
+      uses: actions/cache/save@v4
+      with:
+        path: ${{ runner.temp }}/litrun-cache/litrun/affected
+        key: litrun-record/${{ inputs.record-name }}/${{ inputs.shard }}/${{ github.run_id }}-${{ github.run_attempt }}

@@ -19,6 +19,23 @@ add_lines() {
     done <<<"${1//$'\r'/}"
 }
 
+case $INPUT_RECORD in
+    '') ;;
+    save | restore)
+        arguments+=(--affected)
+        export XDG_CACHE_HOME=$RUNNER_TEMP/litrun-cache
+        # litrun passes over a folder that the group can write to, as restoring may leave it.
+        install -d -m 700 "$XDG_CACHE_HOME/litrun"
+        if [[ $INPUT_RECORD == save ]]; then
+            rm -rf "$XDG_CACHE_HOME/litrun/affected"
+        fi
+        ;;
+    *)
+        echo "The input 'record' must be 'save', 'restore' or empty." >&2
+        exit 2
+        ;;
+esac
+
 add_option --llvm-bin "$INPUT_LLVM_BIN"
 add_option --ptxas "$INPUT_PTXAS"
 add_option --num-shards "$INPUT_SHARDS"

@@ -125,6 +125,7 @@ fn summary(run: &Run, settings: &ReportSettings) -> String {
     {
         let _ = writeln!(text, "\n<p>{}</p>", html(remark));
     }
+    text += &untested_functions(run.untested_functions.as_deref().unwrap_or_default());
     if let Some(triage) = triage::render(run, &settings.display).filter(|_| settings.reports.triage)
     {
         let _ = writeln!(text, "\n<pre>{}</pre>", html(triage.trim_start()));
@@ -146,6 +147,27 @@ fn summary(run: &Run, settings: &ReportSettings) -> String {
         let _ = writeln!(text, "\nAnd {more} more failures.");
     }
     text + "\n"
+}
+
+/// The part of a patch that has no test. It is whole unless GitHub would then reject the summary.
+fn untested_functions(names: &[String]) -> String {
+    const MAX_BYTES: usize = 500 << 10;
+    if names.is_empty() {
+        return String::new();
+    }
+    let mut list = String::new();
+    for (listed, name) in names.iter().enumerate() {
+        if list.len() > MAX_BYTES {
+            let _ = write!(list, "and {} more, which -o lists", names.len() - listed);
+            break;
+        }
+        list += &html(&format!("{name}\n"));
+    }
+    let title = format!(
+        "No selected test enters {} changed function(s)",
+        names.len()
+    );
+    format!("\n<details><summary>{title}</summary><pre>{list}</pre></details>\n")
 }
 
 /// Escapes text, and keeps it on one line: a blank line would end the HTML block and start Markdown.

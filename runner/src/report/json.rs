@@ -13,7 +13,8 @@ use crate::report::LIT_VERSION;
 use crate::run::result::{CommandCost, Metric, Outcome, Timing, Verdict};
 
 pub(super) fn results(contents: &Contents<'_>, out: &mut dyn Write) -> io::Result<()> {
-    versioned(contents, out, |Outcome { test, result }, _| {
+    let untested = contents.run.untested_functions.as_deref();
+    versioned(contents, untested, out, |Outcome { test, result }, _| {
         let micro = result.micro_results.iter().map(|micro| {
             let entry = json!({
                 "code": micro.code,
@@ -50,7 +51,7 @@ fn with_metrics(mut entry: Value, metrics: &[Metric]) -> Value {
 }
 
 pub(super) fn resultdb(contents: &Contents<'_>, out: &mut dyn Write) -> io::Result<()> {
-    versioned(contents, out, |Outcome { test, result }, timing| {
+    versioned(contents, None, out, |Outcome { test, result }, timing| {
         let status = match result.verdict {
             Verdict::Pass | Verdict::XPass | Verdict::FlakyPass | Verdict::Fixed => "PASS",
             Verdict::Fail | Verdict::XFail => "FAIL",
@@ -138,15 +139,18 @@ fn started<'a>(outcomes: &'a [&'a Outcome]) -> impl Iterator<Item = (&'a Outcome
 
 fn versioned(
     contents: &Contents<'_>,
+    untested_functions: Option<&[String]>,
     out: &mut dyn Write,
     entries: impl Fn(&Outcome, Timing) -> Vec<Value>,
 ) -> io::Result<()> {
     #[derive(Serialize)]
-    struct JsonReport<T> {
+    struct JsonReport<'a, T> {
         #[serde(rename = "__version__")]
         version: [u32; 3],
         elapsed: f64,
         tests: T,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        untested_functions: Option<&'a [String]>,
     }
     let executed = started(contents.outcomes)
         .filter(|(outcome, _)| outcome.result.verdict >= Verdict::Unsupported);
@@ -154,6 +158,7 @@ fn versioned(
         version: LIT_VERSION,
         elapsed: contents.run.elapsed.as_secs_f64(),
         tests: Streamed::new(executed.flat_map(|(outcome, timing)| entries(outcome, timing))),
+        untested_functions,
     };
     write(out, &report)
 }

@@ -43,7 +43,8 @@ impl Reporter for Summary<'_> {
         if let Event::Ended(run) = event {
             let groups = groups(run);
             let mut text = self.lists(&groups) + &self.counts(run, &groups);
-            let remarks = remarks(run);
+            let mut remarks = remarks(run);
+            remarks.extend(untested_functions(run));
             if !remarks.is_empty() && !self.display.verbosity.terse_summary {
                 let _ = writeln!(text, "\n{}", remarks.join("\n"));
             }
@@ -154,4 +155,28 @@ pub(super) fn remarks(run: &Run) -> Vec<String> {
     }
     remarks.extend_from_slice(&run.remarks);
     remarks
+}
+
+/// Names the first few of the changed functions that have no test.
+fn untested_functions(run: &Run) -> Option<String> {
+    const MAX_NAMED: usize = 10;
+    let names = run
+        .untested_functions
+        .as_ref()
+        .filter(|it| !it.is_empty())?;
+    let mut text = format!(
+        "No selected test enters {} changed function(s):",
+        names.len()
+    );
+    for name in names.iter().take(MAX_NAMED) {
+        let _ = write!(text, "\n  {name}");
+    }
+    if names.len() > MAX_NAMED {
+        let _ = write!(
+            text,
+            "\n  and {} more, which -o lists",
+            names.len() - MAX_NAMED
+        );
+    }
+    Some(text)
 }

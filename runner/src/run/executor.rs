@@ -36,7 +36,7 @@ pub(crate) struct Executor<'a> {
 
 /// Why a test cannot have its `%t`.
 #[derive(Debug, thiserror::Error)]
-enum OpenError {
+pub(crate) enum OpenError {
     #[error("cannot create {}: {cause}", folder.display())]
     NoOutputFolder { folder: PathBuf, cause: io::Error },
     #[error("cannot make a temporary folder: {0}")]

@@ -48,8 +48,13 @@ pub(crate) trait Hook: Sync {
     }
 
     /// What the summary is to say.
-    fn remarks(&self, _was_cut_short: bool) -> Vec<String> {
+    fn remarks(&self) -> Vec<String> {
         Vec::new()
+    }
+
+    /// The changed functions that no test entered. Only a whole run can tell, and only that asks.
+    fn untested_functions(&self) -> Option<Vec<String>> {
+        None
     }
 
     /// Called when the summary is printed and the reports are written. An error fails the run.

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use super::{RUN, build, chosen, edit, expect};
+use super::{RUN, build, chosen, edit, expect, link};
 use crate::sandbox::{Ran, Sandbox};
 
 const HEADER: &str = "#define APART __attribute__((noinline))
@@ -119,15 +119,18 @@ impl Project {
     }
 
     fn compile(&self, file: &str) {
-        let how = match file {
-            "library.cpp" => "-shared library.cpp -o bin/library.so -Wl,-soname,library.so",
-            "plugin.cpp" => "-shared plugin.cpp -o bin/plugin.so",
-            _ => {
-                "tool.cpp other.cpp bin/library.so -pthread -ldl '-Wl,-rpath,$ORIGIN' -o bin/tool \
-                  && ln -sf tool bin/llvm-tool"
-            }
+        let (output, words) = match file {
+            "library.cpp" => ("library.so", "-shared library.cpp -Wl,-soname,library.so"),
+            "plugin.cpp" => ("plugin.so", "-shared plugin.cpp"),
+            _ => ("tool", "tool.cpp other.cpp bin/library.so -pthread -ldl"),
         };
-        build(&self.suite, &format!("{} -fPIC {how}", self.compiler));
+        link(
+            &self.suite,
+            &format!("{} -fPIC", self.compiler),
+            output,
+            words,
+        );
+        build(&self.suite, "ln -sf tool bin/llvm-tool");
     }
 
     fn run(&self) -> Ran {
@@ -157,13 +160,7 @@ impl Project {
     fn try_every_edit(&self) {
         let all = JOBS.split_whitespace().count();
         let counts = NARROW.map(|edit| self.try_edit(edit));
-        // An edit may rightly reach more, as by moving a variable that start-up code is next to.
-        println!("{counts:?}");
-        let exact = counts.iter().filter(|&&count| count == 1).count();
-        assert!(
-            exact >= 14 && counts.iter().sum::<usize>() < 4 * all,
-            "{counts:?}"
-        );
+        assert_eq!(counts, [1; NARROW.len()]);
         assert_eq!(WIDE.map(|edit| self.try_edit(edit)), [all; 3]);
     }
 }
@@ -176,7 +173,7 @@ fn with_gcc() {
 #[test]
 fn with_clang_lld_and_warm_tools() {
     Project::new(
-        "clang++-19 -O2 -ffunction-sections -fdata-sections -fuse-ld=lld -Wl,-O2,--gc-sections",
+        "clang++-19 -O2 -fuse-ld=lld -Wl,-O2,--gc-sections",
         "--warm-tools",
     )
     .try_every_edit();
@@ -184,7 +181,7 @@ fn with_clang_lld_and_warm_tools() {
 
 #[test]
 fn a_relink_that_moves_everything_runs_nothing_and_names_what_has_no_test() {
-    let project = Project::new("g++ -O0", "");
+    let project = Project::new("g++ -O1", "");
     let suite = &project.suite;
     let unused = "APART int never(int a) { return a ? never(a - 1) * two : 77; }\nJOB(body)";
     edit(suite, "tool.cpp", "JOB(body)", unused);
@@ -226,27 +223,6 @@ fn a_relink_that_moves_everything_runs_nothing_and_names_what_has_no_test() {
 }
 
 #[test]
-fn a_tool_that_cannot_be_divided_counts_as_a_whole() {
-    let suite = Sandbox::suite(&[("a.test", "RUN: tool")]);
-    for flags in ["-s", "-no-pie", "-mcmodel=large", "-static"] {
-        let link = |number| {
-            let source =
-                format!("int x; int unused() {{ return {number}; }} int main() {{ return x; }}");
-            suite.write("tool.cpp", source);
-            build(&suite, &format!("g++ {flags} tool.cpp -o bin/tool"));
-        };
-        link(1);
-        expect(&suite, &["PASS a.test"]);
-        match flags {
-            "-static" => expect(&suite, &["PASS a.test"]).prints("CHECK: cannot be traced"),
-            _ => expect(&suite, &[]).exits(0),
-        };
-        link(2);
-        expect(&suite, &["PASS a.test"]);
-    }
-}
-
-#[test]
 fn a_name_that_comes_to_mean_another_function_counts() {
     let suite = Sandbox::suite(&[
         ("a.test", "RUN: tool"),
@@ -259,16 +235,16 @@ fn a_name_that_comes_to_mean_another_function_counts() {
             "int outer(); int main() { return outer(); } // end",
         ),
     ]);
-    let link = "g++ tool.cpp bin/library.so '-Wl,-rpath,$ORIGIN' -o bin/tool";
-    build(
+    link(
         &suite,
-        &format!(
-            "g++ -fPIC -shared library.cpp -Wl,-soname,library.so -o bin/library.so && {link}"
-        ),
+        "g++ -fPIC",
+        "library.so",
+        "-shared library.cpp -Wl,-soname,library.so",
     );
+    link(&suite, "g++", "tool", "tool.cpp bin/library.so");
     expect(&suite, &["PASS a.test"]);
     edit(&suite, "tool.cpp", "// end", "int inner() { return 1; }");
-    build(&suite, link);
+    link(&suite, "g++", "tool", "tool.cpp bin/library.so");
     expect(&suite, &["FAIL a.test"]);
 }
 
@@ -291,22 +267,16 @@ fn a_name_that_moves_between_unchanged_functions_counts() {
             ("tool.c", "int last(); int main() { return last(); }"),
             ("versions", "V1 {}; V2 {};"),
         ]);
-        let link = |last: &str| {
+        let make_library = |last: &str| {
             suite.write("library.c", format!("{both} {last}"));
-            build(
-                &suite,
-                "clang-19 -O2 -fPIC -shared -ffunction-sections -fuse-ld=lld library.c -o bin/library.so \
-                 -Wl,--icf=all,--version-script=versions,-soname,library.so",
-            );
+            let words = "-shared library.c -fuse-ld=lld -Wl,--icf=all,--version-script=versions,-soname,library.so";
+            link(&suite, "clang-19 -O2 -fPIC", "library.so", words);
         };
-        link(&before);
-        build(
-            &suite,
-            "clang-19 tool.c bin/library.so '-Wl,-rpath,$ORIGIN' -o bin/tool",
-        );
+        make_library(&before);
+        link(&suite, "clang-19", "tool", "tool.c bin/library.so");
         expect(&suite, &["PASS a.test"]);
         expect(&suite, &[]);
-        link(&after);
+        make_library(&after);
         expect(&suite, &["FAIL a.test"]);
     }
 }
@@ -323,20 +293,22 @@ fn the_loss_of_unwinding_tables_counts() {
             "int through(void (*call)()) { call(); return 1; }",
         ),
     ]);
-    let link = |compiling: &str, linking: &str| {
-        let compile = format!("g++ -O2 -c through.cpp {compiling}");
-        build(
+    let make = |compiling: &str, linking: &str| {
+        build(&suite, &format!("g++ -O2 -c through.cpp {compiling}"));
+        link(
             &suite,
-            &format!("{compile} && g++ tool.cpp through.o -o bin/tool {linking}"),
+            "g++",
+            "tool",
+            &format!("tool.cpp through.o {linking}"),
         );
     };
     for (compiling, linking) in [
         ("-fno-exceptions -fno-asynchronous-unwind-tables", ""),
         ("", "-Wl,--no-eh-frame-hdr"),
     ] {
-        link("", "");
+        make("", "");
         expect(&suite, &["PASS a.test"]);
-        link(compiling, linking);
+        make(compiling, linking);
         expect(&suite, &["FAIL a.test"]);
     }
 }

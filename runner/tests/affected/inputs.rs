@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 
 use super::{RUN, build, chosen, edit, expect};
-use crate::sandbox::{LIT_CFG, Ran, Sandbox};
+use crate::sandbox::{LIT_CFG, Ran, Sandbox, wait_until};
 
 #[test]
 fn files_and_folders() {
@@ -73,7 +73,8 @@ config.substitutions.append(('%word', lit_config.params.get('word', 'x')))"
     let run = |flags: &str| chosen(&suite.run(&format!("{flags} {RUN}")));
     assert_eq!(run("").len(), 2);
     assert_eq!(run("-Dword=y"), ["PASS a.test"]);
-    assert_eq!(run("-Da=1").len(), 2);
+    let ran = suite.run(&format!("-Da=1 {RUN}"));
+    ran.prints("CHECK: 2 depend on $A, which has changed");
     assert_eq!(run("").len(), 2);
     build(
         &suite,
@@ -100,9 +101,57 @@ fn a_missing_folder_and_the_umask_count() {
         "umask 057; '{}' {RUN}",
         env!("CARGO_BIN_EXE_litrun")
     ));
-    Ran::of(&mut masked).prints("CHECK: 1 have other commands, or another environment");
+    Ran::of(&mut masked).prints("CHECK: 1 depend on the umask, which has changed");
     expect(&suite, &["PASS a.test"]);
     suite.write("Inputs/other", "");
+    expect(&suite, &["FAIL a.test"]);
+}
+
+#[test]
+fn every_link_on_the_way_counts() {
+    let start = "RUN: rm -rf %t && mkdir %t && ln -s %S/Inputs/current %t/link\nRUN:";
+    let suite = Sandbox::suite(&[
+        ("absent.test", &format!("{start} not cat %t/link/later")),
+        ("moved.test", &format!("{start} grep 1 %t/link/file")),
+        ("Inputs/one/file", "1"),
+        ("Inputs/two/file", "2"),
+    ]);
+    symlink("one", suite.path("Inputs/current")).unwrap();
+    expect(&suite, &["PASS absent.test", "PASS moved.test"]);
+    expect(&suite, &[]);
+    suite.write("Inputs/one/later", "");
+    expect(&suite, &["FAIL absent.test"]);
+    build(&suite, "ln -sfn two Inputs/current");
+    expect(&suite, &["PASS absent.test", "FAIL moved.test"]);
+}
+
+#[test]
+fn a_file_that_changes_while_the_test_runs_counts_as_changed() {
+    // `tail` ends when the process that it is told of does.
+    let test = "RUN: cat %S/input\nRUN: touch %t\nRUN: xargs -a %S/pid tail -s 0.01 -f /dev/null --pid\nRUN: grep good %S/input";
+    let suite = Sandbox::suite(&[("a.test", test), ("input", "bad")]);
+    let mut gate = std::process::Command::new("cat")
+        .stdin(std::process::Stdio::piped())
+        .spawn()
+        .unwrap();
+    suite.write("pid", gate.id().to_string());
+    std::thread::scope(|scope| {
+        scope.spawn(|| expect(&suite, &["PASS a.test"]));
+        wait_until(|| suite.path("Output/a.test.tmp").exists());
+        suite.write("input", "good");
+        gate.wait().unwrap();
+    });
+    suite.write("input", "bad");
+    fs::remove_file(suite.path("Output/a.test.tmp")).unwrap();
+    expect(&suite, &["FAIL a.test"]).prints("CHECK: 1 use input, which has changed");
+}
+
+#[test]
+fn the_size_of_a_program_counts_for_a_test_that_asks() {
+    let suite = Sandbox::suite(&[("a.test", "RUN: test -s %S/tool"), ("tool", "#!")]);
+    expect(&suite, &["PASS a.test"]);
+    expect(&suite, &[]);
+    suite.write("tool", "");
     expect(&suite, &["FAIL a.test"]);
 }
 

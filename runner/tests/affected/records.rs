@@ -93,7 +93,7 @@ fn where_recording_cannot_work_everything_runs() {
     let litrun = env!("CARGO_BIN_EXE_litrun");
     let outer = format!(
         "RUN: '{litrun}' --affected %S/inner.test 2>&1 | FileCheck %s
-         CHECK: --affected cannot record here, so every test runs\nCHECK: Passed: 1"
+         CHECK: --affected cannot record here, so every test runs: {{{{.*}}}} only one seccomp listener\nCHECK: Passed: 1"
     );
     let suite = Sandbox::suite(&[("outer.test", &outer), ("inner.test", "RUN: true")]);
     let ran = suite.run("--affected -v outer.test");

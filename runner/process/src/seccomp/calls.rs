@@ -45,14 +45,15 @@ pub fn meaning(number: i64, arguments: &[u64; 6]) -> Option<Meaning> {
         SYS_execve => One(plain(0), Run),
         SYS_execveat => One(at(0), Run),
         SYS_getdents | SYS_getdents64 => One(name(arguments[0] as i32, 0), List),
-        SYS_stat | SYS_lstat | SYS_access | SYS_readlink | SYS_chdir | SYS_statfs | SYS_unlink
-        | SYS_chmod | SYS_chown | SYS_lchown | SYS_utime | SYS_utimes | SYS_getxattr
-        | SYS_lgetxattr | SYS_listxattr | SYS_llistxattr | SYS_setxattr | SYS_lsetxattr
-        | SYS_removexattr | SYS_lremovexattr => One(plain(0), Look),
-        SYS_newfstatat | SYS_statx | SYS_faccessat | SYS_faccessat2 | SYS_readlinkat
-        | SYS_fchmodat | SYS_fchmodat2 | SYS_fchownat | SYS_utimensat | SYS_futimesat => {
-            One(at(0), Look)
+        SYS_stat | SYS_lstat => One(plain(0), Measure),
+        SYS_newfstatat | SYS_statx => One(at(0), Measure),
+        SYS_access | SYS_readlink | SYS_chdir | SYS_statfs | SYS_unlink | SYS_chmod | SYS_chown
+        | SYS_lchown | SYS_utime | SYS_utimes | SYS_getxattr | SYS_lgetxattr | SYS_listxattr
+        | SYS_llistxattr | SYS_setxattr | SYS_lsetxattr | SYS_removexattr | SYS_lremovexattr => {
+            One(plain(0), Look)
         }
+        SYS_faccessat | SYS_faccessat2 | SYS_readlinkat | SYS_fchmodat | SYS_fchmodat2
+        | SYS_fchownat | SYS_utimensat | SYS_futimesat => One(at(0), Look),
         // A folder goes only if it is empty.
         SYS_rmdir => One(plain(0), List),
         SYS_unlinkat if arguments[2] as i32 & AT_REMOVEDIR != 0 => One(at(0), List),
@@ -89,7 +90,8 @@ pub fn meaning(number: i64, arguments: &[u64; 6]) -> Option<Meaning> {
 fn opening(flags: i32) -> Access {
     let has = |wanted| flags & wanted == wanted;
     match () {
-        () if has(O_PATH) || has(O_DIRECTORY) => Look,
+        () if has(O_DIRECTORY) => Look,
+        () if has(O_PATH) => Measure,
         () if has(O_CREAT | O_EXCL) => Create,
         () if has(O_CREAT | O_TRUNC) => Overwrite,
         () => Read,

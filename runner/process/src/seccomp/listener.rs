@@ -70,10 +70,14 @@ impl Listener {
             }
         })?;
         let result = (trial.join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-        result.map_err(|error| {
-            io::Error::other(format!(
-                "it needs seccomp's notifications, of Linux 5.9: {error}"
-            ))
+        result.map_err(|error| match error.raw_os_error() {
+            Some(libc::EBUSY) => io::Error::other(
+                "a process can have only one seccomp listener, and another program already holds it, \
+                 as WSL and some container runtimes do",
+            ),
+            _ => io::Error::other(format!(
+                "it needs the seccomp user notifications of Linux 5.9: {error}"
+            )),
         })
     }
 

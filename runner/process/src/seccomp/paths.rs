@@ -13,7 +13,7 @@ pub fn of(held: &Held, name: Name, access: Access) -> io::Result<Option<PathBuf>
         0 => PathBuf::new(),
         address => held.text_at(address)?.into(),
     };
-    if text.as_os_str().is_empty() && access == Access::Look {
+    if text.as_os_str().is_empty() && matches!(access, Access::Look | Access::Measure) {
         return Ok(None);
     }
     let path = match name.folder {

@@ -39,6 +39,8 @@ pub const MARKS_SIZE: u64 = 256 << 20;
 pub enum Access {
     /// Learns at most whether it exists, and what it is.
     Look,
+    /// A program may also learn its size. litrun's own looks, as when it finds a tool, take no notice.
+    Measure,
     Read,
     Run,
     /// Reads a folder's entries.

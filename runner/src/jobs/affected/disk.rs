@@ -26,6 +26,8 @@ const WORTH_KEEPING: u64 = 64 << 10;
 pub(super) enum Fact {
     /// Whether it exists, what it is and where it leads.
     Kind,
+    /// How large a file is, and how many names it has.
+    Size,
     Contents,
     Entries,
     /// Whether a new file can be put there.
@@ -84,13 +86,7 @@ impl Disk {
         match fact {
             Fact::Kind => {
                 let link = path.read_link().ok();
-                let kind = found().map(|it| {
-                    (
-                        it.mode(),
-                        size_and_links(path, &it),
-                        path.canonicalize().ok(),
-                    )
-                });
+                let kind = found().map(|it| (it.mode(), path.canonicalize().ok()));
                 // What can be made in a missing file's place depends on its folder.
                 let folder = path.parent().filter(|_| kind.is_err());
                 digest_of((
@@ -99,6 +95,12 @@ impl Disk {
                     folder.map(|it| fs::metadata(it).ok().map(|it| it.mode())),
                 ))
             }
+            Fact::Size => digest_of(
+                found()
+                    .ok()
+                    .filter(Metadata::is_file)
+                    .map(|it| (it.len(), it.nlink())),
+            ),
             Fact::Contents => self.contents(path).unwrap_or_else(|| fastrand::u64(..)),
             Fact::Entries => {
                 let entries = fs::read_dir(path).into_iter().flatten().flatten();
@@ -149,14 +151,6 @@ fn digest_of_file(path: &Path) -> io::Result<u64> {
     let mut hasher = Xxh3::new();
     io::copy(&mut BufReader::with_capacity(128 << 10, file), &mut hasher)?;
     Ok(hasher.digest())
-}
-
-/// `None` for a program: its size changes with each relink, and whatever starts or loads it takes
-/// no notice.
-fn size_and_links(path: &Path, found: &Metadata) -> Option<(u64, u64)> {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let is_program = found.mode() & 0o111 != 0 || name.ends_with(".so") || name.contains(".so.");
-    (found.is_file() && !is_program).then(|| (found.len(), found.nlink()))
 }
 
 /// The path with its folder resolved. A link at its end stays a link.

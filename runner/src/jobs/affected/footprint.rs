@@ -236,7 +236,10 @@ impl Observer for Footprint {
 
         match (access, &found) {
             (Access::Create | Access::Overwrite, None) => _ = notes.made.insert(entry),
-            (Access::Look | Access::Create, _) | (_, None) => {}
+            (Access::Measure, Some(found)) if found.is_file() && !is_own => {
+                self.note(notes, &real, Fact::Size);
+            }
+            (Access::Look | Access::Measure | Access::Create, _) | (_, None) => {}
             (Access::Overwrite, Some(found)) if found.is_file() => {
                 notes.made.extend((entry == real).then_some(entry));
             }

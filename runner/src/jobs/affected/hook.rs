@@ -21,6 +21,12 @@ impl<'a> Affected<'a> {
             session.diagnostics.alert(why);
         };
         let tracker = is_asked_for.then(|| Tracker::new(session.settings).map_err(explain).ok());
+        if is_asked_for
+            && let Some(why) = litrun_config::passed_over_folder(&session.settings.config)
+        {
+            let why = format_args!("--affected keeps its record elsewhere, and not in {why}");
+            session.diagnostics.warning(why);
+        }
         Self {
             session,
             tracker: tracker.flatten(),
@@ -54,7 +60,11 @@ impl Hook for Affected<'_> {
         }
     }
 
-    fn remarks(&self, was_cut_short: bool) -> Vec<String> {
-        (self.tracker.as_ref()).map_or(Vec::new(), |tracker| tracker.remarks(!was_cut_short))
+    fn remarks(&self) -> Vec<String> {
+        self.tracker.as_ref().map_or(Vec::new(), Tracker::remarks)
+    }
+
+    fn untested_functions(&self) -> Option<Vec<String>> {
+        self.tracker.as_ref().map(Tracker::untested_changes)
     }
 }

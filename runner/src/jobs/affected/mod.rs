@@ -176,17 +176,13 @@ impl Tracker {
         Some(answer)
     }
 
-    /// What the summary is to say. Only a whole run shows that no test enters a function.
-    pub fn remarks(&self, is_whole: bool) -> Vec<String> {
+    /// What the summary is to say.
+    pub fn remarks(&self) -> Vec<String> {
         let (left_out, reasons) = &self.choice;
-        let untested = is_whole.then(|| summary::of_untested(&self.untested_changes()));
         let trouble = lock(&self.trouble).take();
         let trouble = trouble.map(|error| format!("Some tests could not be recorded: {error}"));
-        let remarks = [
-            Some(summary::of_choice(*left_out, reasons)),
-            untested.flatten(),
-            trouble,
-        ];
-        remarks.into_iter().flatten().collect()
+        std::iter::once(summary::of_choice(*left_out, reasons))
+            .chain(trouble)
+            .collect()
     }
 }

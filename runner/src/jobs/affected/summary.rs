@@ -6,7 +6,7 @@ use std::fmt::Write;
 use super::check::{Change, Reason};
 use crate::report::short_path;
 
-/// How many reasons, and how many functions, are named.
+/// How many reasons are named.
 const MAX_NAMED: usize = 10;
 
 pub(super) fn of_choice(left_out: usize, reasons: &BTreeMap<Reason, usize>) -> String {
@@ -55,18 +55,4 @@ fn in_words(reason: &Reason) -> String {
         },
         Reason::Linkage => "use files whose exported data or names have changed".into(),
     }
-}
-
-pub(super) fn of_untested(names: &[String]) -> Option<String> {
-    let mut text = format!(
-        "No selected test enters {} changed function(s):",
-        names.len()
-    );
-    for name in names.iter().take(MAX_NAMED) {
-        let _ = write!(text, "\n  {name}");
-    }
-    if names.len() > MAX_NAMED {
-        let _ = write!(text, "\n  and {} more", names.len() - MAX_NAMED);
-    }
-    (!names.is_empty()).then_some(text)
 }

@@ -90,12 +90,15 @@ pub(crate) fn run(
 
     let was_cut_short = cutoff.is_some() || session.control.is_cancelled();
     let mut remarks = session.remarks.clone();
-    remarks.extend(hooks.iter().flat_map(|hook| hook.remarks(was_cut_short)));
+    remarks.extend(hooks.iter().flat_map(|hook| hook.remarks()));
+    let untested = || hooks.iter().find_map(|hook| hook.untested_functions());
+    let untested_functions = (!was_cut_short).then(untested).flatten();
     let mut run = Run {
         outcomes,
         elapsed,
         shard,
         remarks,
+        untested_functions,
         has_regressed: false,
         cutoff: cutoff.filter(|_| console::output_error().is_none()),
     };

@@ -25,6 +25,8 @@ pub(crate) struct Run {
     pub shard: Option<Shard>,
     /// What the configurations want said with the summary.
     pub remarks: Vec<String>,
+    /// The changed functions that no test entered, if the run could tell.
+    pub untested_functions: Option<Vec<String>>,
     /// Why tests were left unrun, if any were.
     pub cutoff: Option<Cutoff>,
     /// A job found that something got worse, which fails the run. It is set after the reports.

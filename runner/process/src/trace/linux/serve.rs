@@ -69,6 +69,9 @@ impl Answerer<'_> {
 
     fn report(&self, held: &Held, tracer: &Tracer, name: Name, access: Access) {
         match paths::of(held, name, access) {
+            Ok(Some(path)) if access == Access::Measure && is_own_thread(held) => {
+                tracer.observer.access(&path, Access::Look);
+            }
             Ok(Some(path)) => tracer.observer.access(&path, access),
             // The call is about to fail for the same reason.
             Err(error) if matches!(error.raw_os_error(), Some(libc::EFAULT | libc::ENOENT)) => {}
@@ -128,6 +131,10 @@ impl Answerer<'_> {
             _ => None,
         }
     }
+}
+
+fn is_own_thread(held: &Held) -> bool {
+    Path::new(&format!("/proc/self/task/{}", held.thread())).exists()
 }
 
 fn loaded_file(held: &Held, text: u64) -> Option<PathBuf> {
