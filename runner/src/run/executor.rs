@@ -36,7 +36,7 @@ pub(crate) struct Executor<'a> {
 
 /// Why a test cannot have its `%t`.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum OpenError {
+enum OpenError {
     #[error("cannot create {}: {cause}", folder.display())]
     NoOutputFolder { folder: PathBuf, cause: io::Error },
     #[error("cannot make a temporary folder: {0}")]
@@ -119,6 +119,11 @@ impl<'a> Executor<'a> {
         ))
     }
 
+    /// Makes the folders that the test will find there, and says whether that could be done.
+    pub fn make_folders(&self, test: &Test) -> bool {
+        make_output_dir(test).is_ok()
+    }
+
     /// Whether the test starts without its `%t` files of earlier runs.
     pub fn sweeps(&self, test: &Test) -> bool {
         self.settings.execution.clean
@@ -185,7 +190,7 @@ impl<'a> Executor<'a> {
     }
 }
 
-pub(crate) fn make_output_dir(test: &Test) -> Result<(), OpenError> {
+fn make_output_dir(test: &Test) -> Result<(), OpenError> {
     let mut folder = test.temp_base();
     folder.pop();
     // Looking first keeps workers from contending for the parent's lock.

@@ -26,7 +26,7 @@ pub(crate) mod settings;
 pub(crate) mod timing;
 
 pub(crate) use batch::Batch;
-pub(crate) use executor::{Executor, make_output_dir};
+pub(crate) use executor::Executor;
 pub(crate) use hook::{Finish, Hook, TestObserver};
 pub(crate) use llvm_tools::{llvm_tool, text_of};
 pub(crate) use old_compiler::OldCompiler;

@@ -77,7 +77,7 @@ fn an_edit_reaches_only_the_test_that_uses_it() {
         expect(&suite, &BOTH);
         edit(&suite, "part.c", old, new);
         make();
-        expect(&suite, &["FAIL a.test"]).prints("CHECK: 1 enter first");
+        expect(&suite, &["FAIL a.test"]).prints("CHECK: 1 enter {{first|key}}");
     }
 }
 
@@ -111,7 +111,8 @@ fn a_new_call_in_a_library_reaches_only_its_own_test() {
     let shared = "template <class T> __attribute__((noipa)) T square(T x) { return x * x; }
         template <class T> __attribute__((noipa)) T triple(T x) { return x * 3; }";
     let library = format!(
-        "{shared} extern \"C\" void exit(int); thread_local int step = 6;
+        "{shared} extern \"C\" void exit(int), abort(); void stop() {{ abort(); }}
+         thread_local int step = 6;
          int first(int n) {{ return n - 2; }} int second(int n) {{ return triple(n) - step++; }}"
     );
     let main = format!("{shared} int own(int n) {{ return square(n) + triple(n); }} {MAIN}");

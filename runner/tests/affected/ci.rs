@@ -14,7 +14,7 @@ int main(int count, char **words) { return count > 1 ? first() : second(); } // 
 /// The action's script, in a shell that has first run `before`.
 fn action(suite: &Sandbox, record: &str, before: &str) -> Ran {
     let litrun = Path::new(env!("CARGO_BIN_EXE_litrun")).parent().unwrap();
-    let script = source(".github/actions/run/run.sh");
+    let script = source("../.github/actions/run/run.sh");
     let mut shell = Command::new("bash");
     shell
         .args(["-c", &format!("PATH=$1:$PATH; {before}; . \"$2\""), "bash"])

@@ -97,10 +97,19 @@ fn what_an_earlier_run_left_in_a_build_tree_counts() {
 fn a_missing_folder_and_the_umask_count() {
     let suite = Sandbox::suite(&[("a.test", "RUN: not mkdir %S/Inputs/inner")]);
     expect(&suite, &["PASS a.test"]);
-    let mut masked = suite.on_terminal(&format!(
-        "umask 057; '{}' {RUN}",
-        env!("CARGO_BIN_EXE_litrun")
-    ));
+    let mut masked = std::process::Command::new("sh");
+    masked.args([
+        "-c",
+        &format!("umask 057; exec \"$0\" {RUN}"),
+        env!("CARGO_BIN_EXE_litrun"),
+    ]);
+    for (name, value) in suite.command("").get_envs() {
+        match value {
+            Some(value) => masked.env(name, value),
+            None => masked.env_remove(name),
+        };
+    }
+    masked.current_dir(suite.path(""));
     Ran::of(&mut masked).prints("CHECK: 1 depend on the umask, which has changed");
     expect(&suite, &["PASS a.test"]);
     suite.write("Inputs/other", "");

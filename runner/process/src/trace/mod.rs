@@ -24,7 +24,7 @@ use unsupported as platform;
 
 #[cfg(fork_server)]
 pub(super) use platform::Tracer;
-pub use platform::{file_of_marks, observe, prepare, unobserved};
+pub use platform::{memory_file, observe, prepare, unobserved};
 pub use question::{Layout, Piece};
 
 /// The variable that must hold what [`prepare`] gives, for programs to report what they load.

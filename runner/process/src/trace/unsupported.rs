@@ -9,7 +9,7 @@ pub fn prepare() -> io::Result<&'static str> {
     Err(io::Error::other("it needs x86-64 Linux with glibc"))
 }
 
-pub fn file_of_marks() -> io::Result<std::fs::File> {
+pub fn memory_file() -> io::Result<std::fs::File> {
     Err(io::ErrorKind::Unsupported.into())
 }
 

@@ -89,7 +89,7 @@ impl Footprint {
         Ok(Self {
             disk,
             scope,
-            marks: trace::file_of_marks()?,
+            marks: trace::memory_file()?,
             notes: Mutex::default(),
         })
     }

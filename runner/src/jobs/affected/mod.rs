@@ -28,7 +28,7 @@ use litrun_config::TestFormat;
 use litrun_process::{lock, trace};
 
 use crate::run::settings::Settings;
-use crate::run::{Batch, Executor, make_output_dir};
+use crate::run::{Batch, Executor};
 use crate::suite::test::Test;
 use check::{Checker, Reason};
 use coverage::Coverage;
@@ -166,8 +166,10 @@ impl Tracker {
         let Some(record) = store.record(test) else {
             return Some(Err(Reason::NoRecord));
         };
-        // The test finds its folders there, even in a new build tree.
-        let _ = make_output_dir(test);
+        // A new build tree lacks them, and yet the test would find it as before.
+        if !executor.make_folders(test) {
+            return Some(Err(Reason::File(test.working_dir())));
+        }
         let answer = checker.check(test, &recipe::of(executor, test, &ready), &record);
         self.coverage.add_earlier(&store, &record.programs);
         if answer.is_ok() {

@@ -67,9 +67,10 @@ fn shrink_heap_once() {
     std::hint::black_box(vec![vec![1_u8; 64 << 10]; 64]);
 }
 
-pub fn file_of_marks() -> io::Result<File> {
+/// A file of zeros with room for all marks, which may grow. Code can run from it on any system.
+pub fn memory_file() -> io::Result<File> {
     let file = File::from(rustix::fs::memfd_create(
-        "litrun-marks",
+        "litrun-probes",
         MemfdFlags::CLOEXEC,
     )?);
     file.set_len(super::MARKS_SIZE).map(|()| file)

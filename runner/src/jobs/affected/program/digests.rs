@@ -96,11 +96,11 @@ pub(super) fn fill_in(
     program.may_always_look_up |= start_up.traits.looks_up;
     let thread_image = linked.thread_image.end - linked.thread_image.start;
     let common = [
-        ("constructors", start_up.digest),
         ("needed libraries", linked.needs),
         ("symbol versions", linked.versions),
         ("settings for the loader", linked.settings),
         ("size of thread-local data", thread_image),
+        ("constructors", start_up.digest),
     ];
     (program.build.common).extend(common.map(|(part, digest)| (part.to_owned(), digest)));
 }
@@ -132,7 +132,7 @@ fn start_up(linked: &Linked<'_>, graph: &Graph<'_>) -> Value {
         .chain(lists)
     {
         match pointer {
-            // A library needs no entry point, and old lists have these at their ends.
+            // Old lists have these at their ends.
             Pointer::To(0 | u64::MAX) | Pointer::ChosenBy(_) | Pointer::Other => {
                 value.add(Value::default());
             }

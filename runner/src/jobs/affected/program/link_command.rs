@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{Arc, LazyLock};
@@ -51,7 +52,12 @@ pub(super) struct Builds(Memo<PathBuf, Result<Arc<Steps>, Unexplained>>);
 impl Builds {
     /// `program` is a real path.
     pub fn link_command(&self, program: &Path) -> Result<LinkCommand, Unexplained> {
-        for folder in program.ancestors().skip(1) {
+        let owner = fs::metadata(program)?.uid();
+        for folder in program
+            .ancestors()
+            .skip(1)
+            .filter(|it| is_build_of(it, owner))
+        {
             let steps = self
                 .0
                 .get(folder.into(), || steps_in(folder).map(Arc::new))?;
@@ -68,6 +74,14 @@ impl Builds {
         }
         Err(Unexplained::NoBuild)
     }
+}
+
+/// The compiler that a build names will be started. So one that another user has left in a folder
+/// such as `/tmp` is not asked.
+fn is_build_of(folder: &Path, owner: u32) -> bool {
+    let signs = ["build.ninja", "CMakeFiles"].map(|name| fs::symlink_metadata(folder.join(name)));
+    let owners = Vec::from_iter(signs.iter().flatten().map(MetadataExt::uid));
+    !owners.is_empty() && owners.iter().all(|it| *it == owner)
 }
 
 fn steps_in(folder: &Path) -> Result<Steps, Unexplained> {
@@ -181,4 +195,14 @@ pub(super) fn output_of(command: &mut Command) -> Result<(String, String), Unexp
             errors.lines().last().unwrap_or_default().into(),
         )),
     }
+}
+
+#[test]
+fn a_build_of_another_user_is_not_asked() {
+    let folder = tempfile::tempdir().unwrap();
+    let owner = folder.path().metadata().unwrap().uid();
+    assert!(!is_build_of(folder.path(), owner));
+    fs::write(folder.path().join("build.ninja"), "").unwrap();
+    assert!(is_build_of(folder.path(), owner));
+    assert!(!is_build_of(folder.path(), owner + 1));
 }

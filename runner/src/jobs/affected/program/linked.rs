@@ -124,7 +124,6 @@ impl<'a> Linked<'a> {
         let table = header.sections(LE, source).ok()?;
         (header.e_machine(LE) == elf::EM_X86_64 && !table.is_empty()).then_some(())?;
         let mut this = Self {
-            entries: vec![header.e_entry(LE)],
             is_position_independent: header.e_type(LE) == elf::ET_DYN,
             ..Self::default()
         };
@@ -164,7 +163,11 @@ impl<'a> Linked<'a> {
                     self.thread_image = start..start.saturating_add(segment.p_memsz(LE));
                     continue;
                 }
-                elf::PT_INTERP => digest(segment.interpreter(LE, source)?.unwrap_or_default()),
+                elf::PT_INTERP => {
+                    // A library may name an entry point too, but nothing starts there.
+                    self.entries.push(header.e_entry(LE));
+                    digest(segment.interpreter(LE, source)?.unwrap_or_default())
+                }
                 elf::PT_GNU_STACK => mix(segment.p_memsz(LE), flags.into()),
                 kind @ (elf::PT_GNU_EH_FRAME | elf::PT_GNU_RELRO) => kind.into(),
                 _ => continue,

@@ -126,7 +126,7 @@ pub(super) enum Unexplained {
     Stray(String),
     #[error("none of the files that it is linked from has changed")]
     SameInputs,
-    #[error("its probes could not be made: {0}")]
+    #[error("it could not be given probes: {0}")]
     Io(Arc<io::Error>),
 }
 

@@ -89,7 +89,7 @@ impl<'a> Probes<'a> {
     /// `place_marks` finds room for so many bytes in a file of marks.
     pub fn finish(self, place_marks: impl FnOnce(u64) -> Option<u64>) -> io::Result<Image> {
         // A file in the scratch folder would not do where that is mounted `noexec`.
-        let file = trace::file_of_marks()?;
+        let file = trace::memory_file()?;
         let code_length = self.code.len() as u64;
         file.write_all_at(&self.code, 0)?;
         file.write_all_at(&self.bytes, code_length)?;
