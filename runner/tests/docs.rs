@@ -15,6 +15,7 @@ use crate::sandbox::{Ran, Sandbox, source};
 const OTHER_PROGRAMS_FLAGS: &str = "
     bazel: --test_filter
     split-file: --leading-lines
+    a linker: --wrap
     any LLVM tool: --stats --print-options
     cargo xtask: --adopt --amdgpu-every --no-wide --sample --static-bin
     LLVM's update scripts: --check-attributes --check-globals --check-inst-comments --default-march

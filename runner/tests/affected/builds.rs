@@ -112,8 +112,8 @@ fn a_new_call_in_a_library_reaches_only_its_own_test() {
         template <class T> __attribute__((noipa)) T triple(T x) { return x * 3; }";
     let library = format!(
         "{shared} extern \"C\" void exit(int), abort(); void stop() {{ abort(); }}
-         thread_local int step = 6;
-         int first(int n) {{ return n - 2; }} int second(int n) {{ return triple(n) - step++; }}"
+         thread_local int stride = 6;
+         int first(int n) {{ return n - 2; }} int second(int n) {{ return triple(n) - stride++; }}"
     );
     let main = format!("{shared} int own(int n) {{ return square(n) + triple(n); }} {MAIN}");
     let suite = suite_with(&[
@@ -139,7 +139,7 @@ fn a_new_call_in_a_library_reaches_only_its_own_test() {
     );
     make_library();
     expect(&suite, &["PASS a.test"]);
-    edit(&suite, "library.cpp", "step = 6", "step = 7");
+    edit(&suite, "library.cpp", "stride = 6", "stride = 7");
     make_library();
     expect(&suite, &["FAIL b.test"]);
     suite.write("versions", "V2 { *; };");
