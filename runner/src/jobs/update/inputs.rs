@@ -46,7 +46,7 @@ fn traced(open: &OpenTest<'_>, references: &BTreeSet<PathBuf>) -> io::Result<Inp
     let recorder = Arc::new(InputRecorder {
         references: references.clone(),
         seen: Mutex::default(),
-        marks: trace::file_of_marks()?,
+        marks: trace::memory_file()?,
     });
     let ran = open.run(Request {
         lines: Some(&without_comparisons(open)),
