@@ -7,6 +7,7 @@ mod config_diff;
 mod conformance;
 mod filecheck;
 mod lit_diff;
+mod review;
 mod script_diff;
 mod stress;
 mod update_diff;
@@ -36,6 +37,9 @@ enum Task {
     Affected(affected::Args),
     /// Compare regenerated checks with those of LLVM's scripts
     UpdateDiff(update_diff::Args),
+    /// Check that --review folds no fault, knows what instructions do, and scales
+    #[command(subcommand)]
+    Review(review::Task),
     /// Check for leaks and torn files under load and interruption
     Stress(stress::Args),
 }
@@ -51,6 +55,7 @@ fn main() -> anyhow::Result<()> {
         Task::WarmDiff(args) => warm_diff::run(args),
         Task::Affected(args) => affected::run(args),
         Task::UpdateDiff(args) => update_diff::run(args),
+        Task::Review(task) => review::run(task),
         Task::Stress(args) => stress::run(args),
     }
 }

@@ -8,6 +8,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod conflicts;
 pub mod functions;
 pub mod generate;
 pub mod keywords;
@@ -16,5 +17,6 @@ pub mod mend;
 pub mod ownership;
 pub mod parts;
 pub mod reference;
+pub mod review;
 pub mod skipped;
 mod text;

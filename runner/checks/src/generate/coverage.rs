@@ -192,7 +192,7 @@ fn left_without_checks(generator: &Generator<'_>, run: &RunLine<'_>, name: &str)
 }
 
 /// The name in `f:`, `f(`, `'f'`, `name: f`, `define i32 @f(` or `define {{[^@]+}}@f`.
-pub(super) fn labelled_function(pattern: &str) -> Option<&str> {
+pub(crate) fn labelled_function(pattern: &str) -> Option<&str> {
     let pattern = pattern.split_once("[^@]").map_or(pattern, |(_, rest)| rest);
     let name = match pattern.split_once('@') {
         Some((_, rest)) => called_name(rest).or_else(|| rest.split('(').next()),

@@ -35,10 +35,14 @@ use litrun_shell::commands::Model;
 
 use crate::ownership::Ownership;
 use crate::skipped::SkippedCall;
+pub(crate) use asm::assembly_functions;
+pub(crate) use coverage::labelled_function;
 pub use error::{GenerateError, RunLineProblem, UncheckedCause};
 use format::Format;
+pub(crate) use header::ARGUMENTS;
 pub use header::HeaderError;
 use header::Options;
+pub(crate) use layout::{ANYTHING, UNUSED};
 pub use mc::TemplateError;
 use run_lines::FormatGroup;
 pub use run_lines::RunLine;

@@ -16,6 +16,16 @@ use super::{GenerateError, RunLineProblem};
 use crate::text::escape;
 use targets::Target;
 
+/// Whether some assembly is NVPTX's, and the name and the checked lines of each function in it. The
+/// functions of any ELF target start and end as AMDGPU's do.
+pub(crate) fn assembly_functions(output: &str) -> (bool, Vec<(&str, String)>) {
+    let of = |target: Target| target.functions(output, super::Release(u32::MAX));
+    match of(Target::Nvptx) {
+        none if none.is_empty() => (false, of(Target::Amdgpu)),
+        functions => (true, functions),
+    }
+}
+
 pub(super) fn rewrite(generator: &Generator<'_>) -> Result<Vec<String>, GenerateError> {
     let mut table = Table::new(generator);
     let checked = coverage::checked(generator);

@@ -1,0 +1,525 @@
+//! Pairs of small functions, and how each must be judged. `/` stands for a line break.
+
+use super::Kind::{Added, Changed, Order, Registers, Removed};
+use super::*;
+
+const KERNEL: &str = "define amdgpu_kernel void @f() {";
+const RETURNS_ONE: &str = "define i32 @f() {";
+
+fn compare(language: &Language, old: &str, new: &str) -> Comparison {
+    let [old, new] = [old, new].map(|it| Vec::from_iter(it.split(" / ")));
+    Comparison::of(&old, &new, language, true)
+}
+
+fn amdgpu(cpu: &str, ir: &str) -> Language {
+    let processor = Processor::named(cpu);
+    Language::Assembly(
+        processor,
+        Convention::of(&Vec::from_iter(ir.lines()), processor),
+    )
+}
+
+/// Each row replaces some text of `old`.
+#[track_caller]
+fn assert_kinds(language: &Language, old: &str, rows: &[(&[(&str, &str)], Kind)]) {
+    for (edits, kind) in rows {
+        let new = edits.iter().fold(old.to_owned(), |text, (from, to)| {
+            assert!(text.contains(from), "no `{from}` in {text}");
+            text.replace(from, to)
+        });
+        assert_eq!(compare(language, old, &new).kind, *kind, "{new}");
+    }
+}
+
+#[test]
+fn follows_data_flow() {
+    let old = "v_mul_f32_e32 v2, v0, v0 / v_add_f32_e32 v3, 1.0, v1 / v_sub_f32_e32 v0, v2, v3 / s_setpc_b64 s[30:31]";
+    let swap = (
+        "v_mul_f32_e32 v2, v0, v0 / v_add_f32_e32 v3, 1.0, v1",
+        "v_add_f32_e32 v3, 1.0, v1 / v_mul_f32_e32 v2, v0, v0",
+    );
+    let rows: &[(&[_], _)] = &[
+        (&[("v2", "v9")], Registers),
+        (&[("v3", "v1")], Registers),
+        (&[swap], Order),
+        (&[("v2", "v9"), ("v9, v3", "v3, v9")], Changed),
+        // It overwrites an argument that is still needed.
+        (&[("v2", "v1")], Changed),
+        (&[("1.0, v1", "1.0, v4")], Changed),
+        (&[("v2", "v9"), ("1.0", "2.0")], Changed),
+        (&[("v_sub_f32_e32 v0", "v_sub_f32_e32 v1")], Changed),
+        // The caller expects this one back.
+        (&[("v2", "v40")], Changed),
+    ];
+    assert_kinds(&amdgpu("gfx900", RETURNS_ONE), old, rows);
+}
+
+#[test]
+fn the_signature_says_what_is_live_at_a_return() {
+    let old = "v_not_b32_e32 v1, v5 / v_not_b32_e32 v0, v1 / s_setpc_b64 s[30:31]";
+    for (cpu, ir, kind) in [
+        ("gfx900", "define void @f() {", Registers),
+        (
+            "gfx900",
+            "define hidden noundef ptr addrspace(3) @f() {",
+            Registers,
+        ),
+        ("gfx900", "define <2 x half> @f() {", Registers),
+        ("tahiti", "define <2 x half> @f() {", Changed),
+        ("gfx900", "define ptr @f() {", Changed),
+        ("gfx900", "define { i8, ptr addrspace(3) } @f() {", Changed),
+        ("gfx900", "define [2 x float] @f() {", Changed),
+        ("gfx900", "define %pair @f() {", Changed),
+        ("gfx900", "define amdgpu_cs_chain void @f() {", Changed),
+        ("gfx900", "", Changed),
+    ] {
+        assert_eq!(
+            compare(&amdgpu(cpu, ir), old, &old.replace("v1", "v7")).kind,
+            kind,
+            "{ir}"
+        );
+    }
+    let shader = "s_not_b32 s1, s5 / s_not_b32 s0, s1 / ; return to shader part epilog";
+    assert_kinds(
+        &amdgpu("gfx900", "define amdgpu_ps i32 @f() {"),
+        shader,
+        &[(&[("s1", "s7")], Registers)],
+    );
+    assert_kinds(
+        &amdgpu("gfx900", "define amdgpu_ps i64 @f() {"),
+        shader,
+        &[(&[("s1", "s7")], Changed)],
+    );
+}
+
+#[test]
+fn a_call_reads_its_arguments() {
+    let old =
+        "v_not_b32_e32 v2, v9 / v_not_b32_e32 v1, v2 / s_swappc_b64 s[30:31], s[4:5] / s_endpgm";
+    let calling = |call| amdgpu("gfx900", &format!("{KERNEL}\n  call void {call}"));
+    let rows: &[(&[_], _)] = &[(&[("v2", "v7")], Registers), (&[("v1,", "v7,")], Changed)];
+    assert_kinds(&calling("@g(ptr addrspace(1) %p)"), old, rows);
+    assert_kinds(
+        &calling("@g(<2 x i32> <i32 1, i32 2>, i8 0)"),
+        old,
+        &[(&[("v2", "v7")], Changed)],
+    );
+    assert_kinds(&calling("%g()"), old, &[(&[("v2", "v7")], Changed)]);
+}
+
+#[test]
+fn minds_tuples_tied_operands_and_implicit_registers() {
+    let kernel = amdgpu("gfx1100", KERNEL);
+    let tuple =
+        "v_not_b32_e32 v2, v0 / v_not_b32_e32 v3, v1 / global_store_b32 v[2:3], v0, off / s_endpgm";
+    let rows: &[(&[_], _)] = &[
+        (&[("v2", "v4"), ("v3", "v5"), ("[2:3]", "[4:5]")], Registers),
+        (&[("v2", "v5"), ("v3", "v4"), ("[2:3]", "[4:5]")], Changed),
+    ];
+    assert_kinds(&kernel, tuple, rows);
+    for (instruction, kind) in [
+        ("v_mul_f32_e32 v2, v0, v1", Registers),
+        ("v_fmac_f32_e32 v2, v0, v1", Changed),
+        ("v_mov_b16_e32 v2.h, v1.l", Changed),
+        ("v_mov_b32_dpp v2, v1 row_shr:1", Changed),
+        ("v_mov_b32_sdwa v2, v1 dst_unused:UNUSED_PRESERVE", Changed),
+        ("v_new_b32 v2, v0", Changed),
+    ] {
+        let old = format!("{instruction} / global_store_b32 v0, v2, s[0:1] / s_endpgm");
+        assert_kinds(&kernel, &old, &[(&[("v2", "v3")], kind)]);
+    }
+    let carry = "s_add_u32 s4, s0, 1 / s_mul_i32 s6, s2, 3 / s_addc_u32 s5, s1, 0 / s_lshl_b32 s7, s2, 1 / s_endpgm";
+    let rows: &[(&[_], _)] = &[
+        (
+            &[
+                ("s_mul_i32 s6, s2, 3 / ", ""),
+                ("s_endpgm", "s_mul_i32 s6, s2, 3 / s_endpgm"),
+            ],
+            Order,
+        ),
+        (
+            &[
+                ("s_lshl_b32 s7, s2, 1 / ", ""),
+                ("s_addc", "s_lshl_b32 s7, s2, 1 / s_addc"),
+            ],
+            Changed,
+        ),
+    ];
+    assert_kinds(&kernel, carry, rows);
+    let dual = "v_dual_mov_b32 v0, s2 :: v_dual_and_b32 v1, 7, v0 / global_store_b32 v0, v1, s[0:1] / s_endpgm";
+    let pair = "v_dual_mov_b32 v0, s2 :: v_dual_and_b32 v1, 7, v0";
+    let rows: &[(&[_], _)] = &[
+        (
+            &[(pair, "v_and_b32_e32 v1, 7, v0 / v_mov_b32_e32 v0, s2")],
+            Order,
+        ),
+        (
+            &[(pair, "v_mov_b32_e32 v0, s2 / v_and_b32_e32 v1, 7, v0")],
+            Changed,
+        ),
+    ];
+    assert_kinds(&kernel, dual, rows);
+}
+
+#[test]
+fn a_write_keeps_the_lanes_that_are_off() {
+    let old = "v_mov_b32_e32 v2, 0 / s_and_saveexec_b64 s[4:5], vcc / v_not_b32_e32 v3, v0 / v_not_b32_e32 v2, v3 / \
+               s_or_b64 exec, exec, s[4:5] / v_not_b32_e32 v0, v2 / s_setpc_b64 s[30:31]";
+    let rows: &[(&[_], _)] = &[
+        (&[("v3", "v7")], Registers),
+        (&[("v2", "v7"), ("s[4:5]", "s[8:9]")], Registers),
+        // The lanes that skip the branch lose their zero.
+        (&[("v2, v3", "v7, v3"), ("v0, v2", "v0, v7")], Changed),
+        (
+            &[
+                ("v_mov_b32_e32 v2, 0 / ", ""),
+                ("vcc / ", "vcc / v_mov_b32_e32 v2, 0 / "),
+            ],
+            Changed,
+        ),
+    ];
+    assert_kinds(&amdgpu("gfx900", RETURNS_ONE), old, rows);
+    let whole_wave = "v_mov_b32_e32 v2, 0 / s_or_saveexec_b64 s[4:5], -1 / v_readfirstlane_b32 s6, v2 / s_endpgm";
+    assert_kinds(
+        &amdgpu("gfx900", KERNEL),
+        whole_wave,
+        &[(&[("v2", "v7")], Changed)],
+    );
+}
+
+#[test]
+fn follows_values_round_a_loop() {
+    let old = "s_mov_b32 s4, 0 / .LBB0_1: / s_mul_i32 s5, s4, 3 / s_add_i32 s4, s5, 1 / s_cmp_lt_u32 s5, 99 / \
+               s_cbranch_scc1 .LBB0_1 / .LBB0_2: / s_endpgm";
+    let rows: &[(&[_], _)] = &[
+        (&[("s4", "s8"), ("s5", "s4")], Registers),
+        (&[("LBB0", "LBB3")], Registers),
+        // The first time round is the same.
+        (&[("s_add_i32 s4", "s_add_i32 s6")], Changed),
+        (&[("s5", "s7"), ("scc1 .LBB0_1", "scc1 .LBB0_2")], Changed),
+        (&[("s5", "s7"), (".LBB0_1: / ", "")], Changed),
+    ];
+    assert_kinds(&amdgpu("gfx900", KERNEL), old, rows);
+}
+
+#[test]
+fn keeps_the_order_of_memory_and_every_wait() {
+    let (first, second) = (
+        "global_load_dword v2, v0, s[0:1]",
+        "global_load_dword v3, v1, s[0:1]",
+    );
+    let old = format!(
+        "{first} / {second} / s_waitcnt vmcnt(1) / v_not_b32_e32 v4, v2 / s_waitcnt vmcnt(0) / v_or_b32_e32 v4, v4, v3 / \
+         global_store_dword v0, v4, s[2:3] / s_waitcnt vmcnt(0) / s_nop 1 / s_endpgm"
+    );
+    let (both, swapped) = (format!("{first} / {second}"), format!("{second} / {first}"));
+    let renamed = ("v4", "v8");
+    let rows: &[(&[_], _)] = &[
+        (&[renamed], Registers),
+        (
+            &[
+                (&both, &swapped),
+                ("vmcnt(1)", "vmcnt(0)"),
+                ("s_waitcnt vmcnt(0) / v_or", "v_or"),
+            ],
+            Order,
+        ),
+        (&[(&both, &swapped)], Changed),
+        (&[renamed, ("vmcnt(1)", "vmcnt(2)")], Changed),
+        (&[renamed, ("s_waitcnt vmcnt(1) / ", "")], Changed),
+        (&[renamed, ("s_waitcnt vmcnt(0) / s_nop", "s_nop")], Changed),
+        (&[renamed, ("s_nop 1", "s_nop 0")], Changed),
+        (&[("vmcnt(1)", "vmcnt(0)")], Changed),
+    ];
+    assert_kinds(&amdgpu("gfx900", KERNEL), &old, rows);
+
+    let store = "global_store_dword v0, v1, s[2:3]";
+    let moved = compare(
+        &amdgpu("gfx900", KERNEL),
+        &format!("{first} / {store} / s_endpgm"),
+        &format!("{store} / {first} / s_endpgm"),
+    );
+    assert_eq!(moved.kind, Changed);
+
+    // The new register is still to be loaded, or on gfx6 still to be stored.
+    let dead = "s_load_dwordx2 s[4:5], s[0:1], 0x0 / s_mov_b32 s6, 1 / s_waitcnt lgkmcnt(0) / v_add_f32_e64 v0, s4, s6 / s_endpgm";
+    assert_kinds(
+        &amdgpu("gfx1100", KERNEL),
+        dead,
+        &[(&[("s6", "s7")], Registers), (&[("s6", "s5")], Changed)],
+    );
+    let late = "buffer_store_dword v0, off, s[0:3], 0 / v_mov_b32_e32 v1, 0 / s_endpgm";
+    assert_kinds(
+        &amdgpu("bonaire", KERNEL),
+        late,
+        &[(&[("v1", "v0")], Registers)],
+    );
+    assert_kinds(
+        &amdgpu("tahiti", KERNEL),
+        late,
+        &[(&[("v1", "v0")], Changed)],
+    );
+}
+
+#[test]
+fn understands_ptx() {
+    let (first, second) = (
+        "ld.param.u32 %r1, [f_param_0];",
+        "ld.param.u32 %r2, [f_param_1];",
+    );
+    let old = format!(
+        ".reg .b32 %r<4>; / {first} / {second} / $L__BB0_1: / sub.s32 %r3, %r1, %r2; / add.s32 %r1, %r3, 1; / \
+         setp.eq.s32 %p1, %r3, 0; / @%p1 bra $L__BB0_1; / st.param.b32 [func_retval0], %r3; / ret;"
+    );
+    let (both, swapped) = (format!("{first} / {second}"), format!("{second} / {first}"));
+    let rows: &[(&[_], _)] = &[
+        (&[("%r3", "%r7"), ("<4>", "<8>")], Registers),
+        (&[("%r3", "%r7")], Changed),
+        (&[(&both, &swapped)], Order),
+        (&[("%r1, %r2;", "%r2, %r1;")], Changed),
+        (&[("add.s32 %r1", "add.s32 %r0")], Changed),
+        (&[("%r3", "%r0"), ("@%p1", "@!%p1")], Changed),
+        (&[("%r3", "%rd3")], Changed),
+    ];
+    assert_kinds(&Language::Ptx, &old, rows);
+}
+
+#[test]
+fn understands_the_names_of_ir_and_mir() {
+    let (sum, gap) = (
+        "[[SUM:%.*]] = add i32 [[A]], 1",
+        "[[GAP:%.*]] = sub i32 [[A]], [[B]]",
+    );
+    let old = format!(
+        "define i32 @f( i32 [[A:%.*]], i32 [[B:%.*]]) {{ / {sum} / {gap} / store i32 [[SUM]], ptr @g / ret i32 [[GAP]]"
+    );
+    let (both, swapped) = (format!("{sum} / {gap}"), format!("{gap} / {sum}"));
+    let rows: &[(&[_], _)] = &[
+        (&[("SUM", "TMP1"), ("[[B", "[[Y")], Registers),
+        (&[(&both, &swapped)], Order),
+        (&[("[[A]], [[B]]", "[[B]], [[A]]")], Changed),
+        (&[("ret i32 [[GAP]]", "ret i32 [[SUM]]")], Changed),
+    ];
+    assert_kinds(&Language::Ir, &old, rows);
+    // With no signature, only their names say which argument is which.
+    let bare = "@f( / [[R:%.*]] = sub i32 [[A:%.*]], [[B:%.*]] / ret i32 [[R]]";
+    assert_kinds(
+        &Language::Ir,
+        bare,
+        &[(&[("[[A:%.*]], [[B:%.*]]", "[[B:%.*]], [[A:%.*]]")], Changed)],
+    );
+    let phi = "define void @f() { / loop: / %i = phi i32 [ %a, %loop ] / %a = add i32 %i, 1 / %b = add i32 %i, 2";
+    assert_kinds(
+        &Language::Ir,
+        phi,
+        &[(&[("%a", "%c")], Registers), (&[("[ %a", "[ %b")], Changed)],
+    );
+    let mir = "%0:_(s32) = COPY $vgpr0 / %1:_(s32) = COPY $vgpr1 / %2:_(s32) = G_SUB %0, %1 / $vgpr0 = COPY %2(s32)";
+    let rows: &[(&[_], _)] = &[
+        (&[("%2", "%7")], Registers),
+        (&[("%0, %1", "%1, %0")], Changed),
+        (&[("$vgpr1", "$vgpr2")], Changed),
+    ];
+    assert_kinds(&Language::Mir, mir, rows);
+}
+
+#[test]
+fn other_targets_are_never_folded() {
+    assert_kinds(
+        &amdgpu("", RETURNS_ONE),
+        "addi a1, a0, 1 / mul a0, a1, a1 / ret",
+        &[(&[("a1", "a2")], Changed)],
+    );
+}
+
+#[test]
+fn only_the_real_difference_is_marked() {
+    let old = "v_mul_f32_e32 v2, v0, v0 / v_add_f32_e32 v3, 1.0, v1 / v_sub_f32_e32 v4, v2, v3 / v_not_b32_e32 v0, v4 / s_setpc_b64 s[30:31]";
+    let renamed = old
+        .replace("v2", "v7")
+        .replace("v3", "v8")
+        .replace("v4", "v9");
+    for (from, to, expected) in [
+        (
+            "v7, v8",
+            "v8, v7",
+            "-v_sub_f32_e32 v9, v7, v8 / +v_sub_f32_e32 v9, v8, v7",
+        ),
+        (
+            "1.0",
+            "2.0",
+            "-v_add_f32_e32 v8, 1.0, v1 / +v_add_f32_e32 v8, 2.0, v1",
+        ),
+        (
+            "v0, v9",
+            "v1, v9",
+            "-v_not_b32_e32 v0, v9 / +v_not_b32_e32 v1, v9",
+        ),
+        ("v8, 1.0", "v7, 1.0", "!v_sub_f32_e32 v9, v7, v8"),
+    ] {
+        let rows = compare(
+            &amdgpu("gfx900", RETURNS_ONE),
+            old,
+            &renamed.replace(from, to),
+        )
+        .difference;
+        let marked = rows.iter().filter(|it| it.sign != Sign::Context);
+        let marked = Vec::from_iter(marked.map(|it| format!("{}{}", it.sign.mark(), it.text)));
+        assert_eq!(marked.join(" / "), expected);
+    }
+}
+
+const TEST: &str = "\
+; NOTE: Assertions have been autogenerated by utils/update_llc_test_checks.py
+; RUN: llc -mcpu=gfx900 < %s | FileCheck --check-prefixes=GCN,A %s
+; RUN: llc -mcpu=gfx906 < %s \\
+; RUN:   | FileCheck -check-prefix GCN -check-prefix B %s
+define i32 @f(i32 %a) {
+CHECKS  ret i32 %a
+}
+";
+
+fn block(prefix: &str, register: &str) -> String {
+    format!(
+        "; {prefix}-LABEL: f:\n; {prefix}:       ; %bb.0:\n; {prefix}-NEXT:    v_not_b32_e32 {register}, v0\n\
+         ; {prefix}-NEXT:    v_not_b32_e32 v0, {register}\n; {prefix}-NEXT:    s_setpc_b64 s[30:31]\n"
+    )
+}
+
+#[test]
+fn compares_what_each_run_line_sees() {
+    let with = |blocks: &[(&str, &str)]| {
+        let blocks = Vec::from_iter(
+            blocks
+                .iter()
+                .map(|(prefix, register)| block(prefix, register)),
+        );
+        TEST.replace("CHECKS", &blocks.join(";\n"))
+    };
+    let (old, renamed) = (with(&[("GCN", "v1")]), with(&[("GCN", "v2")]));
+    let filtered = |text: &str| text.replace(".py", ".py UTC_ARGS: --filter v_");
+    let by_hand =
+        |text: &str| text.replace("; NOTE: Assertions have been autogenerated", "; Written");
+    let rows: [(_, _, &[_], _); 12] = [
+        (old.clone(), renamed.clone(), &[("GCN", Registers)], 0),
+        (
+            old.clone(),
+            renamed.replace('\n', "\r\n"),
+            &[("GCN", Registers)],
+            0,
+        ),
+        (old.clone(), with(&[("A", "v1"), ("B", "v1")]), &[], 0),
+        (
+            old.clone(),
+            with(&[("A", "v1"), ("B", "v2")]),
+            &[("B", Registers)],
+            0,
+        ),
+        (old.clone(), with(&[("A", "v1")]), &[("GCN", Removed)], 0),
+        (with(&[]), old.clone(), &[("GCN", Added)], 0),
+        (
+            old.clone(),
+            renamed.replace("ret i32 %a", "ret i32 0"),
+            &[("GCN", Registers)],
+            1,
+        ),
+        (old.clone(), old.replace("gfx900", "gfx908"), &[], 1),
+        (
+            old.clone(),
+            old.replace("GCN-NEXT:    s_set", "GCN:    s_set"),
+            &[("GCN", Changed)],
+            0,
+        ),
+        (
+            old.replace("-NEXT", ""),
+            renamed.replace("-NEXT", ""),
+            &[("GCN", Changed)],
+            0,
+        ),
+        (filtered(&old), filtered(&renamed), &[("GCN", Changed)], 0),
+        (by_hand(&old), by_hand(&renamed), &[], 1),
+    ];
+    for (old, new, functions, edits) in rows {
+        let review = Review::of_test("a.ll", Some(old.as_bytes()), Some(new.as_bytes()));
+        let found = Vec::from_iter(
+            review
+                .functions
+                .iter()
+                .map(|it| (it.prefix.as_str(), it.comparison.kind)),
+        );
+        assert_eq!(
+            (&found[..], review.edits.len()),
+            (functions, edits),
+            "{new}"
+        );
+        assert!(review.functions.iter().all(|it| it.name == "f"));
+    }
+}
+
+#[test]
+fn damaged_text_is_no_trouble() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let pieces = [
+        "v_mov_b32_e32",
+        "v_dual_mov_b32",
+        "s_or_saveexec_b64",
+        "buffer_store_dword",
+        "s_waitcnt",
+        "s_setpc_b64",
+        "s_mov_b64",
+        "exec",
+        "v0",
+        "v[3:",
+        "s[4:5]",
+        "v999",
+        "vmcnt(1)",
+        "::",
+        ",",
+        ";",
+        "é",
+        "[[",
+        "]]",
+        "[[A:",
+        "%r1",
+        "%",
+        "=",
+        "{",
+        "}",
+        "\"",
+        "@%p1",
+        "bra",
+        "add.s32",
+        ".LBB0_1:",
+        "define",
+        "(",
+        ")",
+        "<",
+        ">",
+        "x",
+        "call",
+        "@f(",
+    ];
+    for _ in 0..200 {
+        let mut line = || {
+            String::from_iter(
+                (0..random.usize(..6))
+                    .flat_map(|at| [pieces[random.usize(..pieces.len())], [" ", ""][at % 4 / 3]]),
+            )
+        };
+        let lines = Vec::from_iter((0..4).map(|_| line().trim().to_owned()));
+        let (old, new) = (lines[..3].join(" / "), lines[1..].join(" / "));
+        for language in [
+            amdgpu("", &lines.join("\n")),
+            Language::Ptx,
+            Language::Ir,
+            Language::Mir,
+        ] {
+            assert!(
+                !compare(&language, &old, &format!("{new} / more"))
+                    .kind
+                    .is_folded()
+            );
+            assert_eq!(compare(&language, &old, &old).kind, Changed);
+        }
+    }
+}
