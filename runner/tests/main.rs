@@ -11,6 +11,7 @@ mod lint;
 mod mend;
 mod profile;
 mod python;
+mod review;
 mod sandbox;
 mod shell;
 mod signals;

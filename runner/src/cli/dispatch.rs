@@ -10,8 +10,9 @@ use super::CommandLine;
 use crate::jobs::affected::{Affected, Tracker};
 use crate::jobs::against::Comparer;
 use crate::jobs::profile::Profiler;
-use crate::jobs::{Exit, inspect, lint, reduce, test, update, watch};
+use crate::jobs::{Exit, inspect, lint, reduce, review, test, update, watch};
 use crate::report;
+use crate::report::settings::Reports;
 use crate::run::result::Run;
 use crate::run::{Hook, Preparer, Session};
 use crate::suite::select::Selection;
@@ -45,6 +46,8 @@ pub(crate) enum Chore {
     ShowTests,
     ShowUsedFeatures,
     Lint,
+    /// Compare the tests with those of git's revisions.
+    Review(String),
     /// List the tests that enter a matching function.
     Covering(regex::Regex),
     PrintCommands,
@@ -86,6 +89,7 @@ pub(crate) fn run(asked: &CommandLine, control: &Control) -> Result<Exit> {
         Mode::Instead(chores) => {
             let mut runner = ChoreRunner {
                 session,
+                reports: &asked.reporting.reports,
                 discovered: None,
             };
             let mut exit = Exit::Success;
@@ -131,6 +135,7 @@ fn run_tests(asked: &CommandLine, session: &Session<'_>, selection: Selection) -
 /// Does chores, which share one discovery of the tests.
 struct ChoreRunner<'a> {
     session: Session<'a>,
+    reports: &'a Reports,
     discovered: Option<Vec<Test>>,
 }
 
@@ -165,6 +170,16 @@ impl ChoreRunner<'_> {
                     ..
                 } = &self.session;
                 return lint::report(&tests, passed_over, settings, diagnostics, control);
+            }
+            Chore::Review(revisions) => {
+                let (diagnostics, control) = (&self.session.diagnostics, &self.session.control);
+                review::review(
+                    revisions,
+                    &settings.paths,
+                    self.reports,
+                    diagnostics,
+                    control,
+                )?;
             }
             Chore::Covering(regex) => {
                 let tracker = Tracker::new(settings).context("there can be no records here")?;

@@ -7,6 +7,7 @@ litrun runs lit and FileCheck tests. Examples:
   litrun add.ll                               Run one file, with no config
   litrun --watch add.ll                       Run it again after each change
   litrun --update-tests test/CodeGen          Regenerate stale CHECK lines
+  litrun --review                             Show what is worth reading in them
   litrun --affected build/test                Run only what your edit can affect
   litrun --command 'llc -O2' --reduce big.ll  Shrink a crash to a small test
 

@@ -14,13 +14,14 @@ pub(super) fn flags(args: &Args) -> Vec<String> {
 
     let runs_tests = args.chores().is_empty() && !jobs.reduce.reduce;
     if !runs_tests {
+        let reviews = jobs.review.review.is_some();
         let flags = [
             ("xunit-xml-output", reports.xunit_xml_output.is_some()),
-            ("output", reports.json.is_some()),
+            ("output", reports.json.is_some() && !reviews),
             ("resultdb-output", reports.resultdb_output.is_some()),
             ("time-trace-output", reports.time_trace_output.is_some()),
             ("save-times", reports.save_times.is_some()),
-            ("github", reports.github),
+            ("github", reports.github && !reviews),
             ("triage", reports.triage),
             ("time-passes", profiling.time_passes),
             ("flamegraph", profiling.flamegraph.is_some()),

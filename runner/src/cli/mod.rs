@@ -46,7 +46,7 @@ struct Args {
     /// Tests, or folders of them. FILE:LINE runs one RUN line
     #[arg(
         value_name = "TEST_PATH",
-        required_unless_present_any = ["init", "doctor", "completions", "merge_junit", "write_launcher"]
+        required_unless_present_any = ["init", "doctor", "completions", "merge_junit", "write_launcher", "review"]
     )]
     paths: Vec<PathBuf>,
 

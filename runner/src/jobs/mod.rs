@@ -9,6 +9,7 @@ pub(crate) mod lint;
 pub(crate) mod mend;
 pub(crate) mod profile;
 pub(crate) mod reduce;
+pub(crate) mod review;
 pub(crate) mod test;
 pub(crate) mod update;
 pub(crate) mod watch;

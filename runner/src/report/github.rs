@@ -13,7 +13,8 @@ use crate::run::result::{CauseKind, TestResult, Verdict};
 use crate::suite::test::Test;
 use crate::support::console;
 
-/// GitHub rejects a step's summary above 1 MiB, so the failures shown and their logs are limited.
+/// GitHub rejects a step's summary above this, so the failures shown and their logs are limited.
+const MAX_SUMMARY_BYTES: usize = 1 << 20;
 const MAX_FAILURES_SHOWN: usize = 50;
 const MAX_LOG_BYTES: usize = 3000;
 
@@ -41,20 +42,25 @@ impl Reporter for GitHub<'_> {
             }
             Event::Ended(run) => {
                 console::print_workflow_commands(&self.annotations);
-                if let Some(file) = std::env::var_os("GITHUB_STEP_SUMMARY") {
-                    let opened = std::fs::File::options()
-                        .create(true)
-                        .append(true)
-                        .open(&file);
-                    (opened
-                        .and_then(|mut out| out.write_all(summary(run, self.settings).as_bytes())))
-                    .with_context(|| format!("cannot write the job summary {}", file.display()))?;
-                }
+                append_to_summary(|_| summary(run, self.settings))?;
             }
             _ => {}
         }
         Ok(())
     }
+}
+
+/// Adds to the job summary, if there is one. `text` is told how many bytes are left.
+pub(super) fn append_to_summary(text: impl FnOnce(usize) -> String) -> anyhow::Result<()> {
+    let Some(file) = std::env::var_os("GITHUB_STEP_SUMMARY") else {
+        return Ok(());
+    };
+    let append = || {
+        let mut out = (std::fs::File::options().create(true).append(true)).open(&file)?;
+        let room = MAX_SUMMARY_BYTES.saturating_sub(out.metadata()?.len() as usize);
+        out.write_all(text(room).as_bytes())
+    };
+    append().with_context(|| format!("cannot write the job summary {}", file.display()))
 }
 
 fn annotation(test: &Test, result: &TestResult, output_limit: usize) -> String {
@@ -171,7 +177,7 @@ fn untested_functions(names: &[String]) -> String {
 }
 
 /// Escapes text, and keeps it on one line: a blank line would end the HTML block and start Markdown.
-fn html(text: &str) -> String {
+pub(super) fn html(text: &str) -> String {
     let text = anstream::adapter::strip_str(text).to_string();
     quick_xml::escape::escape(text)
         .replace('\r', "")

@@ -8,6 +8,7 @@ pub(crate) mod log;
 pub(crate) mod merge;
 mod progress;
 mod reproduce;
+pub(crate) mod review;
 pub(crate) mod settings;
 mod summary;
 mod terminal;
@@ -66,6 +67,7 @@ pub(crate) fn reporters(settings: &ReportSettings) -> Result<Vec<Box<dyn Reporte
         display: &settings.display,
     }));
     reporters.push(Box::new(triage::Triage { settings }));
+    reporters.push(Box::new(review::Regenerated));
     for report in files::requested(settings)? {
         reporters.push(Box::new(report));
     }

@@ -322,8 +322,8 @@ fn against_sorts_the_tests_and_why_names_the_pass() {
          CHECK-NEXT:   wrong.ll
          CHECK:      Passing with both, with changed output (1):
          CHECK-NEXT:   changed.ll:
-         CHECK:      instructions: {{[0-9]+ -> [0-9]+}} (+0)
-         CHECK:      Unchanged: 1",
+         CHECK:      Unchanged: 1
+         CHECK:      instructions: {{[0-9]+ -> [0-9]+}} (+0)",
     );
     let same = format!("--against {} .", llc().parent().unwrap().display());
     suite.run(&same).exits(2).complains("the same file");

@@ -9,6 +9,7 @@ mod lint;
 mod mend;
 mod profile;
 mod reduce;
+mod review;
 mod update;
 mod watch;
 
@@ -29,6 +30,8 @@ pub(super) struct JobArgs {
     pub affected: affected::AffectedArgs,
     #[command(flatten)]
     pub update: update::UpdateArgs,
+    #[command(flatten)]
+    pub review: review::ReviewArgs,
     #[command(flatten)]
     pub mend: mend::MendArgs,
     #[command(flatten)]
@@ -72,6 +75,7 @@ impl Args {
                 .show_used_features
                 .then_some(Chore::ShowUsedFeatures),
             jobs.lint.lint.then_some(Chore::Lint),
+            jobs.review.review.clone().map(Chore::Review),
             jobs.affected.covering.clone().map(Chore::Covering),
             inspect.print_commands.then_some(Chore::PrintCommands),
         ];

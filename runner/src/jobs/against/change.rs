@@ -1,113 +1,69 @@
 //! Sums up how a compiler's output changed.
 
-use std::fmt::{self, Display, Write};
-use std::sync::LazyLock;
+use std::fmt::{self, Display};
 
 use bstr::ByteSlice;
-use regex::bytes::Regex;
-
-use crate::run::outputs::instructions;
-
-/// A register of NVPTX, x86, IR or MIR; a range of AMDGPU's; or one of AMDGPU, Arm or RISC-V.
-static REGISTER: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"[%$][\w.]+|\b[vsa]\[\d+:\d+\]|\b[vsaxwrqdtfz]\d+\b").expect("the pattern is valid")
-});
-
-/// AMDGPU's comments with a function's registers and a spill.
-static RESOURCE: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern =
-        r"(?m)^; NumVgprs: (\d+)|^; (?:Total)?NumSgprs: (\d+)|; \d+-byte (?:Folded )?(Spill)";
-    Regex::new(pattern).expect("the pattern is valid")
-});
-
-const FIGURES: [&str; 4] = ["instructions", "VGPRs", "SGPRs", "spills"];
-
-/// How deep a change goes. Each holds those before it.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-enum ChangeDepth {
-    /// Directives, data and comments.
-    #[default]
-    OutsideInstructions,
-    Registers,
-    Instructions,
-    /// An object file or bitcode, which is not looked into.
-    Binary,
-}
+use litrun_checks::review::{Checks, Comparison, Kind, Totals};
 
 /// The change in those outputs of one test that differ.
 #[derive(Debug, Default)]
 pub(super) struct OutputChange {
-    depth: ChangeDepth,
-    /// Each of [`FIGURES`], before and after.
-    figures: [[usize; 2]; 4],
+    functions: Vec<Comparison>,
+    has_text: bool,
+    /// An object file or bitcode, which is not looked into.
+    has_binary: bool,
 }
 
 impl OutputChange {
-    pub fn add(&mut self, old: &[u8], new: &[u8]) {
+    /// `test` says how its functions are called, and `cpu` is the value of `-mcpu`.
+    pub fn add(&mut self, test: &Checks<'_>, old: &[u8], new: &[u8], cpu: Option<&str>) {
         if old.contains(&0) || new.contains(&0) {
-            self.depth = ChangeDepth::Binary;
+            self.has_binary = true;
             return;
         }
-        let [before, after] = [old, new].map(instructions);
-        let shape = |line: &Vec<u8>| REGISTER.replace_all(line, b"%").into_owned();
-        self.depth = self.depth.max(match before == after {
-            true => ChangeDepth::OutsideInstructions,
-            false if before.iter().map(shape).eq(after.iter().map(shape)) => ChangeDepth::Registers,
-            false => ChangeDepth::Instructions,
-        });
-        for (side, (text, count)) in [(old, before.len()), (new, after.len())]
-            .into_iter()
-            .enumerate()
-        {
-            self.figures[0][side] += count;
-            for found in RESOURCE.captures_iter(text) {
-                for (figure, part) in (1..4).filter_map(|it| Some((it, found.get(it)?))) {
-                    self.figures[figure][side] +=
-                        part.as_bytes().to_str_lossy().parse().unwrap_or(1);
-                }
-            }
-        }
+        self.has_text = true;
+        let functions = test.compare_outputs(&old.to_str_lossy(), &new.to_str_lossy(), cpu);
+        // Only the figures are shown, and a whole suite's differences would be large.
+        self.functions
+            .extend(functions.into_iter().map(|it| Comparison {
+                difference: Vec::new(),
+                ..it
+            }));
     }
 
-    /// The totals of many tests.
-    pub fn sum_up<'a>(changes: impl Iterator<Item = &'a Self>) -> String {
-        let (mut registers, mut outside, mut figures) = (0, 0, [[0; 2]; 4]);
-        for change in changes {
-            registers += usize::from(change.depth == ChangeDepth::Registers);
-            outside += usize::from(change.depth == ChangeDepth::OutsideInstructions);
-            let parts = figures
-                .as_flattened_mut()
-                .iter_mut()
-                .zip(change.figures.as_flattened());
-            parts.for_each(|(total, part)| *total += part);
-        }
-        let mut text = format!(
-            "  In all: {registers} differ only in registers, and {outside} only outside instructions\n"
-        );
-        for (name, [before, after]) in FIGURES.iter().zip(figures).filter(|(_, it)| *it != [0, 0]) {
-            let growth = after as isize - before as isize;
-            let _ = writeln!(text, "    {name}: {before} -> {after} ({growth:+})");
-        }
-        text
+    /// Whether any output differs.
+    pub fn is_any(&self) -> bool {
+        self.has_text || self.has_binary
+    }
+
+    /// The totals of many tests, if a function differs in one.
+    pub fn sum_up<'a>(changes: impl Iterator<Item = &'a Self>) -> Option<String> {
+        let totals = Totals::from_iter(changes.flat_map(|it| &it.functions));
+        let count: usize = totals.kinds.values().sum();
+        (count > 0).then(|| {
+            format!(
+                "In all, {count} function(s) differ:\n{}\n",
+                totals.lines().join("\n")
+            )
+        })
     }
 }
 
 impl Display for OutputChange {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut parts = Vec::from_iter(match self.depth {
-            ChangeDepth::OutsideInstructions => Some("no instruction differs".to_owned()),
-            ChangeDepth::Registers => Some("only registers differ".into()),
-            ChangeDepth::Instructions if self.figures[0][0] == self.figures[0][1] => {
-                Some("as many instructions, but others".into())
-            }
-            ChangeDepth::Instructions => None,
-            ChangeDepth::Binary => Some("a binary output differs".into()),
+        let totals = Totals::from_iter(&self.functions);
+        let mut parts = Vec::from_iter(
+            self.has_binary
+                .then(|| "a binary output differs".to_owned()),
+        );
+        parts.extend(match totals.kinds.keys().max() {
+            None => self.has_text.then(|| "no instruction differs".into()),
+            Some(Kind::Registers) => Some("only registers differ".into()),
+            Some(Kind::Order) => Some("only registers and order differ".into()),
+            Some(_) => Some(totals.counts()),
         });
-        let changed = FIGURES
-            .iter()
-            .zip(self.figures)
-            .filter(|(_, [old, new])| old != new);
-        parts.extend(changed.map(|(name, [old, new])| format!("{name} {old} -> {new}")));
+        let changed = totals.named_figures().filter(|(_, old, new)| old != new);
+        parts.extend(changed.map(|(name, old, new)| format!("{name} {old} -> {new}")));
         out.write_str(&parts.join(", "))
     }
 }
@@ -118,20 +74,27 @@ mod tests {
 
     #[test]
     fn tells_how_deep_a_change_goes() {
-        let old = "f:\n\t.reg .b32 %r<3>;\n\tv_add v0, v[2:3] ; encoding\n\tadd.s32 %r1, 1;\n; NumVgprs: 4\n";
+        let test = Checks::of("define i32 @f(i32 %a, i32 %b) {\n}\n");
+        let old = "\t.type\tf,@function\nf:\n\tv_not_b32_e32 v2, v0\n\tv_sub_u32_e32 v0, v2, v1\n\
+                   \ts_setpc_b64 s[30:31]\n.Lfunc_end0:\n; Occupancy: 4\n";
         for (from, to, expected) in [
-            ("%r<3>", "%r<9>", "no instruction differs"),
-            ("v0, v[2:3]", "v1, v[4:5]", "only registers differ"),
-            ("%r1, 1", "%r1, 2", "as many instructions, but others"),
+            ("Occupancy: 4", "Occupancy: 8", "no instruction differs"),
+            ("v2", "v5", "only registers differ, VGPRs 3 -> 6"),
+            ("v2, v1", "v1, v2", "1 function(s): 1 changed"),
             (
-                "; NumVgprs: 4",
-                "\tstore v0 ; 4-byte Folded Spill\n; NumVgprs: 3",
-                "instructions 2 -> 3, VGPRs 4 -> 3, spills 0 -> 1",
+                "\ts_setpc",
+                "\tscratch_store_dword off, v0, s2 ; 4-byte Folded Spill\n\ts_setpc",
+                "1 function(s): 1 changed, instructions 3 -> 4, spills 0 -> 1",
             ),
             ("f:", "\0", "a binary output differs"),
         ] {
             let mut change = OutputChange::default();
-            change.add(old.as_bytes(), old.replace(from, to).as_bytes());
+            change.add(
+                &test,
+                old.as_bytes(),
+                old.replace(from, to).as_bytes(),
+                Some("gfx900"),
+            );
             assert_eq!(change.to_string(), expected);
         }
     }

@@ -8,6 +8,7 @@ use std::fmt::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use litrun_checks::review::Checks;
 
 use crate::run::outputs::Workbench;
 use crate::run::result::{Outcome, Run, Verdict};
@@ -125,7 +126,7 @@ fn compare_one(
         (true, true) => Standing::FailsWithBoth,
         (false, false) => Standing::Unchanged,
     };
-    if before.is_skip() || now.is_skip() || !(why || comparison.standing == Standing::Unchanged) {
+    if before.is_skip() || now.is_skip() {
         return Some(comparison);
     }
     let benches = [old_test, &new.test].map(|test| Workbench::new(batch.executor, test));
@@ -136,8 +137,16 @@ fn compare_one(
         return (!batch.executor.control.is_cancelled()).then_some(comparison);
     };
     let differences = Workbench::differences(old, new)?;
+    let source = std::fs::read(new.open.test.file()).unwrap_or_default();
+    let source = String::from_utf8_lossy(&source);
+    let test = Checks::of(&source);
     for difference in &differences {
-        comparison.change.add(&difference.old, &difference.new);
+        let cpu = new
+            .call(difference.site)
+            .and_then(|call| call.option("mcpu"));
+        comparison
+            .change
+            .add(&test, &difference.old, &difference.new, cpu);
     }
     if comparison.standing == Standing::Unchanged && !differences.is_empty() {
         comparison.standing = Standing::OutputChanged;
@@ -161,19 +170,17 @@ fn render(tests: &[&Test], comparisons: &[Comparison]) -> String {
         }
         let _ = writeln!(text, "\n{} ({}):", standing.heading(), list.len());
         for (test, comparison) in &list {
-            let _ = match standing {
-                Standing::OutputChanged => {
-                    writeln!(text, "  {}: {}", test.identity(), comparison.change)
-                }
-                _ => writeln!(text, "  {}", test.identity()),
+            let _ = match comparison.change.is_any() {
+                true => writeln!(text, "  {}: {}", test.identity(), comparison.change),
+                false => writeln!(text, "  {}", test.identity()),
             };
             for line in comparison.blame.iter().flat_map(|blame| blame.lines()) {
                 let _ = writeln!(text, "      {line}");
             }
         }
-        if standing == Standing::OutputChanged {
-            text += &OutputChange::sum_up(list.iter().map(|(_, comparison)| &comparison.change));
-        }
+    }
+    if let Some(totals) = OutputChange::sum_up(comparisons.iter().map(|it| &it.change)) {
+        text.extend(["\n", &totals]);
     }
     text
 }

@@ -46,8 +46,22 @@ pub(super) fn settle(
         }
     }
     for (index, passing) in trials.passing {
-        let report = passing.transaction.commit() + &listed(&passing.notes);
-        fix(&mut outcomes[index], passing.result, report);
+        let is_edited = passing.transaction.files().next().is_some();
+        let (review, mut report) = passing.transaction.commit();
+        if !review.functions.is_empty() {
+            report += &format!("new checks for {}\n", review.totals().counts());
+        } else if is_edited && report.is_empty() {
+            report += "new checks\n";
+        }
+        let result = TestResult {
+            review: Some(review.into()),
+            ..passing.result
+        };
+        fix(
+            &mut outcomes[index],
+            result,
+            report + &listed(&passing.notes),
+        );
     }
     for (index, notes) in trials.needless {
         outcomes[index].result.update = (!notes.is_empty()).then(|| listed(&notes));

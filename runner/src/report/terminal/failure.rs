@@ -8,7 +8,7 @@ use super::{excerpt, mismatch};
 use crate::report::settings::Display;
 use crate::report::{log, reproduce, short_path};
 use crate::run::result::{Cause, CommandResult, Step, TestResult, Verdict};
-use crate::suite::test::Test;
+use crate::suite::test::{Kind, Test};
 use crate::support::atomic;
 
 /// How many lines are shown from each end of a command's output.
@@ -78,7 +78,11 @@ fn shown(path: &Path) -> String {
 
 fn add_command(view: &mut String, test: &Test, command: &CommandResult) {
     if let Some(found) = &command.mismatch {
-        return mismatch::explain(view, found, &command.args);
+        let named = match &test.kind {
+            Kind::Lines(lines) if found.check_file == test.file() => &lines[..],
+            _ => &[],
+        };
+        return mismatch::explain(view, found, &command.args, named);
     }
     let mut sentence = printable(command.what_happened().as_bytes());
     if command.timed_out {

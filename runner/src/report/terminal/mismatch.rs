@@ -5,6 +5,7 @@ use std::fmt::Write;
 use std::ops::Range;
 
 use bstr::ByteSlice;
+use litrun_checks::functions::function_around;
 use litrun_filecheck::cli::{Failure, Mismatch};
 use litrun_filecheck::outline::{self, Directive, Kind};
 
@@ -17,8 +18,9 @@ const MAX_FAILURES_SHOWN: usize = 3;
 const MAX_RUN_LINES: usize = 60;
 const CONTEXT_LINES: usize = 3;
 
-/// `command` is the FileCheck command, perhaps with `not` or `env` before it.
-pub(super) fn explain(view: &mut String, mismatch: &Mismatch, command: &[String]) {
+/// `command` is the FileCheck command, perhaps with `not` or `env` before it. The failures in the
+/// functions that hold the `named` lines come first.
+pub(super) fn explain(view: &mut String, mismatch: &Mismatch, command: &[String], named: &[usize]) {
     let source = std::fs::read(&mismatch.check_file).unwrap_or_default();
     let is_filecheck = |word: &&String| {
         word.rsplit('/')
@@ -45,7 +47,14 @@ pub(super) fn explain(view: &mut String, mismatch: &Mismatch, command: &[String]
             .as_encoded_bytes(),
     );
 
-    for failure in mismatch.failures.iter().take(MAX_FAILURES_SHOWN) {
+    let around = |&line: &usize| function_around(&source, line).unwrap_or(line..line + 1);
+    let functions = Vec::from_iter(named.iter().map(around));
+    let mut failures = Vec::from_iter(&mismatch.failures);
+    failures.sort_by_key(|it| {
+        !it.line
+            .is_some_and(|line| functions.iter().any(|it| it.contains(&line)))
+    });
+    for failure in failures.into_iter().take(MAX_FAILURES_SHOWN) {
         let _ = writeln!(
             view,
             "\n  {ERROR}{}: {}{ERROR:#}",

@@ -180,7 +180,8 @@ impl Cause {
             kind: CauseKind::Mismatch,
             place: directive.or(run_line),
             message,
-            summary: wording::of_mismatch(mismatch, failure),
+            summary: (wording::of_renaming(mismatch).map(Into::into))
+                .unwrap_or_else(|| wording::of_mismatch(mismatch, failure)),
         }
     }
 }

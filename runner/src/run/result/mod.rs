@@ -60,6 +60,8 @@ pub(crate) struct TestResult {
     pub notes: Vec<String>,
     /// What `--update-tests` changed, or why it did not.
     pub update: Option<String>,
+    /// How its checks differ from those that were regenerated.
+    pub review: Option<Box<litrun_checks::review::Review>>,
     /// The cases that a GoogleTest program ran, which replace it in the summary and reports.
     pub cases: Vec<Outcome>,
     /// A result code of the format's own, shown in place of the verdict's.

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use bstr::ByteSlice;
+use litrun_checks::review::{self, Checks, without_register_names};
 use litrun_filecheck::cli::{Failure, Mismatch};
 use litrun_filecheck::outline::Kind;
 use litrun_shell::commands::unversioned_name;
@@ -95,6 +96,43 @@ fn of_crash(text: &str) -> String {
         Some(pass) => format!("{message}, in pass '{pass}'"),
         None => message,
     }
+}
+
+/// Says so if every failed directive differs from the output only in registers or in order.
+pub(super) fn of_renaming(mismatch: &Mismatch) -> Option<&'static str> {
+    let source = std::fs::read(&mismatch.check_file).unwrap_or_default();
+    let lines: Vec<_> = mismatch
+        .failures
+        .iter()
+        .map(|it| it.line)
+        .collect::<Option<_>>()?;
+    let kind =
+        Checks::of(&source.to_str_lossy()).compare_failures(&lines, &mismatch.input.to_str_lossy());
+    let is_renamed = |failure| differs_in_register_names(failure, &mismatch.input);
+    match kind {
+        Some(review::Kind::Registers) => Some("only registers differ"),
+        Some(review::Kind::Order) => Some("only registers and the order of instructions differ"),
+        Some(_) => None,
+        None => (mismatch.failures.iter().all(is_renamed))
+            .then_some("register names differ, in partial checks"),
+    }
+}
+
+fn differs_in_register_names(failure: &Failure, input: &[u8]) -> bool {
+    let Some(nearest) = failure
+        .nearest(input, &|_| true)
+        .filter(|_| failure.found.is_none())
+    else {
+        return false;
+    };
+    let [pattern, line] =
+        [failure.wording.text(), nearest.line].map(|it| without_register_names(&it.to_str_lossy()));
+    // A pattern with a regex or a variable can only be compared word by word.
+    let is_name =
+        |(old, new): &(String, String)| without_register_names(old) == without_register_names(new);
+    !nearest.changes.is_empty()
+        && (line.contains(&pattern) && pattern.as_bytes() != failure.wording.text()
+            || failure.differing_words(input).iter().all(is_name))
 }
 
 /// The first words that differ between a directive and the line that it was meant for.

@@ -24,6 +24,8 @@ pub(in crate::jobs::update) struct WriteError {
 pub(in crate::jobs::update) enum WriteProblem {
     #[error(": {0}")]
     Trespass(#[from] Trespass),
+    #[error(": {0}")]
+    Conflict(#[from] litrun_checks::conflicts::Unresolved),
     #[error(" was saved by someone else meanwhile")]
     Saved,
     #[error(" holds an edit that another run of litrun has not yet confirmed")]
