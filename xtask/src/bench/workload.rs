@@ -140,7 +140,8 @@ impl<'a> Setup<'a> {
         let litrun = &self.corpus.litrun;
         let command = |program: &Path, tests: &Path| {
             let mut command = self.corpus.command(program, tests);
-            command.arg(format!("-j{}", self.jobs)).args(&flags);
+            // lit wants its paths together, and `flags` may start with more of them.
+            command.args(&flags).arg(format!("-j{}", self.jobs));
             command
         };
         let runner = |program: &Path, tests: &Path, flag: Option<&str>| {
