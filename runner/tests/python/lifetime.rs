@@ -75,7 +75,7 @@ fn what_the_evaluator_began_is_not_in_pythons_way() {
 os.mkdir('made')
 server = subprocess.Popen(['sleep', '900'])
 os.system(f'echo {server.pid} >> servers')
-import atexit
+if True: import atexit
 atexit.register(os.rmdir, 'made')
 ";
     let first_is_gone = "RUN: sh -c '! grep -q \") [RS] \" /proc/$(head -1 servers)/stat'\n";
@@ -187,6 +187,24 @@ fn a_config_that_moves_to_python_leaves_the_files_that_one_run_would() {
         assert_eq!(after(super::GAP), once, "{change}");
         assert_eq!(after(caught), once, "{change}");
     }
+}
+
+#[test]
+fn a_config_that_stops_half_way_for_lack_of_python_loses_no_text() {
+    let start = "text = open('log').read()\nfile = open('log', 'w')\n";
+    let config = format!("{start}{}file.write(text)\n", super::GAP);
+    let sandbox = suite(&config, &[("a.test", "RUN: :\n"), ("log", "the only copy")]);
+    run(&sandbox, "--no-python a.test").exits(2);
+    assert_eq!(sandbox.read("log"), "the only copy");
+}
+
+#[test]
+fn a_config_that_is_sure_to_need_python_starts_its_programs_once() {
+    let config = "text = open('log').read()\nos.system('rm log')\n\
+        import sqlite3\nopen('moved', 'w').write(text)\n";
+    let sandbox = suite(config, &[("a.test", "RUN: :\n"), ("log", "the only copy")]);
+    run(&sandbox, "a.test").exits(0);
+    assert_eq!(sandbox.read("moved"), "the only copy");
 }
 
 #[test]

@@ -10,8 +10,8 @@ use std::process::Command;
 
 use crate::sandbox::{LIT_CFG, Ran, Sandbox};
 
-/// A line that the evaluator cannot run.
-const GAP: &str = "import zlib\n";
+/// A line that the evaluator cannot run, which it finds out only when it gets there.
+const GAP: &str = "if True: import zlib\n";
 
 fn python() -> PathBuf {
     let folder = std::env::var_os("LIT_PYTHON_BIN")

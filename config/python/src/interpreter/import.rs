@@ -69,11 +69,27 @@ impl Vm {
         let file: Rc<str> = file.into();
         let source = self.parse(&file, text)?;
         globals.set("__file__", Value::Str(file.clone()));
-        self.run_body(
-            &Scope::module(file, source, globals.clone()),
-            "<module>",
-            &source.body,
-        )
+        let scope = Scope::module(file, source, globals.clone());
+        // A file that is sure to need another Python stops before it has done anything.
+        if let Some(import) = source.body.iter().find(|it| self.imports_what_we_lack(it)) {
+            self.run_body(&scope, "<module>", std::slice::from_ref(import))?;
+        }
+        self.run_body(&scope, "<module>", &source.body)
+    }
+
+    /// Whether the statement imports a module of Python's own that is not native here.
+    fn imports_what_we_lack(&self, statement: &ast::Stmt) -> bool {
+        let is_lacking = |name: &str| {
+            let top = name.split('.').next().unwrap_or(name);
+            is_standard(top) && !self.native_modules.iter().any(|table| table.name == top)
+        };
+        match statement {
+            ast::Stmt::Import(node) => node.names.iter().any(|alias| is_lacking(&alias.name)),
+            ast::Stmt::ImportFrom(node) if node.level == 0 => {
+                node.module.as_ref().is_some_and(|name| is_lacking(name))
+            }
+            _ => false,
+        }
     }
 
     /// The modules that have been imported. Python's `sys.modules` holds many more, so to read

@@ -149,6 +149,15 @@ impl Traces {
         self.programs.drain(..).for_each(|program| program.kill());
     }
 
+    /// Takes back the changes of a script that was stopped half way, as between emptying a file and
+    /// writing it again. They stay if it has run a program, which may have removed the originals.
+    pub fn undo_unfinished(&mut self) {
+        if !self.has_run_a_program {
+            // What cannot be undone stays on record, and keeps the script from running again.
+            let _ = self.undo();
+        }
+    }
+
     /// Leaves the files as the script found them. A new folder stays if others have filled it.
     pub fn undo(&mut self) -> Result<FirstRun, UndoError> {
         let failed = |path: &Path, cause| UndoError {

@@ -233,7 +233,10 @@ impl Evaluator {
             .is_err_and(|raised| raised.is(&EXCEPTION) && raised.missing_module().is_none());
         evaluated.map_err(|raised| {
             let error = failure(&mut self.vm, file, &raised);
-            self.gaps.extend(gap_behind(&mut self.vm, file, &raised));
+            if let Some(gap) = gap_behind(&mut self.vm, file, &raised) {
+                self.gaps.push(gap);
+                self.vm.traces.undo_unfinished();
+            }
             error
         })
     }
