@@ -12,17 +12,23 @@ jobs:
   build:
     strategy:
       matrix:
-        # The oldest images, since the archive's programs need a glibc as new as the builder's.
-        runner: [ubuntu-22.04, ubuntu-22.04-arm]
+        runner: [ubuntu-24.04, ubuntu-24.04-arm]
     runs-on: ${{ matrix.runner }}
+    # The archive's programs need a glibc as new as the builder's. This is Ubuntu 22.04, with glibc 2.35.
+    container: buildpack-deps:jammy
     timeout-minutes: 30
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
+      - name: Install Rust
+        run: |
+          curl --proto '=https' --tlsv1.2 -sSf -o "$RUNNER_TEMP/rustup.sh" https://sh.rustup.rs
+          sh "$RUNNER_TEMP/rustup.sh" -y --profile minimal --default-toolchain 1.95
+          echo "$HOME/.cargo/bin" >>"$GITHUB_PATH"
       - name: Build and pack
         run: .ci/package "$GITHUB_REF_NAME"
-      - uses: actions/upload-artifact@v5
+      - uses: actions/upload-artifact@v7
         with:
           name: ${{ matrix.runner }}
           path: |
@@ -37,7 +43,7 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           merge-multiple: true
       - name: Draft the release
