@@ -27,4 +27,4 @@ pub use model::*;
 pub use scratch::{passed_over_folder, user_folder};
 pub use stamp::{Stamp, is_llvm_library, tool_libraries};
 pub use toml::STARTER_TOML;
-pub use toolchain::{Llvm, Ptxas, Toolchain};
+pub use toolchain::{Llvm, Ptxas, Toolchain, version_banner};

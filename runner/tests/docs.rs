@@ -14,6 +14,7 @@ use crate::sandbox::{Ran, Sandbox, source};
 /// Flags of other programs that the docs name with no program in front. FileCheck's need no entry.
 const OTHER_PROGRAMS_FLAGS: &str = "
     bazel: --test_filter
+    git: --cached
     split-file: --leading-lines
     a linker: --wrap
     any LLVM tool: --stats --print-options

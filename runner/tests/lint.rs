@@ -218,7 +218,8 @@ fn flags_a_file_that_its_suffix_keeps_from_running() {
 
 #[test]
 fn the_manual_has_a_row_for_every_rule() {
-    let page = fs::read_to_string(crate::sandbox::source("../docs/lint.md")).unwrap();
+    let read = |page| fs::read_to_string(crate::sandbox::source(page)).unwrap();
+    let page = read("../docs/lint.md") + &read("../docs/vet.md");
     for (_, name) in litrun_checks::lint::LintRule::ALL {
         assert!(
             page.contains(&format!("\n| `{name}` |")),

@@ -16,4 +16,5 @@ mod sandbox;
 mod shell;
 mod signals;
 mod update;
+mod vet;
 mod warm;

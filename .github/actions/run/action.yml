@@ -36,12 +36,13 @@ runs:
       run: bash "$GITHUB_ACTION_PATH/../install.sh"
     - name: Restore the record
       if: inputs.record == 'restore'
-      uses: actions/cache/restore@v4
+      uses: actions/cache/restore@v6
       with:
         path: ${{ runner.temp }}/litrun-cache/litrun/affected
         key: litrun-record/${{ inputs.record-name }}/${{ inputs.shard }}/latest
         restore-keys: litrun-record/${{ inputs.record-name }}/${{ inputs.shard }}/
     - name: Run the tests
+      id: tests
       shell: bash
       run: bash "$GITHUB_ACTION_PATH/run.sh"
       env:
@@ -57,7 +58,20 @@ runs:
     # A test that failed has no record, so the others' are worth saving.
     - name: Save the record
       if: ${{ inputs.record == 'save' && !cancelled() }}
-      uses: actions/cache/save@v4
+      uses: actions/cache/save@v6
       with:
         path: ${{ runner.temp }}/litrun-cache/litrun/affected
         key: litrun-record/${{ inputs.record-name }}/${{ inputs.shard }}/${{ github.run_id }}-${{ github.run_attempt }}
+    - name: Gather what the failures left
+      id: failures
+      if: ${{ !cancelled() && steps.tests.outcome == 'failure' }}
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/collect.sh"
+    - name: Upload it
+      if: ${{ !cancelled() && steps.failures.outputs.folder != '' }}
+      uses: actions/upload-artifact@v7
+      with:
+        name: ${{ steps.failures.outputs.name }}
+        path: ${{ steps.failures.outputs.folder }}
+        # `%t` may be under `.cache`.
+        include-hidden-files: true

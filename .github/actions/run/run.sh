@@ -1,23 +1,10 @@
 #!/usr/bin/env bash
-# Turns the action's inputs into litrun's arguments. They arrive as variables, and stay data.
+# Turns the action's inputs into litrun's arguments.
 set -euo pipefail
+# shellcheck source=.github/actions/arguments.sh
+source "$(dirname "$0")/../arguments.sh"
 
-arguments=(--github --verbose)
-
-add_option() {
-    if [[ $2 ]]; then
-        arguments+=("$1=$2")
-    fi
-}
-
-add_lines() {
-    local line
-    while read -r line; do
-        if [[ $line ]]; then
-            arguments+=("$line")
-        fi
-    done <<<"${1//$'\r'/}"
-}
+arguments=(--github --verbose "--output=$RUNNER_TEMP/litrun-report.json")
 
 case $INPUT_RECORD in
     '') ;;

@@ -15,10 +15,18 @@ pub(crate) mod tests;
 mod version;
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub(crate) use self::error::ToolError;
 use crate::{Error, Message, Options};
+
+/// What a tool prints for `--version`, without its list of targets. `None` if it gives no answer.
+pub fn version_banner(options: &Options, program: &Path) -> Option<String> {
+    let banner = probe::output(options, program, &["--version"]).ok()?;
+    let lines = banner.lines().map(str::trim);
+    let lines = lines.take_while(|line| !line.starts_with("Registered Targets"));
+    Some(Vec::from_iter(lines).join("\n").trim().to_owned())
+}
 
 /// The tools of one LLVM.
 #[derive(Debug, Clone)]

@@ -10,9 +10,10 @@ use super::CommandLine;
 use crate::jobs::affected::{Affected, Tracker};
 use crate::jobs::against::Comparer;
 use crate::jobs::profile::Profiler;
-use crate::jobs::{Exit, inspect, lint, reduce, review, test, update, watch};
+use crate::jobs::{Exit, inspect, lint, reduce, review, test, update, vet, watch};
 use crate::report;
-use crate::report::settings::Reports;
+use crate::report::findings::FindingsReport;
+use crate::report::settings::ReportSettings;
 use crate::run::result::Run;
 use crate::run::{Hook, Preparer, Session};
 use crate::suite::select::Selection;
@@ -25,11 +26,11 @@ pub(crate) enum Mode {
     Run,
     Watch,
     Reduce,
-    /// Jobs that run no test. Each one that was asked for is done, in this order.
+    /// Jobs that give no verdicts. Each one that was asked for is done, in this order.
     Instead(Vec<Chore>),
 }
 
-/// A job that runs no test.
+/// A job that gives no verdicts.
 #[derive(Debug)]
 pub(crate) enum Chore {
     /// Print this completion script.
@@ -45,7 +46,9 @@ pub(crate) enum Chore {
     ShowSuites,
     ShowTests,
     ShowUsedFeatures,
-    Lint,
+    Lint {
+        then_vet: bool,
+    },
     /// Compare the tests with those of git's revisions.
     Review(String),
     /// List the tests that enter a matching function.
@@ -89,7 +92,7 @@ pub(crate) fn run(asked: &CommandLine, control: &Control) -> Result<Exit> {
         Mode::Instead(chores) => {
             let mut runner = ChoreRunner {
                 session,
-                reports: &asked.reporting.reports,
+                reporting: &asked.reporting,
                 discovered: None,
             };
             let mut exit = Exit::Success;
@@ -135,7 +138,7 @@ fn run_tests(asked: &CommandLine, session: &Session<'_>, selection: Selection) -
 /// Does chores, which share one discovery of the tests.
 struct ChoreRunner<'a> {
     session: Session<'a>,
-    reports: &'a Reports,
+    reporting: &'a ReportSettings,
     discovered: Option<Vec<Test>>,
 }
 
@@ -161,22 +164,13 @@ impl ChoreRunner<'_> {
             Chore::ShowUsedFeatures => {
                 inspect::show_used_features(&self.discovered()?, &self.session.diagnostics);
             }
-            Chore::Lint => {
-                let tests = self.selected()?;
-                let Session {
-                    diagnostics,
-                    control,
-                    passed_over,
-                    ..
-                } = &self.session;
-                return lint::report(&tests, passed_over, settings, diagnostics, control);
-            }
+            Chore::Lint { then_vet } => return self.lint(*then_vet),
             Chore::Review(revisions) => {
                 let (diagnostics, control) = (&self.session.diagnostics, &self.session.control);
                 review::review(
                     revisions,
                     &settings.paths,
-                    self.reports,
+                    &self.reporting.reports,
                     diagnostics,
                     control,
                 )?;
@@ -191,6 +185,32 @@ impl ChoreRunner<'_> {
             }
         }
         Ok(Exit::Success)
+    }
+
+    fn lint(&mut self, then_vet: bool) -> Result<Exit> {
+        let report = FindingsReport::new(self.reporting)?;
+        let tests = self.discovered()?;
+        let session = &self.session;
+        let tests = session.select(tests)?.chosen;
+        let (settings, diagnostics) = (session.settings, &session.diagnostics);
+        let mut findings = lint::find(
+            &tests,
+            &session.passed_over,
+            settings,
+            diagnostics,
+            &session.control,
+        )?;
+        if then_vet {
+            findings.extend(vet::find(session, &tests, &self.reporting.display)?);
+        }
+        let exit = if findings.is_empty() {
+            Exit::Success
+        } else {
+            Exit::Failure
+        };
+        report
+            .publish(findings, then_vet, diagnostics)
+            .map(|()| exit)
     }
 
     fn discovered(&mut self) -> Result<Vec<Test>> {

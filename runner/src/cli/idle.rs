@@ -13,22 +13,26 @@ pub(super) fn flags(args: &Args) -> Vec<String> {
     };
 
     let runs_tests = args.chores().is_empty() && !jobs.reduce.reduce;
+    let reports_findings = jobs.lint.lint || jobs.vet.vet || jobs.review.review.is_some();
+    let no_run = match jobs.vet.vet {
+        true => "with --vet",
+        false => "here, since no test is run",
+    };
     if !runs_tests {
-        let reviews = jobs.review.review.is_some();
         let flags = [
             ("xunit-xml-output", reports.xunit_xml_output.is_some()),
-            ("output", reports.json.is_some() && !reviews),
+            ("output", reports.json.is_some() && !reports_findings),
             ("resultdb-output", reports.resultdb_output.is_some()),
             ("time-trace-output", reports.time_trace_output.is_some()),
             ("save-times", reports.save_times.is_some()),
-            ("github", reports.github && !reviews),
+            ("github", reports.github && !reports_findings),
             ("triage", reports.triage),
             ("time-passes", profiling.time_passes),
             ("flamegraph", profiling.flamegraph.is_some()),
             ("save-profile", profiling.save_profile.is_some()),
             ("compare-profile", profiling.compare_profile.is_some()),
         ];
-        add(&flags, "here, since no test is run");
+        add(&flags, no_run);
     }
     if !runs_tests || execution.no_execute {
         let flags = [
@@ -39,7 +43,7 @@ pub(super) fn flags(args: &Args) -> Vec<String> {
             ("clean", execution.clean),
             ("all-lines", execution.all_lines),
         ];
-        add(&flags, "here, since no test is run");
+        add(&flags, no_run);
     }
     if execution.vg {
         add(&[("warm-tools", execution.warm_tools)], "under --vg");

@@ -12,6 +12,7 @@ pub(crate) mod reduce;
 pub(crate) mod review;
 pub(crate) mod test;
 pub(crate) mod update;
+pub(crate) mod vet;
 pub(crate) mod watch;
 
 /// lit's exit statuses, and one of `git bisect`'s.

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::artefacts::Artefacts;
 use super::{Event, Reporter, Run, json, junit};
-use crate::report::settings::ReportSettings;
+use crate::report::settings::{ReportSettings, Reports};
 use crate::run::result::{Outcome, Verdict};
 use crate::support::atomic;
 
@@ -16,35 +17,38 @@ pub(super) struct Contents<'a> {
     pub outcomes: &'a [&'a Outcome],
     /// How many bytes of each output a log shows.
     pub output_limit: usize,
+    pub artefacts: Option<&'a Artefacts<'a>>,
 }
 
 type WriteReport = fn(&Contents<'_>, &mut dyn Write) -> std::io::Result<()>;
 
-pub(super) struct FileReport {
+pub(super) struct FileReport<'a> {
     path: PathBuf,
     format: WriteReport,
     failures_only: bool,
     output_limit: usize,
+    /// Only the JSON report has them.
+    artefacts: Option<Artefacts<'a>>,
 }
 
-pub(super) fn requested(settings: &ReportSettings) -> Result<Vec<FileReport>> {
+pub(super) fn requested<'a>(
+    settings: &'a ReportSettings,
+    options: &litrun_config::Options,
+) -> Result<Vec<FileReport<'a>>> {
     let flags = &settings.reports;
-    let formats: [(_, WriteReport); 4] = [
-        (&flags.json, json::results),
-        (&flags.junit, junit::write),
-        (&flags.resultdb, json::resultdb),
-        (&flags.time_trace, json::time_trace),
+    let artefacts = Artefacts::new(&settings.display, options.clone());
+    let formats: [(_, WriteReport, _); 4] = [
+        (&flags.json, json::results, Some(artefacts)),
+        (&flags.junit, junit::write, None),
+        (&flags.resultdb, json::resultdb, None),
+        (&flags.time_trace, json::time_trace, None),
     ];
     let mut reports = Vec::new();
-    for (path, format) in formats {
+    for (path, format, artefacts) in formats {
         let Some(path) = path else { continue };
-        atomic::check_writable(path).with_context(|| cannot_write(path))?;
         reports.push(FileReport {
-            path: if flags.unique_names {
-                unique(path)
-            } else {
-                path.clone()
-            },
+            path: destination(path, flags)?,
+            artefacts,
             format,
             failures_only: flags.failures_only,
             output_limit: settings.display.output_limit,
@@ -55,6 +59,7 @@ pub(super) fn requested(settings: &ReportSettings) -> Result<Vec<FileReport>> {
         reports.push(FileReport {
             path: path.clone(),
             format: junit::write_for_bazel,
+            artefacts: None,
             failures_only: false,
             output_limit: settings.display.output_limit,
         });
@@ -62,8 +67,11 @@ pub(super) fn requested(settings: &ReportSettings) -> Result<Vec<FileReport>> {
     Ok(reports)
 }
 
-impl Reporter for FileReport {
+impl Reporter for FileReport<'_> {
     fn report(&mut self, event: &Event<'_>) -> Result<()> {
+        if let (Event::Finished(test, result), Some(artefacts)) = (event, &mut self.artefacts) {
+            artefacts.keep(test, result);
+        }
         let Event::Ended(run) = event else {
             return Ok(());
         };
@@ -78,10 +86,20 @@ impl Reporter for FileReport {
             run,
             outcomes: &outcomes,
             output_limit: self.output_limit,
+            artefacts: self.artefacts.as_ref(),
         };
         atomic::write_with(&self.path, |out| (self.format)(&contents, out))
             .with_context(|| cannot_write(&self.path))
     }
+}
+
+/// Where the report that the user named `path` goes. Fails now if it could not be written later.
+pub(super) fn destination(path: &Path, flags: &Reports) -> Result<PathBuf> {
+    atomic::check_writable(path).with_context(|| cannot_write(path))?;
+    Ok(match flags.unique_names {
+        true => unique(path),
+        false => path.to_owned(),
+    })
 }
 
 /// `results.xml` becomes `results.<random>.xml`.

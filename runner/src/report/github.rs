@@ -1,5 +1,7 @@
 //! `--github`: an annotation at each failing line, and a job summary.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::fmt::Write as _;
 use std::io::Write as _;
 use std::path::PathBuf;
@@ -20,14 +22,25 @@ const MAX_LOG_BYTES: usize = 3000;
 
 pub(super) struct GitHub<'a> {
     settings: &'a ReportSettings,
-    annotations: String,
+    annotations: Vec<Annotation<(CauseKind, String)>>,
+}
+
+/// A message for GitHub to show at a line of a file.
+pub(super) struct Annotation<C> {
+    pub is_error: bool,
+    pub file: PathBuf,
+    pub line: usize,
+    pub title: String,
+    pub message: String,
+    /// Annotations with the same cause tell the reader the same thing.
+    pub cause: C,
 }
 
 impl<'a> GitHub<'a> {
     pub fn new(settings: &'a ReportSettings) -> Self {
         Self {
             settings,
-            annotations: String::new(),
+            annotations: Vec::new(),
         }
     }
 }
@@ -38,10 +51,11 @@ impl Reporter for GitHub<'_> {
             Event::Finished(test, result)
                 if result.verdict.is_failure() || result.verdict == Verdict::FlakyPass =>
             {
-                self.annotations += &annotation(test, result, self.settings.display.output_limit)
+                self.annotations
+                    .push(annotation(test, result, self.settings.display.output_limit))
             }
             Event::Ended(run) => {
-                console::print_workflow_commands(&self.annotations);
+                annotate(std::mem::take(&mut self.annotations));
                 append_to_summary(|_| summary(run, self.settings))?;
             }
             _ => {}
@@ -63,7 +77,62 @@ pub(super) fn append_to_summary(text: impl FnOnce(usize) -> String) -> anyhow::R
     append().with_context(|| format!("cannot write the job summary {}", file.display()))
 }
 
-fn annotation(test: &Test, result: &TestResult, output_limit: usize) -> String {
+/// GitHub shows only a step's first ten errors and its first ten warnings. So each cause has one
+/// annotation before any has a second, and the causes with the most go first.
+pub(super) fn annotate<C: Ord + Clone>(annotations: Vec<Annotation<C>>) {
+    let mut by_cause = BTreeMap::<_, Vec<_>>::new();
+    for annotation in annotations {
+        (by_cause
+            .entry((annotation.is_error, annotation.cause.clone()))
+            .or_default())
+        .push(annotation);
+    }
+    let mut ranked = Vec::new();
+    for mut group in by_cause.into_values() {
+        let size = group.len();
+        if size > 1 {
+            let end = group[0].message.trim_end().len();
+            (group[0].message).replace_range(
+                end..,
+                &format!("\n\n{} more have the same cause.", size - 1),
+            );
+        }
+        ranked.extend(
+            group
+                .into_iter()
+                .enumerate()
+                .map(|(turn, it)| ((turn, Reverse(size)), it)),
+        );
+    }
+    ranked.sort_by_key(|(rank, _)| *rank);
+    console::print_workflow_commands(&String::from_iter(
+        ranked.iter().map(|(_, it)| it.command()),
+    ));
+}
+
+impl<C> Annotation<C> {
+    fn command(&self) -> String {
+        let level = if self.is_error { "error" } else { "warning" };
+        let workspace = std::env::var_os("GITHUB_WORKSPACE").map(PathBuf::from);
+        let file = workspace
+            .and_then(|root| self.file.strip_prefix(root).ok())
+            .unwrap_or_else(|| short_path(&self.file));
+        let property = |text: &str| command_data(text).replace(':', "%3A").replace(',', "%2C");
+        format!(
+            "::{level} file={},line={},title={}::{}\n",
+            property(&file.to_string_lossy()),
+            self.line,
+            property(&self.title),
+            command_data(&self.message),
+        )
+    }
+}
+
+fn annotation(
+    test: &Test,
+    result: &TestResult,
+    output_limit: usize,
+) -> Annotation<(CauseKind, String)> {
     // A flaky pass is shown at its first failure.
     let failed = match result.verdict {
         Verdict::FlakyPass => result.attempts.first(),
@@ -87,23 +156,16 @@ fn annotation(test: &Test, result: &TestResult, output_limit: usize) -> String {
         }
         _ => excerpt(result, output_limit),
     };
-    let level = if result.fails_the_run() {
-        "error"
-    } else {
-        "warning"
-    };
-    let workspace = std::env::var_os("GITHUB_WORKSPACE").map(PathBuf::from);
-    let file = workspace
-        .and_then(|root| file.strip_prefix(root).ok())
-        .unwrap_or_else(|| short_path(&file));
-    let property = |text: &str| command_data(text).replace(':', "%3A").replace(',', "%2C");
-    format!(
-        "::{level} file={},line={},title={}::{}\n",
-        property(&file.to_string_lossy()),
-        line.unwrap_or(1),
-        property(&format!("{}: {}", result.code(), test.name)),
-        command_data(&message),
-    )
+    Annotation {
+        is_error: result.fails_the_run(),
+        file,
+        line: line.unwrap_or(1),
+        title: format!("{}: {}", result.code(), test.name),
+        message,
+        cause: cause.map_or((CauseKind::Other, String::new()), |it| {
+            (it.kind, it.summary.clone())
+        }),
+    }
 }
 
 /// Escapes text for a workflow command, so that it cannot end this one or start another.

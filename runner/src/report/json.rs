@@ -34,6 +34,9 @@ pub(super) fn results(contents: &Contents<'_>, out: &mut dyn Write) -> io::Resul
         if let Some(cause) = result.cause().filter(|_| result.verdict.is_failure()) {
             entry["cause"] = json!({ "kind": cause.kind.word(), "summary": cause.summary });
         }
+        if let Some(artefacts) = contents.artefacts.filter(|_| result.verdict.is_failure()) {
+            artefacts.add_to(&mut entry, test, result);
+        }
         if result.is_quarantined {
             entry["quarantined"] = true.into();
         }

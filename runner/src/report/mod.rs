@@ -1,15 +1,18 @@
 //! Everything that is said about a run. Reporters only consume its events.
 
+mod artefacts;
 mod files;
+pub(crate) mod findings;
 mod github;
 mod json;
 mod junit;
 pub(crate) mod log;
 pub(crate) mod merge;
-mod progress;
-mod reproduce;
+pub(crate) mod progress;
+pub(crate) mod reproduce;
 pub(crate) mod review;
 pub(crate) mod settings;
+pub(crate) mod slow_tests;
 mod summary;
 mod terminal;
 mod time_table;
@@ -23,6 +26,7 @@ use crate::report::settings::ReportSettings;
 use crate::run::result::{Phase, Run, TestResult};
 use crate::run::schedule::Cutoff;
 use crate::suite::test::Test;
+pub(crate) use terminal::style::printable;
 
 /// The lit whose behaviour and report formats we follow.
 pub(crate) const LIT_VERSION: [u32; 3] = [23, 1, 8];
@@ -57,9 +61,13 @@ pub(crate) trait Reporter: Send {
 }
 
 /// The reporters that the flags ask for. Fails now if a report could not be written later.
-pub(crate) fn reporters(settings: &ReportSettings) -> Result<Vec<Box<dyn Reporter + '_>>> {
+pub(crate) fn reporters<'a>(
+    settings: &'a ReportSettings,
+    options: &litrun_config::Options,
+) -> Result<Vec<Box<dyn Reporter + 'a>>> {
     let mut reporters: Vec<Box<dyn Reporter>> =
         vec![Box::new(terminal::Terminal::new(&settings.display))];
+    reporters.push(Box::new(slow_tests::SlowTests::new(&settings.display)?));
     if let Some(limit) = settings.reports.slowest {
         reporters.push(Box::new(time_table::TimeTable { limit }));
     }
@@ -68,7 +76,7 @@ pub(crate) fn reporters(settings: &ReportSettings) -> Result<Vec<Box<dyn Reporte
     }));
     reporters.push(Box::new(triage::Triage { settings }));
     reporters.push(Box::new(review::Regenerated));
-    for report in files::requested(settings)? {
+    for report in files::requested(settings, options)? {
         reporters.push(Box::new(report));
     }
     if settings.reports.github {

@@ -20,14 +20,14 @@ const NAMES_SHOWN: usize = 3;
 /// The tests in progress, oldest first.
 type InProgress = Arc<Mutex<Vec<Started>>>;
 
-pub(super) struct Started {
+pub(crate) struct Started {
     identity: String,
     path: String,
     at: Instant,
     phase: Phase,
 }
 
-pub(super) enum Progress {
+pub(crate) enum Progress {
     None,
     Bar {
         bar: ProgressBar,

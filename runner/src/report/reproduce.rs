@@ -6,7 +6,7 @@ use crate::run::result::TestResult;
 use crate::suite::test::{Kind, Test, join_lines};
 use crate::support::quote;
 
-pub(super) fn command(display: &Display, test: &Test, result: &TestResult) -> String {
+pub(crate) fn command(display: &Display, test: &Test, result: &TestResult) -> String {
     // A build tree's configuration is only found from the build tree.
     let built =
         (test.config.sources.first()).is_some_and(|it| it.starts_with(&test.suite.exec_root));

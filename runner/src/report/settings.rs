@@ -42,6 +42,13 @@ pub(crate) struct Verbosity {
     pub terse_summary: bool,
 }
 
+impl Verbosity {
+    pub fn shows_progress(&self, is_terminal: bool) -> bool {
+        self.progress_bar
+            .unwrap_or(is_terminal && !self.terse_summary)
+    }
+}
+
 /// A set of tests to print something about. Each holds those before it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
 pub(crate) enum Shown {

@@ -67,7 +67,7 @@ impl Sweeper {
                 entries.clear();
             }
             for path in entries.iter().map(|entry| folder.join(entry)) {
-                remove(&path).map_err(|error| cannot(&path, error))?;
+                remove_tree(&path).map_err(|error| cannot(&path, error))?;
             }
         }
         let uses_output = (ready.expansion.lines.iter()).any(|line| line.text.contains("Output"));
@@ -120,7 +120,7 @@ fn is_siblings(entry: &OsStr, name: &OsStr, test_file: &Path) -> bool {
 }
 
 /// Removes a file, a link or a folder, and nothing that a link leads to.
-fn remove(path: &Path) -> io::Result<()> {
+pub(crate) fn remove_tree(path: &Path) -> io::Result<()> {
     let removed = match fs::symlink_metadata(path) {
         Ok(found) if found.is_dir() => fs::remove_dir_all(path).or_else(|_| {
             open_up(path)?;

@@ -28,6 +28,7 @@ pub(crate) mod timing;
 pub(crate) use batch::Batch;
 pub(crate) use executor::Executor;
 pub(crate) use hook::{Finish, Hook, TestObserver};
+pub(crate) use leftovers::remove_tree;
 pub(crate) use llvm_tools::{llvm_tool, text_of};
 pub(crate) use old_compiler::OldCompiler;
 pub(crate) use open_test::OpenTest;

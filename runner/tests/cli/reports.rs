@@ -226,3 +226,51 @@ fn a_flag_that_writes_a_file_replaces_its_own_and_never_a_test() {
         }
     }
 }
+
+#[test]
+fn json_has_enough_to_understand_a_failure_elsewhere() {
+    let fails = "; RUN: llc -mtriple=nvptx64 < %s | %S/tool | FileCheck %s\n; CHECK: absent";
+    let folder = Sandbox::bare(&[
+        ("a.ll", fails),
+        ("b.ll", "; RUN: true"),
+        ("tool", "#!/bin/sh\ntouch \"$0$1.ran\"; cat"),
+    ]);
+    folder.run("-o r.json a.ll b.ll").exits(1);
+    let report = json(&folder, "r.json");
+    let (failure, pass) = (&report["tests"][0], &report["tests"][1]);
+    let text = |value: &Value| value.as_str().unwrap().to_owned();
+    assert!(
+        folder
+            .read(&text(&failure["actual_output"]))
+            .contains(".address_size 64")
+    );
+    let (_, arguments) = failure["reproduce"]
+        .as_str()
+        .unwrap()
+        .split_once(' ')
+        .unwrap();
+    folder.run(arguments).gives(&["FAIL a.ll"]);
+    let tools = failure["tools"].as_array().unwrap();
+    let version = |name| {
+        &tools
+            .iter()
+            .find(|it| text(&it["path"]).ends_with(name))
+            .unwrap()["version"]
+    };
+    assert!(text(version("/llc")).contains("LLVM version"));
+    assert!(version("/tool").is_null() && !folder.path("tool--version.ran").exists());
+    assert!(pass.get("tools").is_none());
+}
+
+#[test]
+fn github_hears_of_every_cause_before_it_hears_of_one_again() {
+    let suite = Sandbox::suite(&[("z.test", "RUN: echo one | FileCheck %s\nCHECK: two")]);
+    for number in 10..22 {
+        suite.write(&format!("a{number}.test"), "RUN: false");
+    }
+    suite.run("-j1 --order=lexical --github .").prints(
+        "CHECK:      ::error file=a10.test{{.*}}11 more have the same cause.
+         CHECK-NEXT: ::error file=z.test
+         CHECK-NEXT: ::error file=a11.test",
+    );
+}

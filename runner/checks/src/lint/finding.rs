@@ -38,6 +38,28 @@ rules! {
     MissingPipe = "missing-pipe",
     NeverRun = "never-run",
     BadMarker = "unknown-rule",
+    ConflictMarker = "conflict-marker",
+    NeedsAsserts = "needs-asserts",
+    NeedsTarget = "needs-target",
+    NoTriple = "no-triple",
+    WeakPtxasGuard = "weak-ptxas-guard",
+    MissingArch = "missing-arch",
+    WritesBesideSource = "writes-beside-source",
+    // Only `--vet` finds these, by running the test.
+    FailingTest = "failing-test",
+    NeedsLeftovers = "needs-leftovers",
+    SecondRun = "second-run",
+    ExpensiveChecks = "expensive-checks",
+    PathInOutput = "path-in-output",
+    UnstableOutput = "unstable-output",
+    StrayFile = "stray-file",
+}
+
+impl LintRule {
+    /// As findings and markers spell it.
+    pub fn name(self) -> &'static str {
+        Self::ALL[self as usize].1
+    }
 }
 
 /// One mistake in a file.
@@ -55,8 +77,7 @@ pub struct Finding {
 
 impl fmt::Display for Finding {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let named = LintRule::ALL.iter().find(|(rule, _)| *rule == self.rule);
-        let name = named.map_or("", |(_, name)| name);
+        let name = self.rule.name();
         let (line, column, message) = (self.line, self.column, &self.message);
         write!(out, "{line}:{column}: warning[{name}]: {message}")
     }

@@ -1,13 +1,16 @@
-//! Finds checks that check nothing, in the text of a test or of a check file.
+//! Finds checks that check nothing, and lines that would fail on another machine, in the text of a test
+//! or of a check file.
 //!
 //! `finding` names the rules. Each other module with an `examine` function holds a few related ones.
 
+mod conflicts;
 mod directives;
 pub mod features;
 mod finding;
 mod head;
 mod keywords;
 pub mod passed_over;
+pub mod portability;
 pub mod run_lines;
 pub mod substitutions;
 mod wording;
@@ -44,6 +47,7 @@ pub fn examine(text: &[u8], readers: &Readers, is_test: bool) -> Vec<Finding> {
     // Tests that were not selected may use a shared check file's other prefixes.
     let knows_all_prefixes = is_test && !readers.is_partial;
     let mut findings = directives::examine(text, readers, knows_all_prefixes);
+    findings.extend(conflicts::examine(text));
     if is_test {
         findings.extend(keywords::examine(text));
     }

@@ -1,6 +1,6 @@
 //! Each job's own flags, in a file named for it, and the choice of a job.
 //!
-//! A flag whose job runs no test is in the group `instead`.
+//! A flag whose job takes the place of a run is in the group `instead`.
 
 mod affected;
 mod against;
@@ -11,6 +11,7 @@ mod profile;
 mod reduce;
 mod review;
 mod update;
+mod vet;
 mod watch;
 
 use std::path::PathBuf;
@@ -36,6 +37,8 @@ pub(super) struct JobArgs {
     pub mend: mend::MendArgs,
     #[command(flatten)]
     pub lint: lint::LintArgs,
+    #[command(flatten)]
+    pub vet: vet::VetArgs,
     #[command(flatten)]
     pub reduce: reduce::ReduceArgs,
     #[command(flatten)]
@@ -74,7 +77,9 @@ impl Args {
             inspect
                 .show_used_features
                 .then_some(Chore::ShowUsedFeatures),
-            jobs.lint.lint.then_some(Chore::Lint),
+            (jobs.lint.lint || jobs.vet.vet).then_some(Chore::Lint {
+                then_vet: jobs.vet.vet,
+            }),
             jobs.review.review.clone().map(Chore::Review),
             jobs.affected.covering.clone().map(Chore::Covering),
             inspect.print_commands.then_some(Chore::PrintCommands),

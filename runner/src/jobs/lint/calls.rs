@@ -1,26 +1,18 @@
 //! Finds the FileCheck commands that a test could run, on any machine.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
 use litrun_checks::lint::run_lines::{self, Slip};
 use litrun_checks::lint::{Readers, substitutions};
-use litrun_config::TestFormat;
 use litrun_filecheck::outline::Usage;
 use litrun_shell::commands::{Call, Dialect, LineModel};
-use regex::Regex;
 
+use super::branching::{Branching, IF_CONDITION};
+use super::portability;
 use crate::run::Preparer;
-use crate::suite::script::{Condition, Expander, Expansion, Script};
+use crate::suite::script::{Condition, Script};
 use crate::suite::test::Test;
-
-/// `%if condition %{` with the condition as a group, or an escaped percent sign.
-static IF_CONDITION: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"%%|%if ([^%]*)%\{").expect("it is valid"));
-
-/// Every outcome of this many distinct `%if` conditions is tried. Further ones follow these.
-const FREE_CONDITIONS: usize = 6;
 
 /// What one test's RUN lines check.
 #[derive(Default)]
@@ -42,8 +34,10 @@ pub(super) fn survey(preparer: &Preparer<'_>, test: &Test) -> TestCalls {
         file: regular_file(&test.file()),
         ..TestCalls::default()
     };
-    match Script::read(&test.file()).map(|script| expansions(preparer, test, script)) {
-        Ok(Some(expansions)) => {
+    let read = Script::read(&test.file());
+    match read.map(|mut script| (Branching::of(preparer, test, &mut script), script)) {
+        Ok((Some(branching), script)) => {
+            let expansions = &branching.expansions;
             let lines = expansions.iter().flat_map(|expansion| &expansion.lines);
             for line in BTreeSet::from_iter(lines.map(|line| &line.text)) {
                 survey.add_line(test, line);
@@ -56,8 +50,11 @@ pub(super) fn survey(preparer: &Preparer<'_>, test: &Test) -> TestCalls {
                 &expansions[0].numbers,
             );
             survey.slips.extend(unknown_substitutions(preparer, test));
+            survey
+                .slips
+                .extend(portability::examine(test, &script, &branching));
         }
-        Ok(None) => {
+        Ok((None, _)) => {
             survey.own.is_partial = true;
             // A branch or a test that does not run here may lack its substitutions here.
             survey.error = (preparer.prepare(test).err())
@@ -114,41 +111,6 @@ pub(super) fn named_features(script: &Script) -> Vec<(usize, String)> {
         }
     }
     named
-}
-
-/// The RUN lines after substitution, with each `%if` going both ways.
-fn expansions(preparer: &Preparer<'_>, test: &Test, mut script: Script) -> Option<Vec<Expansion>> {
-    let switch = |index: usize| format!("litrun-branch-{}", index % FREE_CONDITIONS);
-    let mut conditions = HashMap::new();
-    for step in &mut script.steps {
-        let rewritten = IF_CONDITION.replace_all(&step.text, |found: &regex::Captures<'_>| {
-            let Some(condition) = found.get(1) else {
-                return found[0].to_owned();
-            };
-            let next = conditions.len();
-            let index = conditions.entry(condition.as_str().trim().to_owned());
-            format!("%if {} %{{", switch(*index.or_insert(next)))
-        });
-        step.text = rewritten.into_owned();
-    }
-    let preamble = match &test.config.format {
-        Some(TestFormat::ShTest { preamble, .. }) => preamble.as_slice(),
-        _ => &[],
-    };
-    let free = conditions.len().min(FREE_CONDITIONS);
-    preparer.with_expander(test, |expander| {
-        let mut expansions = Vec::new();
-        for outcome in 0..1 << free {
-            let mut features = expander.features.clone();
-            features.extend((0..free).filter(|bit| outcome >> bit & 1 == 1).map(switch));
-            let expander = Expander {
-                features: &features,
-                ..*expander
-            };
-            expansions.push(expander.script(preamble, &script).ok()?);
-        }
-        Some(expansions)
-    })
 }
 
 impl TestCalls {

@@ -1,11 +1,13 @@
-//! `--lint`: finds checks that check nothing, without running a test.
+//! `--lint`: finds checks that check nothing and lines that would fail elsewhere, without running a test.
 //!
 //! `calls` learns from each test's RUN lines which prefixes FileCheck looks for, and where. Each
 //! file is then read once against all the calls that name it, since tests share check files.
 //! The rules themselves are in [`litrun_checks::lint`].
 
+mod branching;
 mod calls;
 mod passed_over;
+mod portability;
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -17,12 +19,11 @@ use litrun_config::TestFormat;
 use litrun_process::Control;
 use rayon::prelude::*;
 
-use crate::jobs::Exit;
+use crate::report::findings::FileFinding;
 use crate::run::Preparer;
 use crate::run::settings::Settings;
 use crate::suite::script::Script;
 use crate::suite::test::Test;
-use crate::support::console;
 use crate::support::console::Diagnostics;
 
 /// A test or a check file, and what is known of it.
@@ -35,14 +36,14 @@ struct LintedFile<'a> {
     is_passed_over: bool,
 }
 
-/// Prints the findings in `tests`, and in the files beside them that discovery `passed_over`.
-pub(crate) fn report(
+/// The findings in `tests`, and in the files beside them that discovery `passed_over`.
+pub(crate) fn find(
     tests: &[Test],
     passed_over: &[PathBuf],
     settings: &Settings,
     diagnostics: &Diagnostics,
     control: &Control,
-) -> Result<Exit> {
+) -> Result<Vec<FileFinding>> {
     let pool = rayon::ThreadPoolBuilder::new()
         .num_threads(settings.execution.workers.min(tests.len()).max(1))
         .stack_size(8 << 20)
@@ -63,32 +64,18 @@ pub(crate) fn report(
             .collect()
     });
 
-    let here = std::env::current_dir().unwrap_or_default();
-    let (mut count, mut files) = (0, 0);
+    let mut all = Vec::new();
     for (file, report) in reports {
         match report {
-            Ok(findings) if findings.is_empty() => {}
-            Ok(findings) => {
-                let shown = file.strip_prefix(&here).unwrap_or(file).display();
-                let lines = findings.iter().map(|found| format!("{shown}:{found}\n"));
-                console::print(&String::from_iter(lines));
-                count += findings.len();
-                files += 1;
-            }
+            Ok(findings) => all.extend(findings.into_iter().map(|finding| FileFinding {
+                file: file.clone(),
+                finding,
+                advice: None,
+            })),
             Err(error) => diagnostics.error(format_args!("{error:#}")),
         }
     }
-    if count > 0 {
-        diagnostics.note(format_args!(
-            "{count} finding(s) in {files} file(s). To silence one, put a comment with \
-             litrun-allow-next-line(RULE) above it, or litrun-allow-file(RULE) anywhere"
-        ));
-    }
-    Ok(match (diagnostics.errors(), count) {
-        (0, 0) => Exit::Success,
-        (0, _) => Exit::Failure,
-        _ => Exit::Error,
-    })
+    Ok(all)
 }
 
 /// The tests, and the other files that they give to FileCheck.

@@ -52,7 +52,7 @@ pub(crate) fn run(
         diagnostics,
         quarantine: &quarantine,
         max_failures: settings.execution.max_failures,
-        reporters: report::reporters(reporting)?,
+        reporters: report::reporters(reporting, &session.config_options())?,
         results: Vec::new(),
         held: Vec::new(),
         failures: 0,

@@ -1,15 +1,15 @@
 //! The failure view: which RUN line failed, why, and how to see it again.
 
 use std::fmt::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::style::{BOLD, DIM, ERROR, printable};
 use super::{excerpt, mismatch};
+use crate::report::artefacts::save_output;
 use crate::report::settings::Display;
 use crate::report::{log, reproduce, short_path};
-use crate::run::result::{Cause, CommandResult, Step, TestResult, Verdict};
+use crate::run::result::{Cause, CommandResult, TestResult, Verdict};
 use crate::suite::test::{Kind, Test};
-use crate::support::atomic;
 
 /// How many lines are shown from each end of a command's output.
 const EDGE_LINES: usize = 10;
@@ -96,16 +96,4 @@ fn add_command(view: &mut String, test: &Test, command: &CommandResult) {
     for output in &command.outputs {
         excerpt::add(view, "    ", &output.bytes, EDGE_LINES);
     }
-}
-
-/// Keeps what FileCheck read, or else what the line printed, beside the test's temporary files.
-fn save_output(test: &Test, step: &Step) -> Option<PathBuf> {
-    let mut output = step
-        .mismatch()
-        .map(|found| found.input.clone())
-        .unwrap_or_default();
-    let others = step.commands.iter().filter(|it| it.mismatch.is_none());
-    output.extend(others.flat_map(|it| &it.outputs).flat_map(|it| &it.bytes));
-    let file = test.temp_base().with_added_extension("actual");
-    (!output.is_empty() && atomic::write(&file, &output).is_ok()).then_some(file)
 }

@@ -41,9 +41,7 @@ impl<'a> Terminal<'a> {
     fn start(&mut self, tests: usize, discovered: usize, workers: usize) {
         let verbosity = &self.display.verbosity;
         self.total = tests;
-        let wants_bar = verbosity
-            .progress_bar
-            .unwrap_or(self.is_terminal && !verbosity.terse_summary);
+        let wants_bar = verbosity.shows_progress(self.is_terminal);
         if verbosity.result_lines != Shown::Off || wants_bar {
             let of = if discovered == self.total {
                 String::new()

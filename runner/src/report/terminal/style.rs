@@ -11,7 +11,7 @@ pub(in crate::report) const ACTUAL: Style = AnsiColor::Green.on_default();
 const MAX_LINE_BYTES: usize = 2000;
 
 /// One line with nothing in it that a terminal would act on.
-pub(in crate::report) fn printable(line: &[u8]) -> String {
+pub(crate) fn printable(line: &[u8]) -> String {
     let shown = String::from_utf8_lossy(&line[..line.len().min(MAX_LINE_BYTES)]);
     let plain = anstream::adapter::strip_str(&shown).to_string();
     let ending = if line.len() > MAX_LINE_BYTES {

@@ -96,6 +96,24 @@ impl Condition {
         Ok((!holds).then_some(&self.text))
     }
 
+    /// Whether it holds on a machine of which only some features are known, if that is certain.
+    pub fn decide(&self, has: &dyn Fn(&str) -> Option<bool>) -> Option<bool> {
+        let settle = |parts: &[Self], decisive: bool| {
+            let values = Vec::from_iter(parts.iter().map(|part| part.decide(has)));
+            match values.contains(&Some(decisive)) {
+                true => Some(decisive),
+                false => (!values.contains(&None)).then_some(!decisive),
+            }
+        };
+        match &self.node {
+            ConditionNode::Feature if self.text == "true" => Some(true),
+            ConditionNode::Feature | ConditionNode::Match(_) => has(&self.text),
+            ConditionNode::Not(inner) => inner.decide(has).map(|holds| !holds),
+            ConditionNode::All(parts) => settle(parts, false),
+            ConditionNode::Any(parts) => settle(parts, true),
+        }
+    }
+
     /// Every feature name in the condition, those with `{{regex}}` parts included.
     pub fn names(&self) -> Vec<&str> {
         match &self.node {

@@ -1,0 +1,440 @@
+//! Takes one test through each kind of machine, and words what goes wrong.
+
+use std::path::{Path, PathBuf};
+
+use litrun_checks::lint::{self, Finding, LintRule};
+use litrun_shell::commands::Role;
+
+use super::copy::{CopyRoom, FailedLine, Surroundings, TestCopy, VetError};
+use super::desk_run::DeskRun;
+use super::onlooker::StrayFile;
+use super::{path_words, variation, verifier};
+use crate::report::findings::{Advice, FileFinding};
+use crate::report::settings::Display;
+use crate::report::{printable, reproduce, short_path};
+use crate::run::result::TestResult;
+use crate::run::{Executor, Ready};
+use crate::suite::test::{Kind, Test};
+use crate::support::quote;
+
+/// Output that comes in one of two orders shows both in seven vettings out of eight.
+const COMPARED_RUNS: usize = 4;
+
+/// How many runs the command for a rare failure makes.
+const RUNS_TO_SHOW: usize = 50;
+
+/// How much of a line of output a finding quotes.
+const MAX_QUOTED_CHARS: usize = 80;
+
+pub(super) struct Examination<'a> {
+    executor: &'a Executor<'a>,
+    display: &'a Display,
+    room: CopyRoom<'a>,
+    test: &'a Test,
+    ready: Ready,
+    text: Vec<u8>,
+    findings: Vec<FileFinding>,
+}
+
+/// How the first clean run went, and the second one over it.
+struct FirstRuns {
+    first: Option<FailedLine>,
+    strays: Vec<StrayFile>,
+    second: Option<FailedLine>,
+}
+
+impl<'a> Examination<'a> {
+    pub fn new(
+        executor: &'a Executor<'a>,
+        display: &'a Display,
+        test: &'a Test,
+        ready: Ready,
+    ) -> Result<Self, VetError> {
+        Ok(Self {
+            room: CopyRoom::new(executor)?,
+            text: std::fs::read(test.file()).unwrap_or_default(),
+            findings: Vec::new(),
+            executor,
+            display,
+            test,
+            ready,
+        })
+    }
+
+    /// `expensive` is the test as a build with expensive checks has it.
+    pub fn carry_out(mut self, expensive: &Test) -> Result<Vec<FileFinding>, VetError> {
+        let Some(runs) = self.run_twice()? else {
+            return Ok(Vec::new());
+        };
+        if let Some(failure) = runs.first {
+            self.explain_first_failure(&failure)?;
+            return Ok(self.findings);
+        }
+        self.report_strays(runs.strays);
+        self.compare_runs()?;
+        self.confirm_second_run(runs.second)?;
+        self.try_expensive_checks(expensive)?;
+        self.try_other_paths()?;
+        Ok(self.findings)
+    }
+
+    fn run_twice(&self) -> Result<Option<FirstRuns>, VetError> {
+        self.room
+            .with_copy(self.test, Surroundings::default(), |copy| {
+                let run = copy.run()?;
+                Ok(FirstRuns {
+                    second: if run.failure.is_none() {
+                        copy.run()?.failure
+                    } else {
+                        None
+                    },
+                    first: run.failure,
+                    strays: run.strays,
+                })
+            })
+    }
+
+    fn failure_under(&self, under: Option<&Path>) -> Result<Option<FailedLine>, VetError> {
+        let surroundings = Surroundings {
+            under,
+            has_leftovers: false,
+        };
+        let failure = self
+            .room
+            .with_copy(self.test, surroundings, |copy| Ok(copy.run()?.failure))?;
+        Ok(failure.flatten())
+    }
+
+    /// The test has failed in a clean copy. It may do so anywhere, or only there.
+    fn explain_first_failure(&mut self, failure: &FailedLine) -> Result<(), VetError> {
+        if let Some(text) = &failure.excluded_in_path {
+            self.report_path(failure, &[text.trim_matches('/').to_owned()]);
+            return Ok(());
+        }
+        let as_here = Surroundings {
+            under: None,
+            has_leftovers: true,
+        };
+        let used = self.room.with_copy(self.test, as_here, |copy| {
+            Ok(copy.run()?.failure.is_none().then(|| copy.leftovers()))
+        })?;
+        let reason = &failure.reason;
+        let Some(used) = used.flatten() else {
+            let advice = Advice {
+                fails_on: "this machine, or else any that has the sources at another path",
+                fix: "make the test pass, and vet it again".into(),
+                command: self.usual_run(failure.index),
+            };
+            let message = format!("the test fails, so it was not vetted further: {reason}");
+            self.report(
+                LintRule::FailingTest,
+                self.line(failure.index),
+                message,
+                advice,
+            );
+            return Ok(());
+        };
+        let leftover = used.iter().find(|it| it.is_file()).or(used.last());
+        match leftover {
+            Some(file) if self.failure_under(None)?.is_some() => {
+                let name = file.file_name().unwrap_or_default().display();
+                let advice = Advice {
+                    fails_on: "a clean machine, in another shard, or in another order",
+                    fix: "make that file in this test, or keep it in Inputs".into(),
+                    command: self
+                        .desk_run(self.test, None, |run| run.keep_only(failure.index).once()),
+                };
+                let message = format!("this needs '{name}', which an earlier run left: {reason}");
+                self.report(
+                    LintRule::NeedsLeftovers,
+                    self.line(failure.index),
+                    message,
+                    advice,
+                );
+            }
+            _ => self.report_rare_failure(failure),
+        }
+        Ok(())
+    }
+
+    fn report_strays(&mut self, mut strays: Vec<StrayFile>) {
+        let runs_ptxas = self
+            .ready
+            .model(self.test)
+            .calls()
+            .any(|call| call.role == Role::Ptxas);
+        strays.retain(|stray| !(runs_ptxas && stray.path.ends_with("elf.o")));
+        // A file that later lines change or remove is reported where it first appears.
+        let mut seen = Vec::<PathBuf>::new();
+        strays.retain(|stray| {
+            let is_new = !seen.iter().any(|it| stray.path.starts_with(it));
+            seen.extend(is_new.then(|| stray.path.clone()));
+            is_new
+        });
+        let working_dir = self.test.working_dir();
+        for of_line in strays.chunk_by(|a, b| a.index == b.index) {
+            let StrayFile { index, path } = &of_line[0];
+            let (name, place) = match path.strip_prefix(&working_dir) {
+                Ok(name) if name.starts_with("Output") => {
+                    (name, ", in the folder that tests share")
+                }
+                Ok(name) => (name, ", in the working directory"),
+                Err(_) => (short_path(path), ""),
+            };
+            let more = Some(of_line.len() - 1).filter(|more| *more > 0);
+            let more = more
+                .map(|more| format!(" and {more} more"))
+                .unwrap_or_default();
+            let message = format!("this writes outside %t: '{}'{more}{place}", name.display());
+            let listing = quote::command(&["ls", "-ld", &path.to_string_lossy()]);
+            let advice = Advice {
+                fails_on: "sandboxed builds that can write only %t, or beside a test that uses the same name",
+                fix: "write to %t, or begin with 'RUN: rm -rf %t && mkdir %t && cd %t'".into(),
+                command: format!("{}; {listing}", self.usual_run(*index)),
+            };
+            self.report(LintRule::StrayFile, self.line(*index), message, advice);
+        }
+    }
+
+    fn compare_runs(&mut self) -> Result<(), VetError> {
+        let run = |room: &CopyRoom<'_>| {
+            let texts = room.with_copy(self.test, Surroundings::default(), |copy| {
+                copy.checked_texts()
+            });
+            texts.map(Option::unwrap_or_default)
+        };
+        let is_checked = self
+            .ready
+            .model(self.test)
+            .calls()
+            .any(|call| call.role == Role::FileCheck);
+        if !is_checked {
+            return Ok(());
+        }
+        let first = run(&self.room)?;
+        for _ in 1..COMPARED_RUNS {
+            let next = run(&self.room)?;
+            let pairs = first
+                .iter()
+                .zip(&next)
+                .take_while(|(a, b)| a.index == b.index);
+            let mut differences = pairs.filter_map(|(a, b)| {
+                Some((a.index, variation::first_difference(&a.text, &b.text)?))
+            });
+            if let Some((index, lines)) = differences.next() {
+                let [a, b] = lines.map(|line| {
+                    String::from_iter(printable(line).trim().chars().take(MAX_QUOTED_CHARS))
+                });
+                let advice = Advice {
+                    fails_on: "any machine, now and then",
+                    fix: "make the tool's output deterministic; look for a walk over a container that is keyed by pointers".into(),
+                    command: self.desk_run(self.test, None, |run| run.keep_only(index).with_checksums(index).repeated(8)),
+                };
+                let message = format!(
+                    "FileCheck's input differs between runs: one has '{a}' where another has '{b}'"
+                );
+                self.report(LintRule::UnstableOutput, self.line(index), message, advice);
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// A failure that does not come again is not blamed on the machine that it was seen on.
+    fn report_rare_failure(&mut self, failure: &FailedLine) {
+        let advice = Advice {
+            fails_on: "any machine, now and then",
+            fix: "find what varies between runs, such as an order, a time or a race".into(),
+            command: self.desk_run(self.test, None, |run| {
+                run.keep_only(failure.index).repeated(RUNS_TO_SHOW)
+            }),
+        };
+        let message = format!(
+            "this failed in one run and passed in the next: {}",
+            failure.reason
+        );
+        if !self
+            .findings
+            .iter()
+            .any(|it| it.finding.rule == LintRule::UnstableOutput)
+        {
+            self.report(
+                LintRule::UnstableOutput,
+                self.line(failure.index),
+                message,
+                advice,
+            );
+        }
+    }
+
+    fn confirm_second_run(&mut self, failure: Option<FailedLine>) -> Result<(), VetError> {
+        let Some(failure) = failure else {
+            return Ok(());
+        };
+        if self.run_twice()?.and_then(|runs| runs.second).is_none() {
+            self.report_rare_failure(&failure);
+            return Ok(());
+        }
+        let advice = Advice {
+            fails_on: "bots that keep their build directory between runs",
+            fix: "remove the old files first, as in 'RUN: rm -rf %t.dir && mkdir %t.dir'".into(),
+            command: self.desk_run(self.test, None, |run| run.twice()),
+        };
+        let message = format!(
+            "a second run fails on the files of the first: {}",
+            failure.reason
+        );
+        self.report(
+            LintRule::SecondRun,
+            self.line(failure.index),
+            message,
+            advice,
+        );
+        Ok(())
+    }
+
+    fn try_expensive_checks(&mut self, expensive: &Test) -> Result<(), VetError> {
+        let names_feature = self
+            .ready
+            .script
+            .steps
+            .iter()
+            .any(|it| it.text.contains(verifier::FEATURE));
+        let run = |copy: &mut TestCopy<'_>| {
+            let has_verifier = verifier::turn_on(&mut copy.open.ready, &copy.open.test, &self.text);
+            Ok(if has_verifier || names_feature {
+                copy.run()?.failure
+            } else {
+                None
+            })
+        };
+        let attempt = || {
+            self.room
+                .with_copy(expensive, Surroundings::default(), run)
+                .map(Option::flatten)
+        };
+        let Some(failure) = attempt()? else {
+            return Ok(());
+        };
+        if attempt()?.is_none() {
+            self.report_rare_failure(&failure);
+            return Ok(());
+        }
+        let fix = match failure.directive {
+            Some(_) => {
+                "let the checks pass over the verifier, or give llc '-verify-machineinstrs=0'"
+            }
+            None => {
+                "mend the pass that makes the bad code; until then, give llc '-verify-machineinstrs=0'"
+            }
+        };
+        let advice = Advice {
+            fails_on: "builds with expensive checks",
+            fix: fix.into(),
+            command: self.desk_run(expensive, None, |mut run| {
+                verifier::turn_on(&mut run.ready, &run.test, &self.text);
+                run.keep_only(failure.index).once()
+            }),
+        };
+        let message = format!(
+            "this fails with the machine verifier on: {}",
+            failure.reason
+        );
+        self.report(
+            LintRule::ExpensiveChecks,
+            self.line(failure.index),
+            message,
+            advice,
+        );
+        Ok(())
+    }
+
+    fn try_other_paths(&mut self) -> Result<(), VetError> {
+        let words = path_words::of(self.test, &self.ready.model(self.test));
+        let failure_with = |words: &[String]| self.failure_under(Some(&path_words::as_path(words)));
+        let Some(mut failure) = failure_with(&words)? else {
+            return Ok(());
+        };
+        let mut guilty = &words[..];
+        'halving: while guilty.len() > 1 {
+            for half in <[_; 2]>::from(guilty.split_at(guilty.len() / 2)) {
+                if let Some(found) = failure_with(half)? {
+                    (guilty, failure) = (half, found);
+                    continue 'halving;
+                }
+            }
+            break;
+        }
+        match failure_with(guilty)? {
+            Some(_) => self.report_path(&failure, guilty),
+            None => self.report_rare_failure(&failure),
+        }
+        Ok(())
+    }
+
+    fn report_path(&mut self, failure: &FailedLine, words: &[String]) {
+        let under = path_words::as_path(words);
+        let advice = Advice {
+            fails_on: "machines with such a path to the sources or the build",
+            fix: "give the tool its input as '< %s', or begin the checks with a label that comes after the path".into(),
+            command: self.desk_run(self.test, Some(&under), |run| run.keep_only(failure.index).once()),
+        };
+        let message = format!(
+            "this fails when its path holds '{}': {}",
+            under.display(),
+            failure.reason
+        );
+        let line = failure.directive.unwrap_or(self.line(failure.index));
+        self.report(LintRule::PathInOutput, line, message, advice);
+    }
+
+    /// Where the line at `index` of the script is in the file. The suite's preamble is nowhere.
+    fn line(&self, index: usize) -> usize {
+        self.ready
+            .expansion
+            .numbers
+            .iter()
+            .skip(index)
+            .find_map(|it| *it)
+            .unwrap_or(1)
+    }
+
+    /// The command for a usual run, as far as the line at `index`.
+    fn usual_run(&self, index: usize) -> String {
+        let mut part = self.test.clone();
+        part.kind = Kind::Lines(vec![self.line(index)]);
+        reproduce::command(self.display, &part, &TestResult::default())
+    }
+
+    fn desk_run(
+        &self,
+        test: &Test,
+        under: Option<&Path>,
+        write: impl FnOnce(DeskRun) -> String,
+    ) -> String {
+        // Only a test that has changed on disk since cannot be prepared again.
+        let run = DeskRun::new(&self.executor.preparer, test, under);
+        let run =
+            run.filter(|it| it.ready.expansion.lines.len() == self.ready.expansion.lines.len());
+        run.map_or_else(|| self.usual_run(0), write)
+    }
+
+    /// Adds a finding, unless a marker allows it.
+    fn report(&mut self, rule: LintRule, line: usize, message: String, advice: Advice) {
+        let message = printable(message.as_bytes());
+        let finding = Finding {
+            line,
+            column: 1,
+            rule,
+            message,
+        };
+        let mut left = lint::not_silenced(&self.text, vec![finding]).into_iter();
+        let file = self.test.file();
+        self.findings
+            .extend(left.find(|it| it.rule == rule).map(|finding| FileFinding {
+                file: file.canonicalize().unwrap_or(file),
+                finding,
+                advice: Some(advice),
+            }));
+    }
+}

@@ -1,0 +1,80 @@
+//! Tells a difference between two runs' output from the addresses and timings that always differ.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use bstr::ByteSlice;
+use regex::bytes::Regex;
+
+/// The first lines that differ, as they were printed. A text that has ended gives an empty one.
+pub(super) fn first_difference<'a>(a: &'a [u8], b: &'a [u8]) -> Option<[&'a [u8]; 2]> {
+    // A table of timers is sorted by time, and has a column only for the clocks that moved.
+    static TIMER_ROW: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?-u)\d\.\d+ \( ?\d+\.\d%\)|---Wall Time---|^ ?"time\."#)
+            .expect("it is valid")
+    });
+    if a == b {
+        return None;
+    }
+    let [mut a, mut b] = [a, b].map(|text| text.lines().filter(|line| !TIMER_ROW.is_match(line)));
+    loop {
+        match (a.next(), b.next()) {
+            (None, None) => return None,
+            (Some(a), Some(b)) if a == b || steady(a) == steady(b) => {}
+            (a, b) => return Some([a, b].map(Option::unwrap_or_default)),
+        }
+    }
+}
+
+/// The line without what differs from run to run by its nature.
+fn steady(line: &[u8]) -> Cow<'_, [u8]> {
+    static VOLATILE: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r#"(?x-u)
+              0x[0-9a-fA-F]{6,16}\b                        # an address
+            | \ ?\d+\.\d+(e[-+]?\d+)?                      # seconds, or a share of them
+            | \d+\ ?(ns|us|ms|s)\b
+            | \d\d:\d\d:\d\d                               # the time of day
+            | "(ts|dur|pid|tid|beginningOfTime)":\ ?\d+    # in a time trace
+            | lit-tmp-[^\s'"]*                             # a file in TMPDIR
+        "#;
+        Regex::new(pattern).expect("it is valid")
+    });
+    VOLATILE.replace_all(line, &b"?"[..])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn addresses_and_timings_may_differ_and_nothing_else() {
+        let rows = [
+            ("Node 0x55d0c2a41b30\nend", "Node 0x5581ffe09e10\nend", None),
+            (
+                "took 0.0132 seconds, 9 ms",
+                "took 0.0209 seconds, 11 ms",
+                None,
+            ),
+            (
+                " 0.2 ( 66.0%) A\n 0.1 ( 34.0%) B",
+                " 0.3 ( 75.0%) B\n 0.1 ( 25.0%) A",
+                None,
+            ),
+            ("same\na\nb", "same\nb\na", Some(["a", "b"])),
+            (
+                "v_mov_b32 v1, 0x10",
+                "v_mov_b32 v1, 0x20",
+                Some(["v_mov_b32 v1, 0x10", "v_mov_b32 v1, 0x20"]),
+            ),
+            ("a\nb", "a", Some(["b", ""])),
+        ];
+        for (a, b, expected) in rows {
+            let expected = expected.map(|lines: [&str; 2]| lines.map(str::as_bytes));
+            assert_eq!(
+                first_difference(a.as_bytes(), b.as_bytes()),
+                expected,
+                "{a}"
+            );
+        }
+    }
+}

@@ -1,0 +1,267 @@
+//! What `--vet` finds by running copies of a test, and that each finding's command shows it.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::Command;
+
+use super::findings;
+use crate::sandbox::{LIT_CFG, Ran, Sandbox};
+
+const FUNCTION: &str = "define i32 @f(i32 %n) {
+  %slot = alloca i32
+  store i32 %n, ptr %slot
+  %back = load i32, ptr %slot
+  ret i32 %back
+}";
+
+fn snapshot(sandbox: &Sandbox) -> BTreeMap<PathBuf, Vec<u8>> {
+    let entries = walkdir::WalkDir::new(sandbox.path(""))
+        .into_iter()
+        .map(Result::unwrap);
+    let read = |it: walkdir::DirEntry| {
+        (
+            it.path().to_owned(),
+            std::fs::read(it.path()).unwrap_or_default(),
+        )
+    };
+    entries.map(read).collect()
+}
+
+/// Vets one file, which must give these findings and leave every file as it was.
+#[track_caller]
+fn vet(sandbox: &Sandbox, file: &str, expected: &[&str]) -> Ran {
+    let before = snapshot(sandbox);
+    let ran = sandbox.run(&format!("--vet {file}"));
+    let expected = Vec::from_iter(expected.iter().map(|it| format!("{file}:{it}")));
+    assert_eq!(findings(&ran), expected, "{}{}", ran.stdout, ran.stderr);
+    ran.exits(i32::from(!expected.is_empty()))
+        .complains("vetted 1 test(s)");
+    assert_eq!(snapshot(sandbox), before);
+    ran
+}
+
+/// Runs the command of the last finding.
+fn see_it(sandbox: &Sandbox, ran: &Ran) -> Ran {
+    let (_, command) = ran.stdout.rsplit_once("To see it: ").unwrap();
+    let mut bash = Command::new("bash");
+    bash.args(["-c", command]).current_dir(sandbox.path(""));
+    Ran::of(bash.env("XDG_CACHE_HOME", sandbox.path("../cache")))
+}
+
+#[test]
+fn a_test_must_not_need_what_another_left() {
+    let suite = Sandbox::suite(&[
+        ("maker.test", "RUN: echo made > %t"),
+        ("user.test", "RUN: true\nRUN: cat %T/maker.test.tmp"),
+    ]);
+    vet(&suite, "user.test", &["2 failing-test"]);
+    suite.run("maker.test").exits(0);
+    suite.run("user.test").exits(0);
+    let ran = vet(&suite, "user.test", &["2 needs-leftovers"]);
+    ran.prints(
+        "CHECK: needs 'maker.test.tmp'\nCHECK-NEXT: Fails on: a clean machine\nCHECK-NEXT: Fix:",
+    );
+    see_it(&suite, &ran).exits(1).complains("maker.test.tmp");
+}
+
+#[test]
+fn a_test_must_pass_over_its_own_files() {
+    for shell in ["", "shell = 'bash'"] {
+        let suite = Sandbox::bare(&[
+            ("litrun.toml", &format!("version = 1\n{shell}")),
+            (
+                "a.test",
+                "RUN: test -n \"$(echo bash)\"\nRUN: ln -s %s %t.link",
+            ),
+            (
+                "b.test",
+                "RUN: rm -rf %t.dir && mkdir %t.dir && echo $PWD > %t.dir/a",
+            ),
+        ]);
+        let ran = vet(&suite, "a.test", &["2 second-run"]);
+        see_it(&suite, &ran).exits(1).complains("File exists");
+        vet(&suite, "b.test", &[]);
+    }
+}
+
+#[test]
+fn machine_code_must_verify_where_that_is_the_default() {
+    let module = "
+declare void @may_throw()
+declare i32 @__gxx_personality_sj0(...)
+define i32 @guarded() personality ptr @__gxx_personality_sj0 {
+  invoke void @may_throw() to label %fine unwind label %caught
+fine:
+  ret i32 0
+caught:
+  %thrown = landingpad { ptr, i32 } catch ptr null
+  ret i32 1
+}";
+    let test = |flag: &str| {
+        format!("; RUN: llc -mtriple=x86_64-linux -exception-model=sjlj {flag} < %s > %t{module}")
+    };
+    let folder = Sandbox::bare(&[
+        ("X86/a.ll", &test("")),
+        ("X86/opted-out.ll", &test("-verify-machineinstrs=0")),
+        (
+            "X86/excused.ll",
+            &format!("{}\n; XFAIL: expensive_checks", test("")),
+        ),
+        ("branch.ll", "; RUN: %if expensive_checks %{ false %}"),
+        (
+            "NVPTX/a.ll",
+            "; RUN: llc -mtriple=nvptx64 -debug-pass=Structure < %s 2>&1 | FileCheck %s\n; CHECK-NOT: Verify generated",
+        ),
+    ]);
+    let ran = vet(&folder, "X86/a.ll", &["1 expensive-checks"]);
+    see_it(&folder, &ran).complains("Bad machine code");
+    vet(&folder, "branch.ll", &["1 expensive-checks"]);
+    for sound in ["X86/opted-out.ll", "X86/excused.ll", "NVPTX/a.ll"] {
+        vet(&folder, sound, &[]);
+    }
+}
+
+#[test]
+fn checks_must_not_match_the_tests_path() {
+    let test = |input: &str, word: &str| {
+        format!(
+            "; RUN: opt -S -passes=mem2reg {input} | FileCheck %s\n; CHECK-NOT: bitcast\n; CHECK-NOT: {word}\n; CHECK: ret i32 %n\n{FUNCTION}"
+        )
+    };
+    let folder = Sandbox::bare(&[
+        (
+            "a.ll",
+            &test("%s", "store").replace("CHECK-NOT: bitcast", "CHECK-NOT: bitcast i32"),
+        ),
+        ("b.ll", &test("< %s", "store")),
+        ("c.ll", &test("%s", "litrun-")),
+    ]);
+    let ran = vet(&folder, "a.ll", &["3 path-in-output"]);
+    ran.prints("CHECK: its path holds 'store'");
+    see_it(&folder, &ran)
+        .exits(1)
+        .complains("excluded string found");
+    vet(&folder, "b.ll", &[]);
+    // The copy's own folder has this word, and that is no reason to call the test broken.
+    vet(&folder, "c.ll", &["3 path-in-output"]);
+}
+
+#[test]
+fn output_must_be_the_same_each_time_but_for_addresses_and_timings() {
+    let suite = Sandbox::suite(&[
+        (
+            "a.test",
+            "RUN: not FileCheck %s --input-file %S/lit.cfg\nRUN: seq 40 | shuf | FileCheck %s\nCHECK: 17",
+        ),
+        (
+            "b.test",
+            "RUN: date '+at 0x%%N in 0.%%N s' | FileCheck %s\nCHECK: at",
+        ),
+    ]);
+    let ran = vet(&suite, "a.test", &["2 unstable-output"]);
+    let shown = see_it(&suite, &ran).stdout;
+    assert!(shown.lines().any(|sum| !shown.starts_with(sum)), "{shown}");
+    vet(&suite, "b.test", &[]);
+}
+
+#[test]
+fn a_test_must_write_only_its_own_files() {
+    let outside = tempfile::tempdir().unwrap();
+    let suite = Sandbox::suite(&[
+        ("a.test", "RUN: true\nRUN: touch x0 x1\nRUN: rm x1"),
+        ("x0", "from an earlier run"),
+        ("shared.test", "RUN: touch %T/a"),
+        (
+            "far.test",
+            &format!("RUN: touch {}/a", outside.path().display()),
+        ),
+        (
+            "own.test",
+            "RUN: mkdir -p %t && cd %t && touch x0 %t.o\nRUN: mktemp > /dev/null",
+        ),
+        (
+            "allowed.test",
+            "litrun-allow-next-line(stray-file)\nRUN: touch x2",
+        ),
+    ]);
+    let ran = vet(&suite, "a.test", &["2 stray-file"]);
+    ran.prints("CHECK: 'x0' and 1 more, in the working directory");
+    see_it(&suite, &ran).exits(0).prints("CHECK: -rw{{.*}}/x0");
+    vet(&suite, "shared.test", &["1 stray-file"]);
+    vet(&suite, "far.test", &["1 stray-file"]);
+    vet(&suite, "own.test", &[]);
+    vet(&suite, "allowed.test", &[]);
+    let assembles = "; RUN: llc -mtriple=nvptx64 -mcpu=sm_60 < %s | %ptxas-verify";
+    vet(
+        &Sandbox::bare(&[("NVPTX/a.ll", assembles)]),
+        "NVPTX/a.ll",
+        &[],
+    );
+}
+
+#[test]
+fn a_copy_sees_every_source_and_can_change_none() {
+    let config = format!(
+        "{LIT_CFG}import os\nconfig.substitutions.append(('%data', os.path.dirname(__file__) + '/Inputs'))"
+    );
+    let suite = Sandbox::bare(&[
+        ("é s/lit.cfg", LIT_CFG),
+        (
+            "é s/reads.test",
+            "RUN: %S/../s/Inputs/tool | FileCheck %s\nRUN: ls %S/link/ | grep deep\n\
+          RUN: rm -rf %t && cp -r %S/link/deep %t && grep kept %t/b\nCHECK: kept",
+        ),
+        ("s/lit.cfg", &config),
+        ("s/Inputs/tool", "#!/bin/sh\ncat \"$(dirname \"$0\")/a\""),
+        ("s/Inputs/a", "kept"),
+        ("s/Inputs/deep/b", "kept"),
+        ("s/Output/spoils.test.tmp", "kept"),
+        (
+            "s/spoils.test",
+            "RUN: %S/Inputs/tool > %t && chmod -x %S/Inputs/tool\nRUN: echo more | tee -a %data/a\n\
+          RUN: rm -rf %t.d && mv %S/Inputs/deep %t.d && grep kept %t.d/b && mkdir %S/Inputs/deep\n\
+          RUN: rm %s\nlitrun-allow-file(second-run)",
+        ),
+    ]);
+    std::os::unix::fs::symlink(suite.path("s/Inputs"), suite.path("é s/link")).unwrap();
+    let before = snapshot(&suite);
+    suite
+        .run("--vet 'é s/reads.test'")
+        .exits(0)
+        .complains("vetted 1 test(s)");
+    assert_eq!(snapshot(&suite), before);
+    vet(&suite, "s/spoils.test", &["2 stray-file", "4 stray-file"]);
+    Command::new(suite.path("s/Inputs/tool")).output().unwrap();
+}
+
+#[test]
+fn it_lints_too_and_says_what_it_did_not_run() {
+    let suite = Sandbox::suite(&[
+        (
+            "a.test",
+            "RUN: touch stray\nRUN: echo a | FileCheck %s\nCHECK: a\nCHECK-NOT b",
+        ),
+        ("b.test", "REQUIRES: gpu\nRUN: false"),
+        ("c.test", "XFAIL: *\nRUN: false"),
+    ]);
+    let ran = suite.run("--vet --github -o r.json .");
+    assert_eq!(
+        findings(&ran),
+        ["a.test:1 stray-file", "a.test:4 missing-colon"]
+    );
+    ran.exits(1)
+        .complains("vetted 1 test(s), and only linted 2");
+    ran.prints("CHECK: ::error file=a.test,line=1,title=stray-file::{{.*}}%0A  To see it: ");
+    let report: serde_json::Value = serde_json::from_str(&suite.read("r.json")).unwrap();
+    assert!(
+        ["fails_on", "fix", "command"]
+            .iter()
+            .all(|it| report["findings"][0][it].is_string())
+    );
+
+    suite.write("d.test", "RUN: echo 'open");
+    suite
+        .run("--vet d.test")
+        .exits(2)
+        .complains("cannot vet S :: d.test");
+}
