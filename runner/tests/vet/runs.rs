@@ -235,6 +235,71 @@ fn a_copy_sees_every_source_and_can_change_none() {
 }
 
 #[test]
+fn a_real_file_cannot_be_changed_by_any_name() {
+    use std::os::unix::fs::{MetadataExt, symlink};
+    let config = format!(
+        "{LIT_CFG}import os\nhere = os.path.dirname(__file__)\n\
+         config.substitutions += [('%far', os.path.dirname(here) + '/far'), ('%here', here)]\n\
+         config.environment['HERE'] = here"
+    );
+    let suite = Sandbox::bare(&[
+        ("s/lit.cfg", &config),
+        ("s/tool", "#!/bin/sh\necho more >> \"$(dirname \"$0\")/a\""),
+        ("s/a", "kept"),
+        ("far/a", "kept"),
+    ]);
+    std::fs::create_dir(suite.path("far/empty")).unwrap();
+    symlink(suite.path("s"), suite.path("link")).unwrap();
+    let changed_at = || {
+        let found = std::fs::metadata(suite.path("far/a")).unwrap();
+        (found.ctime(), found.ctime_nsec())
+    };
+    let before = changed_at();
+    let python = |code| format!("python3 -c \"import os, socket; a = '%far/a'; {code}\"");
+    for line in [
+        "echo more > %far/a",
+        "echo more >> %far/a",
+        "echo new > %far/new",
+        "rm -f %far/a",
+        "rm -f %far/a || true",
+        "rmdir %far/empty",
+        "mkdir -p %far/new",
+        "mv %far/a %t",
+        "touch %t && mv %t %far/a",
+        "ln %far/a %t",
+        "ln -s %s %far/new",
+        "ln -sf %far/a %t && echo more > %t",
+        "ln -sf %far/new %t && echo new > %t",
+        "chmod 600 %far/a",
+        "touch -c %far/a",
+        "%here/tool",
+        "echo more >> %here/tool",
+        "sh -c 'echo more >> $HERE/a'",
+        &python("os.open(a, os.O_RDWR)"),
+        &python("os.truncate(a, 0)"),
+        &python("os.chown(a, os.getuid(), -1)"),
+        &python("os.setxattr(a, 'user.a', b'')"),
+        &python("os.fchmod(os.open(a, os.O_RDONLY), 0o600)"),
+        &python("os.utime(os.open(a, os.O_RDONLY))"),
+        &python("os.chdir('%far'); socket.socket(socket.AF_UNIX).bind('new')"),
+    ] {
+        suite.write("s/a.test", &format!("RUN: {line}"));
+        vet(&suite, "s/a.test", &["1 stray-file"]).prints("CHECK: --vet refused that");
+        assert_eq!(changed_at(), before, "{line}");
+    }
+
+    suite.write("s/a.test", "RUN: rm -f %here/a");
+    let ran = suite.run("--vet link/a.test");
+    ran.exits(1).prints("CHECK: warning[stray-file]");
+    assert_eq!(suite.read("s/a"), "kept");
+
+    let harmless = "RUN: mkdir -p %far && rm -f %far/absent && ln -sf %far/a %t && cat %t > /dev/null\n\
+                    RUN: rm %t && sh -c 'echo a > /dev/stderr' && mktemp";
+    suite.write("s/a.test", harmless);
+    vet(&suite, "s/a.test", &[]);
+}
+
+#[test]
 fn it_lints_too_and_says_what_it_did_not_run() {
     let suite = Sandbox::suite(&[
         (

@@ -28,6 +28,8 @@ pub enum Answer {
     GoOn,
     Value(i64),
     Refuse,
+    /// With this `errno`.
+    Fail(i32),
 }
 
 impl Listener {
@@ -108,6 +110,7 @@ impl Listener {
         let (val, error, flags) = match answer {
             Answer::GoOn => (0, 0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
             Answer::Value(value) => (value, 0, 0),
+            Answer::Fail(error) => (0, -error, 0),
             Answer::Refuse => (0, -libc::EBADF, 0),
         };
         let mut response = seccomp_notif_resp {

@@ -67,6 +67,17 @@ pub trait Observer: Any + Send + Sync {
     /// The path is absolute, and may have links and `..` in it.
     fn access(&self, path: &Path, access: Access);
 
+    /// Whether each change to a file needs the leave of [`Self::may_change`].
+    fn protects_files(&self) -> bool {
+        false
+    }
+
+    /// Asked after [`Self::access`], of a path without links, when a call is about to make, write, move,
+    /// link or remove it, or to change its attributes. A call that may not fails with `EROFS`.
+    fn may_change(&self, _path: &Path) -> bool {
+        true
+    }
+
     /// The work did something that a tracer cannot follow, such as "uses a socket".
     fn unknown(&self, what: &str);
 

@@ -51,6 +51,7 @@ pub(super) struct Surroundings<'a> {
 pub(super) struct TestCopy<'a> {
     pub open: OpenTest<'a>,
     root: &'a Path,
+    temp_dir: PathBuf,
     onlooker: Arc<Onlooker>,
 }
 
@@ -99,6 +100,8 @@ impl<'a> CopyRoom<'a> {
         let mut root = self.top();
         root.extend(surroundings.under);
         std::fs::create_dir_all(&root)?;
+        let temp_dir = self.folder.path().join("lit-tmp-dir");
+        std::fs::create_dir_all(&temp_dir)?;
         let suite = &*test.suite;
         let mut copy = test.clone();
         copy.suite = Arc::new(Suite {
@@ -111,11 +114,11 @@ impl<'a> CopyRoom<'a> {
         });
         let mut mirror = Mirror::new(root.clone(), suite, surroundings.has_leftovers);
         mirror.reach(&copy.file(), Access::Read);
-        let mut environment = self.executor.environment(&copy);
-        let temp_dir = environment
-            .remove("TMPDIR")
-            .unwrap_or_else(|| "/tmp".into());
-        let onlooker = Arc::new(Onlooker::new(mirror, &copy.temp_base(), temp_dir.as_ref())?);
+        let onlooker = Arc::new(Onlooker::new(
+            mirror,
+            &copy.temp_base(),
+            self.folder.path(),
+        )?);
         onlooker.take_strays()?;
         let mut open = match self.executor.open(&copy, &|| {}) {
             Ok(open) if open.ready.expects_failure => return Ok(None),
@@ -133,6 +136,7 @@ impl<'a> CopyRoom<'a> {
         work(&mut TestCopy {
             open,
             root,
+            temp_dir,
             onlooker,
         })
         .map(Some)
@@ -142,7 +146,7 @@ impl<'a> CopyRoom<'a> {
 impl Drop for CopyRoom<'_> {
     fn drop(&mut self) {
         // A `TempDir` gives up at a folder that a test has made unreadable.
-        let _ = run::remove_tree(&self.top());
+        let _ = run::remove_tree(self.folder.path());
     }
 }
 
@@ -188,7 +192,9 @@ impl TestCopy<'_> {
 
     fn run_with(&self, probe: &LineProbe<'_>) -> Result<Transcript, RunError> {
         self.onlooker.start_line(0);
+        let temp_dir = self.temp_dir.to_string_lossy();
         let observed = self.open.run(Request {
+            variables: &["TMP", "TMPDIR", "TEMP", "TEMPDIR"].map(|name| (name, &*temp_dir)),
             tracer: Some(self.onlooker.clone()),
             ..Request::probed(probe)
         });

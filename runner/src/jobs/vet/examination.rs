@@ -61,21 +61,26 @@ impl<'a> Examination<'a> {
         })
     }
 
-    /// `expensive` is the test as a build with expensive checks has it.
-    pub fn carry_out(mut self, expensive: &Test) -> Result<Vec<FileFinding>, VetError> {
+    /// `expensive` is the test as a build with expensive checks has it. `None` if the test cannot run
+    /// without changing a real file, and a marker allows that.
+    pub fn carry_out(mut self, expensive: &Test) -> Result<Option<Vec<FileFinding>>, VetError> {
         let Some(runs) = self.run_twice()? else {
-            return Ok(Vec::new());
+            return Ok(Some(Vec::new()));
         };
         if let Some(failure) = runs.first {
+            if runs.strays.iter().any(|it| it.is_refused) {
+                self.report_strays(runs.strays);
+                return Ok(Some(self.findings).filter(|it| !it.is_empty()));
+            }
             self.explain_first_failure(&failure)?;
-            return Ok(self.findings);
+            return Ok(Some(self.findings));
         }
         self.report_strays(runs.strays);
         self.compare_runs()?;
         self.confirm_second_run(runs.second)?;
         self.try_expensive_checks(expensive)?;
         self.try_other_paths()?;
-        Ok(self.findings)
+        Ok(Some(self.findings))
     }
 
     fn run_twice(&self) -> Result<Option<FirstRuns>, VetError> {
@@ -173,7 +178,11 @@ impl<'a> Examination<'a> {
         });
         let working_dir = self.test.working_dir();
         for of_line in strays.chunk_by(|a, b| a.index == b.index) {
-            let StrayFile { index, path } = &of_line[0];
+            let StrayFile {
+                index,
+                path,
+                is_refused,
+            } = &of_line[0];
             let (name, place) = match path.strip_prefix(&working_dir) {
                 Ok(name) if name.starts_with("Output") => {
                     (name, ", in the folder that tests share")
@@ -185,7 +194,15 @@ impl<'a> Examination<'a> {
             let more = more
                 .map(|more| format!(" and {more} more"))
                 .unwrap_or_default();
-            let message = format!("this writes outside %t: '{}'{more}{place}", name.display());
+            let refusal = if *is_refused {
+                "; --vet refused that"
+            } else {
+                ""
+            };
+            let message = format!(
+                "this writes outside %t: '{}'{more}{place}{refusal}",
+                name.display()
+            );
             let listing = quote::command(&["ls", "-ld", &path.to_string_lossy()]);
             let advice = Advice {
                 fails_on: "sandboxed builds that can write only %t, or beside a test that uses the same name",

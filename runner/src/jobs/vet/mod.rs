@@ -1,7 +1,7 @@
 //! `--vet`: runs each passing test as other machines would, to find what would fail only there.
 //!
 //! `examination` takes one test through the kinds of machine. Each of its runs is of a `copy`, which lives
-//! in a `mirror` of the real files, so no source and no real `%t` is touched.
+//! in a `mirror` of the real files, and the `onlooker` refuses it any change to a real one.
 
 mod copy;
 mod desk_run;
@@ -102,7 +102,7 @@ fn examine(
     }
     match executor.preparer.prepare(test) {
         Ok(ready) if !ready.expects_failure => {
-            (Examination::new(executor, display, test, ready)?.carry_out(expensive)).map(Some)
+            Examination::new(executor, display, test, ready)?.carry_out(expensive)
         }
         Err(result) if result.verdict.is_failure() => {
             let cause = result.cause().map(|it| it.message.clone());

@@ -1,5 +1,5 @@
 //! Follows a run under the tracer. It has the mirror copy what each command needs, and notes what each
-//! RUN line changes outside `%t`.
+//! RUN line changes outside `%t`. It refuses every change to a real file.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -18,6 +18,8 @@ pub(super) struct StrayFile {
     pub index: usize,
     /// As it would be outside the mirror.
     pub path: PathBuf,
+    /// The line named the real file, and was not let change it.
+    pub is_refused: bool,
 }
 
 pub(super) struct Onlooker {
@@ -25,8 +27,8 @@ pub(super) struct Onlooker {
     line: AtomicUsize,
     /// The test's own files start so.
     own: PathBuf,
-    /// The test's `TMPDIR`.
-    temp_dir: PathBuf,
+    /// Holds the mirror and the test's `TMPDIR`. Nothing outside it may change.
+    room: PathBuf,
     notes: Mutex<Notes>,
     marks: File,
 }
@@ -48,6 +50,7 @@ impl Notes {
                 self.strays.push(StrayFile {
                     index: self.line,
                     path: self.mirror.real(&path).unwrap_or(path),
+                    is_refused: false,
                 });
             }
         }
@@ -56,11 +59,11 @@ impl Notes {
 
 impl Onlooker {
     /// `temp_base` is `%t` without its `.tmp`.
-    pub fn new(mut mirror: Mirror, temp_base: &Path, temp_dir: &Path) -> io::Result<Self> {
+    pub fn new(mut mirror: Mirror, temp_base: &Path, room: &Path) -> io::Result<Self> {
         Ok(Self {
             line: AtomicUsize::new(0),
             own: mirror.reach(temp_base, Access::Look),
-            temp_dir: mirror.reach(temp_dir, Access::Look),
+            room: room.to_owned(),
             marks: trace::memory_file()?,
             notes: Mutex::new(Notes {
                 mirror,
@@ -95,44 +98,63 @@ impl Onlooker {
         self.notes().mirror.leftovers.clone()
     }
 
-    fn may_write(&self, path: &Path, is_mirrored: bool) -> bool {
-        let starts = |start: &Path| {
-            (path.as_os_str().as_encoded_bytes()).starts_with(start.as_os_str().as_encoded_bytes())
-        };
-        match is_mirrored {
-            // Python does without its cache where it cannot write one.
-            true => starts(&self.own) || path.iter().any(|name| name == "__pycache__"),
-            false => {
-                path.starts_with(&self.temp_dir)
-                    || path.starts_with("/dev")
-                    || path.iter().any(|name| name == "__pycache__")
-                    || starts(&std::env::temp_dir().join("litrun-"))
-            }
-        }
+    fn is_own(&self, path: &Path) -> bool {
+        let [path, own] = [path, &self.own].map(|it| it.as_os_str().as_encoded_bytes());
+        path.starts_with(own)
     }
-}
 
-impl Observer for Onlooker {
-    fn access(&self, path: &Path, access: Access) {
+    /// The notes, brought up to the line that is running.
+    fn current_notes(&self) -> MutexGuard<'_, Notes> {
         let mut notes = self.notes();
         if notes.line != self.line() {
             notes.end_line();
             notes.line = self.line();
         }
-        // Others may be changing the files outside the mirror, so only a likely write counts there.
-        let may_make = || match access {
-            Access::Create | Access::Overwrite => true,
-            // `touch` and `>>` look like reads.
-            Access::Read => !path.exists(),
-            _ => false,
-        };
-        if notes.mirror.real(path).is_none() && !may_make() {
+        notes
+    }
+}
+
+/// Python does without its cache where it cannot write one.
+fn is_python_cache(path: &Path) -> bool {
+    path.iter().any(|name| name == "__pycache__")
+}
+
+impl Observer for Onlooker {
+    fn access(&self, path: &Path, access: Access) {
+        if !path.starts_with(&self.room) {
             return;
         }
+        let mut notes = self.current_notes();
         let path = notes.mirror.reach(path, access);
-        if !self.may_write(&path, notes.mirror.real(&path).is_some()) {
+        if notes.mirror.real(&path).is_some() && !self.is_own(&path) && !is_python_cache(&path) {
             (notes.touched.entry(path)).or_insert_with_key(|path| FileState::of(path));
         }
+    }
+
+    fn protects_files(&self) -> bool {
+        true
+    }
+
+    fn may_change(&self, path: &Path) -> bool {
+        // Shared memory and semaphores are made as files there.
+        let is_memory = path.parent() == Some(Path::new("/dev/shm"));
+        // The shell makes this folder of links to litrun when a script first needs it.
+        let is_alias = || {
+            let temp_dir = self.room.parent().unwrap_or(&self.room);
+            (path.strip_prefix(temp_dir))
+                .is_ok_and(|it| it.to_string_lossy().starts_with("litrun-tools-"))
+        };
+        if is_memory || is_alias() || path.starts_with(&self.room) {
+            return true;
+        }
+        if !is_python_cache(path) {
+            self.current_notes().strays.push(StrayFile {
+                index: self.line(),
+                path: path.to_owned(),
+                is_refused: true,
+            });
+        }
+        false
     }
 
     fn unknown(&self, _what: &str) {}

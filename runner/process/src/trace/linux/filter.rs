@@ -2,11 +2,12 @@
 
 use libc::{BPF_JEQ, BPF_JGE, BPF_JSET};
 
+use super::guard;
 use crate::seccomp::calls;
 use crate::seccomp::filter::{ALLOW, HOLD, START, Step, load_argument, unless, when};
 use crate::trace::question::QUESTION;
 
-pub(super) fn steps() -> Vec<Step> {
+pub(super) fn steps(protects_files: bool) -> Vec<Step> {
     let mut steps = Vec::from(START);
     steps.extend([
         when(BPF_JGE, calls::FIRST_UNKNOWN as u32, 1),
@@ -25,7 +26,10 @@ pub(super) fn steps() -> Vec<Step> {
         ALLOW,
         HOLD,
     ]);
-    let is_held = |&number: &i64| calls::meaning(number, &[0; 6]).is_some();
+    let is_held = |&number: &i64| {
+        calls::meaning(number, &[0; 6]).is_some()
+            || (protects_files && guard::BY_DESCRIPTOR.contains(&number))
+    };
     for number in (0..calls::FIRST_UNKNOWN).filter(is_held) {
         steps.extend([when(BPF_JEQ, number as u32, 1), HOLD]);
     }

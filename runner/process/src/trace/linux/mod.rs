@@ -1,6 +1,7 @@
 //! Tracers on x86-64 Linux, from 5.9 on.
 
 mod filter;
+mod guard;
 mod serve;
 
 use std::collections::BTreeMap;
@@ -83,6 +84,7 @@ pub fn observe<T: Send>(
 ) -> io::Result<T> {
     static TRACERS_MADE: AtomicU64 = AtomicU64::new(0);
     let number = TRACERS_MADE.fetch_add(1, Ordering::Relaxed) + 1;
+    let steps = filter::steps(observer.protects_files());
     let tracer = Arc::new(Tracer { number, observer });
     lock(&TRACERS).insert(number, Arc::downgrade(&tracer));
 
@@ -92,7 +94,7 @@ pub fn observe<T: Send>(
     thread::scope(|scope| {
         let traced = thread::Builder::new().stack_size(STACK_SIZE);
         let traced = traced.spawn_scoped(scope, move || {
-            let _ = sender.send(Listener::for_this_thread(&filter::steps())?);
+            let _ = sender.send(Listener::for_this_thread(&steps)?);
             Ok(work())
         })?;
         (traced.join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))

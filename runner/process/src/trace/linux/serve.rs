@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 
 use rustix::process::{Pid, getpgid};
 
-use super::Tracer;
+use super::{Tracer, guard};
 use crate::seccomp::calls::{self, Meaning, Name};
 use crate::seccomp::{Answer, Held, Listener, paths};
 use crate::trace::question::{IDENTIFY, JOIN, LOADED, MAX_PROBED, PROBED};
@@ -49,7 +49,10 @@ pub(super) fn serve(listener: &Listener, own: &Arc<Tracer>) {
                     Some(Meaning::Unknown(what)) => tracer.observer.unknown(what),
                     None => {}
                 }
-                Answer::GoOn
+                match tracer.observer.protects_files() {
+                    true => guard::answer(&held, &*tracer.observer),
+                    false => Answer::GoOn,
+                }
             }
         };
         listener.answer(&held, answer);
