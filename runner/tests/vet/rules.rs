@@ -33,6 +33,7 @@ fn a_flag_of_builds_with_assertions_needs_the_feature() {
         ("; RUN: cc -mllvm -debug %s", found("1 needs-asserts")),
         ("; REQUIRES: asserts || shell\n; RUN: llc -debug < %s", found("2 needs-asserts")),
         ("; RUN: %if asserts %{ true %} %else %{ llc -debug < %s %}", found("1 needs-asserts")),
+        ("; litrun-allow-next-line(needs-asserts)\n; RUN: opt -debug < %s\n; RUN: llc -debug < %s", found("3 needs-asserts")),
         ("; REQUIRES: shell && asserts\n; RUN: llc -debug < %s", None),
         ("; UNSUPPORTED: !asserts\n; RUN: llc -debug < %s", None),
         ("; RUN: llc %if asserts %{ -debug %} < %s", None),
@@ -52,6 +53,7 @@ fn a_target_needs_a_folder_or_a_condition_that_guarantees_it() {
     ]);
     lint(&suite, "Generic", &[
         (amdgpu, found),
+        (&format!("; litrun-allow-next-line(needs-target)\n{amdgpu}\n{amdgpu} -O0"), Some(("3 needs-target", ""))),
         ("; RUN: llc -mtriple=x86_64 -march=r600 < %s", found),
         ("; RUN: llc < %s\ntarget triple = \"amdgcn--\"", found),
         ("# RUN: llvm-mc -triple thumbv7m %s", Some(("1 needs-target", "'# REQUIRES: arm-registered-target'"))),
@@ -101,6 +103,13 @@ fn ptxas_needs_the_gpu_and_a_guard_that_is_strong_enough() {
         (&line("ptxas-11.0", "-mcpu=sm_80", ""), Some(("1 missing-arch", "'-arch=sm_80'"))),
         (&line("ptxas-12.0", "-mcpu=sm_90a", "-arch=sm_90"), Some(("1 missing-arch", "'-arch=sm_90a'"))),
         ("; RUN: llc < %s -mcpu=sm_70 -o %t.ptx\n; RUN: %if ptxas %{ %ptxas %t.ptx %}", Some(("2 missing-arch", ""))),
+        ("; RUN: llc < %s | %ptxas-verify", None),
+    ]);
+    let optional = "config.available_features.add('ptxas')\nconfig.substitutions.append(('%ptxas-verify', 'ptxas -c -'))";
+    lint(&Sandbox::bare(&[("lit.cfg", &format!("{LIT_CFG}{optional}"))]), "t", &[
+        ("; RUN: llc < %s | %ptxas-verify", weak("has no ptxas")),
+        ("; REQUIRES: ptxas\n; RUN: llc < %s | %ptxas-verify", None),
+        (&line("ptxas", "", ""), None),
     ]);
 }
 
@@ -112,6 +121,9 @@ fn output_stays_out_of_the_sources_and_conflicts_out_of_the_test() {
         ("; RUN: llc %s 2>&1 | FileCheck %s", beside("'llc -o /dev/null'")),
         ("; RUN: llvm-dis %S/Inputs/a.bc", beside("'llvm-dis -o /dev/null'")),
         ("; RUN: opt %s -o %s.bc", beside("'a.test.bc' is written")),
+        ("; RUN: cp %s %S/copy", beside("'copy' is written")),
+        ("; RUN: split-file %s %S/parts", beside("'parts' is written")),
+        ("; RUN: llc -version %s\n; RUN: cp %s %t\n; RUN: split-file %s %t.d", None),
         ("; RUN: tool > %S/log", beside("write to '%t'")),
         ("; RUN: llc %s -o %t.s\n; RUN: llc -filetype=null %s\n; RUN: llc < %s > %t\n; RUN: llc %t.ll", None),
         ("; RUN: true\n<<<<<<< HEAD\na\n=======\nb\n>>>>>>> topic", Some(("2 conflict-marker", ""))),

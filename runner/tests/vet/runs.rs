@@ -54,7 +54,8 @@ fn a_test_must_not_need_what_another_left() {
         ("maker.test", "RUN: echo made > %t"),
         ("user.test", "RUN: true\nRUN: cat %T/maker.test.tmp"),
     ]);
-    vet(&suite, "user.test", &["2 failing-test"]);
+    let ran = vet(&suite, "user.test", &["2 failing-test"]);
+    ran.prints("CHECK: To see it: {{.*}} -v");
     suite.run("maker.test").exits(0);
     suite.run("user.test").exits(0);
     let ran = vet(&suite, "user.test", &["2 needs-leftovers"]);
@@ -141,7 +142,14 @@ fn checks_must_not_match_the_tests_path() {
     see_it(&folder, &ran)
         .exits(1)
         .complains("excluded string found");
+    assert!(snapshot(&folder).keys().all(|it| !it.is_symlink()));
     vet(&folder, "b.ll", &[]);
+    for name in ["my_func", "llvm.trap"] {
+        folder.write("d.ll", &test("%s", name).replace("bitcast", "1 + 1"));
+        vet(&folder, "d.ll", &["3 path-in-output"]);
+    }
+    folder.write("d.ll", "; RUN: opt -S %s | not grep load");
+    vet(&folder, "d.ll", &["1 path-in-output"]);
     // The copy's own folder has this word, and that is no reason to call the test broken.
     vet(&folder, "c.ll", &["3 path-in-output"]);
 }
@@ -186,7 +194,17 @@ fn a_test_must_write_only_its_own_files() {
     ]);
     let ran = vet(&suite, "a.test", &["2 stray-file"]);
     ran.prints("CHECK: 'x0' and 1 more, in the working directory");
+    ran.prints("CHECK: To see it: # this would change {{.*}}/x0: ");
+    assert_eq!(see_it(&suite, &ran).stdout, "");
+    std::fs::remove_file(suite.path("x0")).unwrap();
+    let ran = vet(&suite, "a.test", &["2 stray-file"]);
     see_it(&suite, &ran).exits(0).prints("CHECK: -rw{{.*}}/x0");
+    for line in ["cp %s scratch && rm scratch", "chmod +x %s"] {
+        suite.write("b.test", &format!("RUN: {line}"));
+        vet(&suite, "b.test", &["1 stray-file"]);
+    }
+    suite.write("b.test", "RUN: echo a > %t && sed -i s/a/b/ %t");
+    vet(&suite, "b.test", &[]);
     vet(&suite, "shared.test", &["1 stray-file"]);
     vet(&suite, "far.test", &["1 stray-file"]);
     vet(&suite, "own.test", &[]);
@@ -230,8 +248,30 @@ fn a_copy_sees_every_source_and_can_change_none() {
         .exits(0)
         .complains("vetted 1 test(s)");
     assert_eq!(snapshot(&suite), before);
-    vet(&suite, "s/spoils.test", &["2 stray-file", "4 stray-file"]);
+    vet(
+        &suite,
+        "s/spoils.test",
+        &[
+            "1 stray-file",
+            "2 stray-file",
+            "3 stray-file",
+            "4 stray-file",
+        ],
+    );
     Command::new(suite.path("s/Inputs/tool")).output().unwrap();
+}
+
+#[test]
+fn a_folder_of_sources_holds_still_while_it_is_read() {
+    let suite = Sandbox::suite(&[
+        (
+            "a.test",
+            "RUN: tar cf %t.tar -C %S/Inputs d\nRUN: tar cf %t.tar -C %S/Inputs e\nRUN: tar xOf %t.tar | grep kept",
+        ),
+        ("Inputs/d/deep/a", "kept"),
+        ("Inputs/e/a", "kept"),
+    ]);
+    vet(&suite, "a.test", &[]);
 }
 
 #[test]
@@ -273,7 +313,7 @@ fn a_real_file_cannot_be_changed_by_any_name() {
         "chmod 600 %far/a",
         "touch -c %far/a",
         "%here/tool",
-        "echo more >> %here/tool",
+        "echo more | tee -a %here/tool",
         "sh -c 'echo more >> $HERE/a'",
         &python("os.open(a, os.O_RDWR)"),
         &python("os.truncate(a, 0)"),

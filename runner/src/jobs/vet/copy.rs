@@ -1,5 +1,7 @@
 //! Runs a copy of a test, in a mirror that is made afresh each time.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::io::{self, Read};
 use std::os::unix::fs::PermissionsExt;
@@ -37,6 +39,8 @@ pub(super) enum VetError {
 pub(super) struct CopyRoom<'a> {
     executor: &'a Executor<'a>,
     folder: TempDir,
+    /// What each copy starts with, since `tar` fails if a folder changes while it reads it.
+    walked: RefCell<BTreeSet<PathBuf>>,
 }
 
 /// How a copy differs from a clean one.
@@ -82,7 +86,19 @@ pub(super) struct CheckedText {
 impl<'a> CopyRoom<'a> {
     pub fn new(executor: &'a Executor<'a>) -> Result<Self, VetError> {
         let folder = TempDir::with_prefix_in("litrun-", std::env::temp_dir().canonicalize()?)?;
-        Ok(Self { executor, folder })
+        Ok(Self {
+            executor,
+            folder,
+            walked: RefCell::default(),
+        })
+    }
+
+    /// Has later copies start with the folders that this one has walked. Says whether that is news.
+    pub fn keep_walked(&self, copy: &TestCopy<'_>) -> bool {
+        let mut walked = self.walked.borrow_mut();
+        let known = walked.len();
+        walked.extend(copy.onlooker.walked());
+        walked.len() > known
     }
 
     fn top(&self) -> PathBuf {
@@ -113,6 +129,7 @@ impl<'a> CopyRoom<'a> {
             config: Arc::clone(&suite.config),
         });
         let mut mirror = Mirror::new(root.clone(), suite, surroundings.has_leftovers);
+        mirror.fill(&self.walked.borrow());
         mirror.reach(&copy.file(), Access::Read);
         let onlooker = Arc::new(Onlooker::new(
             mirror,
@@ -212,7 +229,8 @@ impl TestCopy<'_> {
                 strays,
             });
         };
-        if attempt.verdict == Verdict::Unresolved {
+        // The shell gives no verdict when it cannot open the file of a redirection.
+        if attempt.verdict == Verdict::Unresolved && !strays.iter().any(|it| it.is_refused) {
             return Err(VetError::NoVerdict(cause.message));
         }
         let is_mismatch = cause.kind == CauseKind::Mismatch;

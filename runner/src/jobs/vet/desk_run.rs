@@ -96,8 +96,16 @@ impl DeskRun {
     }
 
     pub fn once(&self) -> String {
+        // The link leads to a folder above it, and a program that follows links would never end.
+        let tidy = self.link.as_ref().map(|[link, _]| {
+            format!(
+                "trap {} EXIT; ",
+                quote::word(&format!("rm -f {}", word(link)))
+            )
+        });
         format!(
-            "({}{}{})",
+            "({}{}{}{})",
+            tidy.unwrap_or_default(),
             self.settings(),
             self.clean_start(),
             self.commands()

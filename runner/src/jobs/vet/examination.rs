@@ -34,6 +34,8 @@ pub(super) struct Examination<'a> {
     ready: Ready,
     text: Vec<u8>,
     findings: Vec<FileFinding>,
+    /// A real file that the test would change or remove if it ran in place.
+    endangered: Option<PathBuf>,
 }
 
 /// How the first clean run went, and the second one over it.
@@ -54,6 +56,7 @@ impl<'a> Examination<'a> {
             room: CopyRoom::new(executor)?,
             text: std::fs::read(test.file()).unwrap_or_default(),
             findings: Vec::new(),
+            endangered: None,
             executor,
             display,
             test,
@@ -67,6 +70,10 @@ impl<'a> Examination<'a> {
         let Some(runs) = self.run_twice()? else {
             return Ok(Some(Vec::new()));
         };
+        let mut strays = runs.strays.iter();
+        self.endangered = strays
+            .find(|it| it.is_refused || it.path.symlink_metadata().is_ok())
+            .map(|it| it.path.clone());
         if let Some(failure) = runs.first {
             if runs.strays.iter().any(|it| it.is_refused) {
                 self.report_strays(runs.strays);
@@ -84,19 +91,27 @@ impl<'a> Examination<'a> {
     }
 
     fn run_twice(&self) -> Result<Option<FirstRuns>, VetError> {
-        self.room
-            .with_copy(self.test, Surroundings::default(), |copy| {
-                let run = copy.run()?;
-                Ok(FirstRuns {
-                    second: if run.failure.is_none() {
-                        copy.run()?.failure
-                    } else {
-                        None
-                    },
-                    first: run.failure,
-                    strays: run.strays,
-                })
-            })
+        loop {
+            let mut may_be_mirrors_fault = false;
+            let runs = self
+                .room
+                .with_copy(self.test, Surroundings::default(), |copy| {
+                    let run = copy.run()?;
+                    may_be_mirrors_fault = self.room.keep_walked(copy) && run.failure.is_some();
+                    Ok(FirstRuns {
+                        second: if run.failure.is_none() {
+                            copy.run()?.failure
+                        } else {
+                            None
+                        },
+                        first: run.failure,
+                        strays: run.strays,
+                    })
+                })?;
+            if !may_be_mirrors_fault {
+                return Ok(runs);
+            }
+        }
     }
 
     fn failure_under(&self, under: Option<&Path>) -> Result<Option<FailedLine>, VetError> {
@@ -128,7 +143,7 @@ impl<'a> Examination<'a> {
             let advice = Advice {
                 fails_on: "this machine, or else any that has the sources at another path",
                 fix: "make the test pass, and vet it again".into(),
-                command: self.usual_run(failure.index),
+                command: format!("{} -v", self.usual_run(failure.index)),
             };
             let message = format!("the test fails, so it was not vetted further: {reason}");
             self.report(
@@ -437,7 +452,12 @@ impl<'a> Examination<'a> {
     }
 
     /// Adds a finding, unless a marker allows it.
-    fn report(&mut self, rule: LintRule, line: usize, message: String, advice: Advice) {
+    fn report(&mut self, rule: LintRule, line: usize, message: String, mut advice: Advice) {
+        if let Some(file) = &self.endangered {
+            // As a comment, it does nothing when it is pasted.
+            let warning = format!("# this would change {}: {}", file.display(), advice.command);
+            advice.command = warning.replace('\n', "\n# ");
+        }
         let message = printable(message.as_bytes());
         let finding = Finding {
             line,

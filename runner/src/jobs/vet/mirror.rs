@@ -4,11 +4,11 @@
 //! holds each system call until the mirror has copied what the call names. So the test sees all its
 //! sources, pays only for those that it uses, and can change none of the real ones.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -36,14 +36,14 @@ enum StandIn {
 pub(super) enum FileState {
     Absent,
     Folder,
-    File(u64, Option<SystemTime>),
+    File(u64, Option<SystemTime>, u32),
 }
 
 impl FileState {
     pub fn of(path: &Path) -> Self {
         match fs::metadata(path).or_else(|_| fs::symlink_metadata(path)) {
             Ok(found) if found.is_dir() => Self::Folder,
-            Ok(found) => Self::File(found.len(), found.modified().ok()),
+            Ok(found) => Self::File(found.len(), found.modified().ok(), found.mode()),
             Err(_) => Self::Absent,
         }
     }
@@ -64,6 +64,8 @@ pub(super) struct Mirror {
     /// Whether the files that earlier runs left are copied too.
     has_leftovers: bool,
     stand_ins: HashMap<PathBuf, StandIn>,
+    /// The real folders whose entries were read.
+    listed: BTreeSet<PathBuf>,
     /// The real paths of the leftovers that were copied.
     pub leftovers: Vec<PathBuf>,
     /// The first one.
@@ -83,6 +85,7 @@ impl Mirror {
             exec_root_is_scratch: suite.exec_root_is_scratch,
             has_leftovers,
             stand_ins: HashMap::new(),
+            listed: BTreeSet::new(),
             leftovers: Vec::new(),
             error: None,
         }
@@ -136,6 +139,9 @@ impl Mirror {
         let Some(real) = self.real(folder) else {
             return;
         };
+        if access == Access::List && real.is_dir() && !self.is_leftover(&real) {
+            self.listed.insert(real.clone());
+        }
         for entry in walkdir::WalkDir::new(real)
             .min_depth(1)
             .max_depth(depth)
@@ -143,6 +149,27 @@ impl Mirror {
             .flatten()
         {
             self.fetch(&inside(&self.root, entry.path()), access);
+        }
+    }
+
+    /// The real folders that were listed, and the files in them that were copied. A program that
+    /// walks those may have seen them change.
+    pub fn walked(&self) -> BTreeSet<PathBuf> {
+        let copies = (self.stand_ins.iter()).filter(|(_, it)| **it == StandIn::Copy);
+        let files = (copies.filter_map(|(path, _)| self.real(path)))
+            .filter(|real| real.parent().is_some_and(|it| self.listed.contains(it)));
+        files.chain(self.listed.iter().cloned()).collect()
+    }
+
+    /// Copies beforehand what another mirror gave as [`Self::walked`].
+    pub fn fill(&mut self, walked: &BTreeSet<PathBuf>) {
+        for real in walked {
+            let access = if real.is_dir() {
+                Access::List
+            } else {
+                Access::Look
+            };
+            self.reach(&inside(&self.root, real), access);
         }
     }
 

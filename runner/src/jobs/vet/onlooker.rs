@@ -1,7 +1,7 @@
 //! Follows a run under the tracer. It has the mirror copy what each command needs, and notes what each
 //! RUN line changes outside `%t`. It refuses every change to a real file.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -47,13 +47,17 @@ impl Notes {
     fn end_line(&mut self) {
         for (path, before) in std::mem::take(&mut self.touched) {
             if FileState::of(&path) != before {
-                self.strays.push(StrayFile {
-                    index: self.line,
-                    path: self.mirror.real(&path).unwrap_or(path),
-                    is_refused: false,
-                });
+                self.note_stray(path);
             }
         }
+    }
+
+    fn note_stray(&mut self, path: PathBuf) {
+        self.strays.push(StrayFile {
+            index: self.line,
+            path: self.mirror.real(&path).unwrap_or(path),
+            is_refused: false,
+        });
     }
 }
 
@@ -98,6 +102,10 @@ impl Onlooker {
         self.notes().mirror.leftovers.clone()
     }
 
+    pub fn walked(&self) -> BTreeSet<PathBuf> {
+        self.notes().mirror.walked()
+    }
+
     fn is_own(&self, path: &Path) -> bool {
         let [path, own] = [path, &self.own].map(|it| it.as_os_str().as_encoded_bytes());
         path.starts_with(own)
@@ -127,7 +135,12 @@ impl Observer for Onlooker {
         let mut notes = self.current_notes();
         let path = notes.mirror.reach(path, access);
         if notes.mirror.real(&path).is_some() && !self.is_own(&path) && !is_python_cache(&path) {
-            (notes.touched.entry(path)).or_insert_with_key(|path| FileState::of(path));
+            let now = FileState::of(&path);
+            let before = *notes.touched.entry(path.clone()).or_insert(now);
+            // The line may yet undo this. Beside `%t`, that is how tools replace a file in one step.
+            if now != before && path.parent() != self.own.parent() {
+                notes.note_stray(path);
+            }
         }
     }
 

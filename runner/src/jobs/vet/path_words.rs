@@ -22,6 +22,9 @@ pub(super) fn of(test: &Test, model: &Model) -> Vec<String> {
     let mut excluded = Vec::new();
     let mut prefixes = BTreeMap::<_, BTreeSet<_>>::new();
     for call in model.calls() {
+        if call.name().ends_with("grep") && call.is_negated() {
+            excluded.extend(call.args.iter().find(|it| !it.starts_with('-')).cloned());
+        }
         let Some(usage) = call.filecheck_usage(None) else {
             continue;
         };
@@ -47,17 +50,21 @@ pub(super) fn of(test: &Test, model: &Model) -> Vec<String> {
             list.push(text[directive.body].trim().to_str_lossy().into_owned());
         }
     }
-    let parts = excluded
-        .iter()
-        .flat_map(|it| it.split(|c: char| !c.is_ascii_alphanumeric()));
+    let is_in_name = |c: char| c.is_ascii_alphanumeric() || "_.-".contains(c);
+    // The parts of a name matter too, since a dot may stand for any character.
+    let parts = excluded.iter().flat_map(|it| {
+        (it.split(move |c| !is_in_name(c))).chain(it.split(|c: char| !c.is_ascii_alphanumeric()))
+    });
     let is_word = |text: &&str| {
-        text.starts_with(|c: char| c.is_ascii_alphabetic())
+        text.trim_start_matches(['_', '.'])
+            .starts_with(|c: char| c.is_ascii_alphabetic())
             && text.len() <= MAX_NAME_BYTES
-            && text.chars().all(|c| c.is_ascii_alphanumeric())
+            && text.chars().all(is_in_name)
     };
-    let words = parts
-        .chain(wanted.iter().map(String::as_str))
-        .filter(is_word);
+    let plain = wanted
+        .iter()
+        .filter(|it| it.chars().all(|c| c.is_ascii_alphanumeric()));
+    let words = parts.chain(plain.map(String::as_str)).filter(is_word);
     let mut bytes = 0;
     let words = IndexSet::<_>::from_iter(ON_BOTS.into_iter().chain(words)).into_iter();
     let fitting = words.take_while(|word| {

@@ -31,8 +31,9 @@ pub(super) fn examine(test: &TestFacts<'_>) -> Option<Slip> {
     }
     let release_build = |feature: &str| is_listed(FEATURES, feature).then_some(false);
     test.calls().find_map(|(line, call)| {
-        let (flag, outcome) =
-            needy_flag(call, test.text).filter(|_| test.runs_on(line, &release_build))?;
+        let (flag, outcome) = needy_flag(call, test.text).filter(|_| {
+            test.runs_on(line, &release_build) && !test.allows(line, LintRule::NeedsAsserts)
+        })?;
         let message = format!(
             "a build without assertions {outcome} -{flag}; add '{}'",
             test.requires(line, "asserts")

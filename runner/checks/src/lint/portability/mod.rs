@@ -83,6 +83,12 @@ impl TestFacts<'_> {
         guards.all(|guard| (self.decide)(&guard.condition, machine) != Some(!guard.must_hold))
     }
 
+    /// A rule that reports only its first fault must pass over the lines that a marker allows.
+    fn allows(&self, line: &GuardedLine, rule: LintRule) -> bool {
+        let finding = line.slip(rule, "", String::new()).place(self.text);
+        (super::not_silenced(self.text, vec![finding]).iter()).all(|it| it.rule != rule)
+    }
+
     /// A `REQUIRES` line, with the comment character that the RUN line has.
     fn requires(&self, line: &GuardedLine, feature: &str) -> String {
         let content = self.text.lines().nth(line.number - 1).unwrap_or_default();

@@ -88,7 +88,8 @@ pub(super) fn examine(test: &TestFacts<'_>) -> Vec<Slip> {
             slips.extend(compiled_for.and_then(|gpu| wrong_gpu(line, gpu, assembled_for)));
             let gpus = compiled_for.into_iter().chain(assembled_for);
             let gpu = gpus.max_by_key(|gpu| first_ptx(gpu));
-            slips.extend(weak_guard(test, line, gpu, llc.and_then(asked_ptx)));
+            let weak = weak_guard(test, line, gpu, llc.and_then(asked_ptx));
+            slips.extend(weak.or_else(|| no_guard(test, line)));
         }
     }
     slips
@@ -186,6 +187,18 @@ fn weak_guard(
         "a ptxas from before CUDA {major}.{minor} passes this guard, and does not know {what}; write '{fix}'"
     );
     Some(line.slip(LintRule::WeakPtxasGuard, "%if", message))
+}
+
+/// Only a suite whose config makes `ptxas` a feature expects machines without one.
+fn no_guard(test: &TestFacts<'_>, line: &GuardedLine) -> Option<Slip> {
+    let without_it = |feature: &str| feature.starts_with("ptxas").then_some(false);
+    if !test.runs_on(line, &without_it) || test.local_configs.contains("ptxas") {
+        return None;
+    }
+    let configs = (test.suite_configs)();
+    let is_optional = (configs.lines()).any(|it| it.contains("features") && it.contains("ptxas"));
+    let message = "this fails on a machine that has no ptxas; put it inside '%if ptxas %{ … %}'";
+    is_optional.then(|| line.slip(LintRule::WeakPtxasGuard, "%ptxas", message.into()))
 }
 
 /// Whether the suite's config, or else the test, has the older style.

@@ -25,7 +25,19 @@ fn named_output(test: &TestFacts<'_>, call: &Call) -> Option<(String, String)> {
     // In other programs `-o` may mean anything, and a command behind `not` may be meant to be refused.
     let by_flag = (call.option("o").map(Path::new))
         .filter(|_| call.role == Role::Compiler && !call.is_negated());
-    let mut files = redirected.into_iter().chain([by_flag]).flatten();
+    let copies = (call.writes.named.iter().map(|it| it.as_path()))
+        .filter(|_| matches!(call.name(), "cp" | "split-file") && !call.is_negated());
+    // A name without a folder is in the working directory, which only a build in place has among the sources.
+    let copies = copies.filter(|_| {
+        call.args
+            .last()
+            .is_some_and(|it| Path::new(it).is_absolute())
+    });
+    let mut files = redirected
+        .into_iter()
+        .chain([by_flag])
+        .flatten()
+        .chain(copies);
     let name = files.find(|file| (test.is_source)(file))?.file_name()?;
     Some((
         format!("'{}' is written beside the test", name.display()),
@@ -42,7 +54,15 @@ fn default_output(test: &TestFacts<'_>, call: &Call) -> Option<(String, String)>
         _ => return None,
     };
     // A tool that fails has most often done so before it opens its output.
-    if writes_nothing || call.is_negated() || call.has_flag("o") || call.has_flag("o-") {
+    let only_prints = ["version", "help", "help-hidden"]
+        .iter()
+        .any(|it| call.has_flag(it));
+    if writes_nothing
+        || only_prints
+        || call.is_negated()
+        || call.has_flag("o")
+        || call.has_flag("o-")
+    {
         return None;
     }
     let mut operands = call.args.iter().map(Path::new);

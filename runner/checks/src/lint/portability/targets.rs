@@ -118,7 +118,7 @@ pub(super) fn unguarded(test: &TestFacts<'_>) -> Vec<Slip> {
         let without_it = |feature: &str| names(feature, back_end).then_some(false);
         if is_guaranteed(back_end) {
             settled.insert(back_end);
-        } else if test.runs_on(line, &without_it) {
+        } else if test.runs_on(line, &without_it) && !test.allows(line, LintRule::NeedsTarget) {
             settled.insert(back_end);
             let message = format!(
                 "{} fails in a build that lacks the back end for {written}; add '{}'",
@@ -176,7 +176,10 @@ pub(super) fn default_triple(test: &TestFacts<'_>) -> Option<Slip> {
             "llc" => ("llc", "-mtriple"),
             name => (name, "-triple"),
         };
-        (!is_limited && test.runs_on(line, &other_default)).then(|| {
+        (!is_limited
+            && test.runs_on(line, &other_default)
+            && !test.allows(line, LintRule::NoTriple))
+        .then(|| {
             let message = format!(
                 "the checks are {back_end} assembly, so this fails wherever the default target is \
                  another; write '{name} {flag}={triple}'"
