@@ -259,3 +259,14 @@ fn a_change_that_no_input_explains_counts() {
     expect(&suite, &BOTH);
     expect(&suite, &BOTH).prints("CHECK: cannot be traced");
 }
+
+#[test]
+fn constructors_without_symbols_are_not_said_to_have_changed() {
+    let suite = suite_with(&[("part.c", PLAIN)]);
+    link(&suite, "gcc", "tool", "main.c part.c -Wl,-x");
+    expect(&suite, &BOTH);
+    edit(&suite, "part.c", "n / 3", "n / 3 - (n == 7)");
+    link(&suite, "gcc", "tool", "main.c part.c -Wl,-x");
+    expect(&suite, &BOTH)
+        .prints("CHECK: constructors that its symbols and object files do not explain");
+}

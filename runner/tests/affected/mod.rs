@@ -5,6 +5,7 @@ mod builds;
 mod ci;
 mod edits;
 mod inputs;
+mod linking;
 mod records;
 
 use std::process::Command;

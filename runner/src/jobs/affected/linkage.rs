@@ -3,11 +3,12 @@
 //! A call from one file into another shows in the callee's marks. Nothing shows a use of the other's
 //! data, or that a name has come to mean something else, so those are compared here.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use rustc_hash::FxHashMap;
 
-use super::digest::mix;
+use super::digest::{digest_of, mix};
 use super::program::{Build, Program};
 
 /// Libraries here are taken not to look into the tools under test with `dlsym`.
@@ -55,15 +56,28 @@ impl Linkage {
                 }
             }
         }
+        let mut names_at = FxHashMap::<_, BTreeSet<u64>>::default();
+        let libraries = libraries(programs);
         for (index, (program, _)) in programs.iter().enumerate() {
+            // Any other file may be in another process, or be a plugin that keeps its names to itself.
+            let is_at_hand = loaded_with(index, programs, &libraries);
             for import in &program.imports {
                 let found = &definers[&import.name][..];
                 let meanings = found.iter().map(|(at, it)| mix(*at as u64, it.digest));
                 let meaning = meanings.fold(import.name, mix);
                 let is_met = !import.is_weak
-                    && (found.iter()).any(|(_, it)| {
-                        import.version == 0 || it.versions.contains(&import.version)
+                    && (found.iter()).any(|(at, it)| {
+                        is_at_hand[*at]
+                            && (import.version == 0 || it.versions.contains(&import.version))
                     });
+                for (at, export) in found.iter().filter(|_| !import.is_call) {
+                    if let Some(address) = export.function_address {
+                        names_at
+                            .entry((*at, address))
+                            .or_default()
+                            .insert(import.name);
+                    }
+                }
                 match found {
                     // A file that counts as a whole has no unmarked exports, and needs none.
                     [(at, only)] if is_met && (*at == index || !only.is_unmarked) => {}
@@ -74,9 +88,14 @@ impl Linkage {
                     {
                         this.rivals.insert(import.name, meaning);
                     }
-                    _ => this.add(mix(meaning, import.version)),
+                    // Whether the loader minds a missing name, and when, depends on how it is asked for.
+                    _ => this.add(mix(meaning, digest_of(import))),
                 }
             }
+        }
+        // Pointers to two functions can be compared without entering either.
+        for names in names_at.values().filter(|names| names.len() > 1) {
+            this.add(names.iter().copied().fold(0, mix));
         }
         this
     }
@@ -105,4 +124,34 @@ impl Linkage {
     pub fn digest(&self, shares: impl Iterator<Item = u64>) -> u64 {
         shares.fold(self.common, u64::wrapping_add)
     }
+}
+
+/// The place of the file that has each soname. It is `None` if several have.
+fn libraries(programs: &[(&Program, bool)]) -> FxHashMap<u64, Option<usize>> {
+    let mut places = FxHashMap::default();
+    for (at, (program, _)) in programs.iter().enumerate() {
+        if let Some(soname) = program.soname {
+            places
+                .entry(soname)
+                .and_modify(|it| *it = None)
+                .or_insert(Some(at));
+        }
+    }
+    places
+}
+
+/// For each file, whether it is the one at `index`, or a library that this needs, directly or not.
+fn loaded_with(
+    index: usize,
+    programs: &[(&Program, bool)],
+    libraries: &FxHashMap<u64, Option<usize>>,
+) -> Vec<bool> {
+    let (mut is_loaded, mut pending) = (vec![false; programs.len()], vec![index]);
+    while let Some(at) = pending.pop() {
+        if !std::mem::replace(&mut is_loaded[at], true) {
+            let needed = programs[at].0.needed.iter();
+            pending.extend(needed.filter_map(|name| *libraries.get(name)?));
+        }
+    }
+    is_loaded
 }

@@ -46,7 +46,9 @@ fn in_words(reason: &Reason) -> String {
             Change::Code => format!("enter {name}"),
             Change::Line => format!("fail an assertion in {name}, whose line has moved"),
             Change::Doubt => {
-                format!("enter {name}, which reaches something that only the linker defines")
+                format!(
+                    "enter {name}, which reaches something that the object files do not explain"
+                )
             }
             Change::Gone => "enter a function that is gone or renamed".into(),
             Change::Revision => format!(

@@ -77,7 +77,7 @@ pub(super) fn fill_in(
             .is_some_and(|it| marked.contains(&(export.name, it)));
         let mut value = Value::of(export.detail);
         match export.address {
-            _ if is_marked || Graph::is_plain_marker(export.name) => {}
+            _ if is_marked || graph.is_plain_marker(export.name) => {}
             Some(address) => value.add(graph.contents_at(address)),
             None => {}
         }
@@ -86,21 +86,27 @@ pub(super) fn fill_in(
         let Export {
             digest,
             is_unmarked,
+            function_address,
             ..
         } = program.exports.entry(export.name).or_default();
         *digest = digest.wrapping_add(value.digest);
         *is_unmarked |= !is_marked;
+        *function_address = export.address.filter(|it| linked.code.0.contains(it));
     }
 
     let start_up = start_up(linked, graph);
     program.may_always_look_up |= start_up.traits.looks_up;
     let thread_image = linked.thread_image.end - linked.thread_image.start;
+    let constructors = match start_up.traits.is_in_doubt {
+        true => "bytes, and constructors that its symbols and object files do not explain",
+        false => "constructors",
+    };
     let common = [
         ("needed libraries", linked.needs),
         ("symbol versions", linked.versions),
         ("settings for the loader", linked.settings),
         ("size of thread-local data", thread_image),
-        ("constructors", start_up.digest),
+        (constructors, start_up.digest),
     ];
     (program.build.common).extend(common.map(|(part, digest)| (part.to_owned(), digest)));
 }

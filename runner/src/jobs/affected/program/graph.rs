@@ -16,6 +16,7 @@ use super::marks::Marks;
 use super::object_file::{Class, Symbol};
 use super::placement::{Placement, UnitId, Units};
 use super::references::{Reference, Target, name_digest};
+use super::tables;
 use crate::jobs::affected::digest::mix;
 
 /// Linkers define these. They lead to nothing, or to what counts for every test anyway.
@@ -29,12 +30,23 @@ static PLAIN_MARKERS: LazyLock<FxHashSet<u64>> = LazyLock::new(|| {
         .collect()
 });
 
-static LOOKUPS: LazyLock<[u64; 2]> = LazyLock::new(|| [&b"dlsym"[..], b"dlvsym"].map(name_digest));
+/// These search the exports while the program runs, by name or by address.
+pub(super) static LOOKUPS: LazyLock<[u64; 6]> = LazyLock::new(|| {
+    [
+        "dlsym",
+        "dlvsym",
+        "dladdr",
+        "dladdr1",
+        "backtrace_symbols",
+        "backtrace_symbols_fd",
+    ]
+    .map(|it| name_digest(it.as_bytes()))
+});
 
 /// What can be said of something, or of anything that it reaches.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(in crate::jobs::affected) struct Traits {
-    /// It calls `dlsym`.
+    /// It calls one of the [`LOOKUPS`].
     pub looks_up: bool,
     pub has_revision: bool,
     /// The object files do not say what it is, so it counts as changed in every new build.
@@ -81,6 +93,8 @@ impl Value {
 struct Meaning<'a> {
     definition: Option<(UnitId, &'a Symbol)>,
     value: Value,
+    /// Neither the linked file nor an object file has it.
+    is_nowhere: bool,
 }
 
 pub(super) struct Graph<'a> {
@@ -122,10 +136,33 @@ impl<'a> Graph<'a> {
         for (place, id) in (0_u32..).zip(&reached) {
             places[*id as usize] = Some(place);
         }
+        // The units of a table reach each other, by way of one of them.
+        let mut neighbours = FxHashMap::<UnitId, (Value, Vec<UnitId>)>::default();
+        for table in tables::find(linked, units, placement) {
+            let is_data = |id: &UnitId| !units.get(*id).symbols().iter().any(|it| it.takes_probe);
+            let mut data = table.units.iter().map(|(_, id)| *id).filter(is_data);
+            let Some(head) = data.next() else {
+                continue;
+            };
+            data.for_each(|id| neighbours.entry(id).or_default().1.push(head));
+            let (layout, all) = neighbours.entry(head).or_default();
+            layout.add(match table.is_explained {
+                true => Value::of(table.size),
+                false => this.doubt(),
+            });
+            for (offset, id) in table.units {
+                layout.add(Value::of(mix(this.label(id), offset)));
+                all.push(id);
+            }
+        }
         let (mut edges, mut spans) = (Vec::new(), Vec::<Range<usize>>::new());
         while let Some(&id) = reached.get(spans.len()) {
             let first = edges.len();
             this.values[id as usize] = this.own_value(id, &mut edges);
+            if let Some((layout, others)) = neighbours.get(&id) {
+                this.values[id as usize].add(*layout);
+                edges.extend(others);
+            }
             for &target in &edges[first..] {
                 places[target as usize].get_or_insert_with(|| {
                     reached.push(target);
@@ -201,8 +238,11 @@ impl<'a> Graph<'a> {
         }))
     }
 
-    pub fn is_plain_marker(name: u64) -> bool {
-        PLAIN_MARKERS.contains(&name)
+    /// Whether the export is the linker's own. A program may have an `end` of its own instead.
+    pub fn is_plain_marker(&self, name: u64) -> bool {
+        let definitions = self.placement.names.get(&name);
+        let mut offered = definitions.iter().flat_map(|it| &it.offered);
+        PLAIN_MARKERS.contains(&name) && !offered.any(|(_, symbol)| symbol.is_global)
     }
 
     fn doubt(&self) -> Value {
@@ -216,6 +256,10 @@ impl<'a> Graph<'a> {
         let of = self.units.get(id);
         let mut value = Value::of(mix(of.unit.content, self.label(id)));
         value.traits.has_revision = of.unit.has_revision;
+        // It may be a part of a table, and nothing shows which.
+        if of.unit.is_custom && self.placement.addresses[id as usize].is_none() {
+            value.add(self.doubt());
+        }
         if let Some(assertions) = of.assertions()
             && self.mark_of_assertions(id).is_none()
         {
@@ -228,6 +272,9 @@ impl<'a> Graph<'a> {
                 Target::Name(name) => {
                     let meaning = self.meaning(name);
                     value.add(meaning.value);
+                    if meaning.is_nowhere && !reference.is_optional {
+                        value.add(self.doubt());
+                    }
                     let Some((target, symbol)) = meaning.definition else {
                         continue;
                     };
@@ -253,7 +300,7 @@ impl<'a> Graph<'a> {
             (Some(offset), None) => self.function_at(target, offset),
             _ => None,
         };
-        match function {
+        let (digest, is_reached) = match function {
             // A name that is in the referrer's content needs no more.
             Some(_) if symbol.is_some() => (0, false),
             Some(function) => (self.key(target, function), false),
@@ -263,7 +310,25 @@ impl<'a> Graph<'a> {
                     .wrapping_add_signed(reference.addend);
                 (mix(self.label(target), offset), true)
             }
+        };
+        // Pointers to two functions can be compared without entering either.
+        let shows_address =
+            !reference.is_call() && self.units.get(target).unit.class == Class::Code;
+        match self.placement.addresses[target as usize] {
+            Some(start) if shows_address => {
+                let offset = function.or(symbol).map_or(0, |it| it.offset);
+                (mix(digest, self.names_at(start + offset)), is_reached)
+            }
+            _ => (digest, is_reached),
         }
+    }
+
+    /// A digest of the symbols that share an address, as aliases and folded functions do.
+    fn names_at(&self, address: u64) -> u64 {
+        let keys = self.placement.units_at(address).flat_map(|(id, offset)| {
+            (self.symbols_at(id, offset)).map(move |symbol| self.key(id, symbol))
+        });
+        keys.fold(0, u64::wrapping_add)
     }
 
     fn meaning(&mut self, name: u64) -> Meaning<'a> {
@@ -275,11 +340,15 @@ impl<'a> Graph<'a> {
         let mut chosen = offered.filter(|(id, symbol)| self.is_chosen(*id, symbol));
         let definition = chosen.next();
         let place = |(id, symbol): (UnitId, &Symbol)| self.address_of(id, symbol);
-        let mut value = match (definition, self.linked.outside.get(&name)) {
+        let (outside, is_marker) = (
+            self.linked.outside.get(&name),
+            PLAIN_MARKERS.contains(&name),
+        );
+        let mut value = match (definition, outside) {
             // It has several versions.
             (Some(first), _) if chosen.any(|other| place(other) != place(first)) => self.doubt(),
             (Some(_), _) => Value::default(),
-            _ if Self::is_plain_marker(name) => Value::default(),
+            _ if is_marker => Value::default(),
             (None, Some(known)) => Value::of(*known),
             // The linker has defined it, as it does `__start_SECTION`, or has dropped its symbol.
             _ if definitions.is_some() => self.doubt(),
@@ -290,7 +359,11 @@ impl<'a> Graph<'a> {
         let is_import = imports.binary_search_by_key(&name, |it| it.name).is_ok();
         value.digest = mix(value.digest, is_import.into());
         value.traits.looks_up = LOOKUPS.contains(&name);
-        let meaning = Meaning { definition, value };
+        let meaning = Meaning {
+            definition,
+            value,
+            is_nowhere: definitions.is_none() && outside.is_none() && !is_marker,
+        };
         self.meanings.insert(name, meaning);
         meaning
     }
@@ -338,9 +411,12 @@ impl<'a> Graph<'a> {
 
     /// The function with a probe that starts there.
     fn function_at(&self, id: UnitId, offset: i64) -> Option<&'a Symbol> {
-        let (symbols, offset) = (self.units.get(id).symbols(), offset as u64);
+        (self.symbols_at(id, offset as u64)).find(|symbol| self.mark_of(id, symbol).is_some())
+    }
+
+    fn symbols_at(&self, id: UnitId, offset: u64) -> impl Iterator<Item = &'a Symbol> + use<'a> {
+        let symbols = self.units.get(id).symbols();
         let later = symbols[symbols.partition_point(|it| it.offset < offset)..].iter();
-        let mut there = later.take_while(|it| it.offset == offset);
-        there.find(|symbol| self.mark_of(id, symbol).is_some())
+        later.take_while(move |it| it.offset == offset)
     }
 }

@@ -14,6 +14,7 @@ use rustc_hash::FxHashMap;
 
 use super::Unexplained;
 use super::references::name_digest;
+use super::tables::is_custom;
 use crate::jobs::affected::digest::{digest, mix};
 
 const LE: LittleEndian = LittleEndian;
@@ -51,6 +52,8 @@ pub(super) struct Section<'a> {
     /// Empty if it starts as zeros.
     bytes: &'a [u8],
     pub role: Role,
+    /// See [`is_custom`].
+    pub is_custom: bool,
 }
 
 pub(super) struct Symbol<'a> {
@@ -73,12 +76,14 @@ pub(super) enum Pointer {
 }
 
 /// A name that the loader looks for in every loaded file.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(in crate::jobs::affected) struct Import {
     pub name: u64,
     /// A digest of the name of the version that it asks for, or zero.
     pub version: u64,
     pub is_weak: bool,
+    /// It is only called, so the loader may wait until then, and the file never sees its address.
+    pub is_call: bool,
 }
 
 pub(super) struct Exported {
@@ -106,6 +111,9 @@ pub(super) struct Linked<'a> {
     pub needs: u64,
     pub versions: u64,
     pub settings: u64,
+    /// Digests of its own name as a library, and of each that it needs.
+    pub soname: Option<u64>,
+    pub needed: Vec<u64>,
     /// The addresses of the thread-local variables' first values.
     pub thread_image: Range<u64>,
     /// The addresses of the segment of code, and its offset in the file.
@@ -202,6 +210,7 @@ impl<'a> Linked<'a> {
                 name,
                 version,
                 is_weak,
+                is_call: false,
             });
             if is_undefined {
                 self.outside.insert(name, version);
@@ -210,7 +219,7 @@ impl<'a> Linked<'a> {
             let address = self.address_of(symbol);
             let value = address.map_or(symbol.st_value(LE), |_| 0);
             let kind = [
-                symbol.st_type(),
+                symbol.st_info(),
                 symbol.st_other(),
                 number.is_hidden().into(),
             ];
@@ -254,6 +263,11 @@ impl<'a> Linked<'a> {
                 Some(kind) if tag.is_string(LE) => {
                     let text = tag.string(LE, strings)?;
                     self.needs = mix(mix(self.needs, kind.into()), digest(text));
+                    match kind {
+                        elf::DT_SONAME => self.soname = Some(digest(text)),
+                        elf::DT_NEEDED => self.needed.push(digest(text)),
+                        _ => {}
+                    }
                     // The loader is still running when it asks for its own image.
                     let is_loader = kind == elf::DT_SONAME && text.starts_with(b"ld-linux");
                     self.rule_out_probes(is_loader, Unexplained::Layout);
@@ -274,8 +288,15 @@ impl<'a> Linked<'a> {
             let (at, addend) = (relocation.r_offset(LE), relocation.r_addend(LE) as u64);
             let index = relocation.r_sym(LE, false) as usize;
             let import = as_imports.get(index).filter(|_| index > 0);
-            self.imports.extend(import);
-            let pointer = match (relocation.r_type(LE, false), import) {
+            let kind = relocation.r_type(LE, false);
+            self.imports.extend(import.map(|import| {
+                // An undefined symbol has a value if its stub serves as the function's address.
+                let is_address =
+                    symbols[index].is_undefined(LE) && symbols[index].st_value(LE) != 0;
+                let is_call = kind == elf::R_X86_64_JUMP_SLOT && !is_address;
+                Import { is_call, ..*import }
+            }));
+            let pointer = match (kind, import) {
                 (elf::R_X86_64_NONE, _) => continue,
                 (elf::R_X86_64_RELATIVE, _) => Pointer::To(addend),
                 (elf::R_X86_64_IRELATIVE, _) => Pointer::ChosenBy(addend),
@@ -297,13 +318,15 @@ impl<'a> Linked<'a> {
 
     fn read_sections(&mut self, table: &Sections<'a>, source: Source<'a>) -> Result<()> {
         for section in table.iter().filter(|it| it.sh_size(LE) > 0) {
-            if let Some(role) = role_of(section, table.section_name(LE, section)?) {
+            let name = table.section_name(LE, section)?;
+            if let Some(role) = role_of(section, name) {
                 let is_thread_local = has_flag(section, elf::SHF_TLS);
                 let start = section.sh_addr(LE) | if is_thread_local { THREAD_LOCAL } else { 0 };
                 self.sections.push(Section {
                     range: start..start.saturating_add(section.sh_size(LE)),
                     bytes: section.data(LE, source)?,
                     role,
+                    is_custom: is_custom(name),
                 });
             }
         }
@@ -366,6 +389,17 @@ impl<'a> Linked<'a> {
         let rest = section.and_then(|it| it.bytes.get((address - it.range.start) as usize..));
         let rest = rest.unwrap_or_default();
         &rest[..rest.len().min(size as usize)]
+    }
+
+    /// Whether it holds only zeros once the file is loaded.
+    pub fn is_blank(&self, range: Range<u64>) -> bool {
+        let (start, size) = (
+            range.start & !THREAD_LOCAL,
+            range.end.saturating_sub(range.start),
+        );
+        let later = &self.pointers[self.pointers.partition_point(|(at, _)| *at < start)..];
+        later.first().is_none_or(|(at, _)| at - start >= size)
+            && self.bytes(range.start, size).iter().all(|byte| *byte == 0)
     }
 
     /// What the word at `address` holds once the file is loaded.

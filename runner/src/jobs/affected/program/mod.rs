@@ -18,6 +18,7 @@ mod object_file;
 mod placement;
 mod probes;
 mod references;
+mod tables;
 
 use std::fs::File;
 use std::io;
@@ -30,11 +31,11 @@ use object::ReadCache;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::digest::{digest, digest_of, mix};
+use super::digest::{digest_of, mix};
 use super::disk::Disk;
 use crate::report::short_path;
 use archives::{Archives, check_age};
-use graph::{Graph, Traits};
+use graph::{Graph, LOOKUPS, Traits};
 use inputs::Inputs;
 use link_command::Builds;
 pub(super) use linked::Import;
@@ -53,6 +54,9 @@ pub(super) struct Program {
     /// By the digest of the name.
     pub exports: FxHashMap<u64, Export>,
     pub imports: Vec<Import>,
+    /// Digests of its own name as a library, and of those of the libraries that it needs.
+    pub soname: Option<u64>,
+    pub needed: Vec<u64>,
     /// The marks of the functions that call `dlsym`, and whether code without a probe may.
     pub lookups: Vec<u32>,
     pub may_always_look_up: bool,
@@ -93,6 +97,8 @@ pub(super) struct Export {
     pub digest: u64,
     /// It is data, or code without a probe, in a file that has probes. So no mark shows its use.
     pub is_unmarked: bool,
+    /// Where it is, if it is code in a file that has probes.
+    pub function_address: Option<u64>,
     /// Digests of the names of its versions.
     pub versions: Vec<u64>,
 }
@@ -160,10 +166,9 @@ impl Reader {
             Some(obstacle) => Err(obstacle),
             None => self.divide(path, &file, &linked, contents, disk),
         };
-        let lookups = [&b"dlsym"[..], b"dlvsym"].map(digest);
         let mut program = divided.unwrap_or_else(|why| Program {
             obstacle: Some(why),
-            may_always_look_up: linked.imports.iter().any(|it| lookups.contains(&it.name)),
+            may_always_look_up: linked.imports.iter().any(|it| LOOKUPS.contains(&it.name)),
             ..Program::default()
         });
         for export in &linked.exports {
@@ -175,6 +180,8 @@ impl Reader {
                 .push(export.version);
         }
         program.imports = linked.imports;
+        program.soname = linked.soname;
+        program.needed = linked.needed;
         Some(program)
     }
 

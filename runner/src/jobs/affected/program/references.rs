@@ -19,6 +19,8 @@ pub(super) struct Reference {
     pub addend: i64,
     /// Only an assertion that fails uses it.
     pub is_message: bool,
+    /// A link may succeed without its name, and leave no trace of that.
+    pub is_optional: bool,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -72,6 +74,11 @@ impl Reference {
             | (_, R_X86_64_GOT64 | R_X86_64_GOTOFF64 | R_X86_64_PLTOFF64) => Some(self.addend),
             _ => None,
         }
+    }
+
+    /// Whether it only calls or jumps, and so does not show the target's address to the program.
+    pub fn is_call(&self) -> bool {
+        self.form == Form::Operand && u32::from(self.kind) == R_X86_64_PLT32
     }
 
     /// The field, and the instructions around it that a linker may replace with quicker ones.

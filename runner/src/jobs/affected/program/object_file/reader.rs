@@ -14,6 +14,7 @@ use crate::jobs::affected::program::inputs::BITCODE;
 use crate::jobs::affected::program::references::{
     Form, Reference, Target, fixed_bytes, name_digest,
 };
+use crate::jobs::affected::program::tables::is_custom;
 
 pub(super) const LE: LittleEndian = LittleEndian;
 
@@ -275,10 +276,13 @@ impl<'a> Reader<'a> {
             .symbol(LE, false)
             .map(|it| self.symbols.symbol(it));
         let (symbol, addend) = (symbol.transpose()?, relocation.r_addend(LE));
+        let mut is_optional = false;
         let (target, addend, detail) = match symbol {
             Some(symbol) if !symbol.is_local() => {
                 let name = self.symbols.symbol_name(LE, symbol)?;
                 let detail = mix(digest(name), addend as u64);
+                let is_bound = name.starts_with(b"__start_") || name.starts_with(b"__stop_");
+                is_optional = (symbol.is_weak() && !is_bound) || name == b"__tls_get_addr";
                 (Target::Name(name_digest(name)), addend, detail)
             }
             _ if let Some((unit, addend)) = self.place_of(relocation)? => {
@@ -308,6 +312,7 @@ impl<'a> Reader<'a> {
             target,
             addend,
             is_message: false,
+            is_optional,
         });
         Ok(())
     }
@@ -364,6 +369,7 @@ fn finish(mut drafts: Vec<Draft<'_>>) -> ObjectFile {
                 _ => numbered(&mut namesakes, label),
             },
             is_shared: draft.group.is_some() || draft.class == Class::Entry,
+            is_custom: is_custom(draft.name),
             has_revision: draft.class != Class::Code && has_revision(draft.bytes),
             references: span(object.references.len(), draft.references.len()),
             symbols: span(object.symbols.len(), draft.symbols.len()),
