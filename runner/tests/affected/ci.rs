@@ -17,8 +17,8 @@ fn action(suite: &Sandbox, record: &str, before: &str) -> Ran {
     let script = source("../.github/actions/run/run.sh");
     let mut shell = Command::new("bash");
     shell
-        .args(["-c", &format!("PATH=$1:$PATH; {before}; . \"$2\""), "bash"])
-        .args([litrun, &script]);
+        .args(["-c", &format!("PATH=$1:$PATH; {before}; . \"$0\"")])
+        .args([&script, litrun]);
     for name in [
         "LLVM_BIN",
         "PTXAS",
