@@ -153,6 +153,10 @@ fn revisions_and_paths_are_as_in_git_diff() {
         .run("--review t/typo.ll")
         .exits(2)
         .complains("t/typo.ll is in neither version");
+    sandbox
+        .run("--review HEAD")
+        .exits(2)
+        .complains("write `--review=HEAD`");
     Ran::of(sandbox.command("--review").env("PATH", "/nowhere"))
         .exits(2)
         .complains("--review needs git,");

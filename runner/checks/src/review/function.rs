@@ -221,13 +221,16 @@ fn fold([old, new]: &[Version<'_>; 2], language: &Language) -> Option<Kind> {
     let has_caller = matches!(language, Language::Assembly(_, it) if it.has_caller());
     let partners = values::pair_up(sides, &blocks, has_caller)?;
     let holds = match language {
-        Language::Assembly(processor, _) => amdgpu::keeps_waits(
-            sides,
-            [&old.timings, &new.timings],
-            &blocks,
-            &partners,
-            *processor,
-        ),
+        Language::Assembly(processor, _) => {
+            amdgpu::keeps_constraints(sides, &partners, *processor)
+                && amdgpu::keeps_waits(
+                    sides,
+                    [&old.timings, &new.timings],
+                    &blocks,
+                    &partners,
+                    *processor,
+                )
+        }
         Language::Ptx => true,
         Language::Ir | Language::Mir => names::correspond(sides[0], sides[1], &partners),
     };

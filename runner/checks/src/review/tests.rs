@@ -262,6 +262,139 @@ fn keeps_the_order_of_memory_and_every_wait() {
 }
 
 #[test]
+fn nothing_moves_up_across_a_wait_that_no_register_explains() {
+    let (first, second) = ("v_not_b32_e32 v2, s4", "v_not_b32_e32 v3, s5");
+    let wait = "s_waitcnt lgkmcnt(0)";
+    for start in [
+        "s_nop 0",
+        "s_waitcnt lgkmcnt(0) / s_memtime s[4:5]",
+        "ds_write_b32 v0, v0",
+    ] {
+        let old = format!("{start} / {wait} / {first} / {second} / s_endpgm");
+        let new = format!("{start} / {second} / {wait} / {first} / s_endpgm");
+        assert_kinds(
+            &amdgpu("gfx900", KERNEL),
+            &old,
+            &[(&[(&old, &new)], Changed), (&[("v3", "v7")], Registers)],
+        );
+    }
+    // The load explains the wait, but the clock needs it too.
+    let old = format!(
+        "s_memtime s[4:5] / ds_read_b32 v1, v0 / {wait} / v_not_b32_e32 v1, v1 / {second} / s_endpgm"
+    );
+    let hoisted = format!("{second} / {wait}");
+    let rows: &[(&[_], _)] = &[(
+        &[(" / v_not_b32_e32 v3, s5", ""), (wait, &hoisted)],
+        Changed,
+    )];
+    assert_kinds(&amdgpu("gfx900", KERNEL), &old, rows);
+    // Below the wait on entry, any order will do.
+    let [old, new] =
+        [[first, second], [second, first]].map(|[a, b]| format!("{wait} / {a} / {b} / s_endpgm"));
+    assert_eq!(compare(&amdgpu("gfx900", KERNEL), &old, &new).kind, Order);
+}
+
+#[test]
+fn two_loads_of_one_address_may_differ() {
+    let old = "ds_read_b32 v1, v0 / ds_read_b32 v2, v0 / s_waitcnt lgkmcnt(0) / v_sub_u32_e32 v0, v1, v2 / s_endpgm";
+    let rows: &[(&[_], _)] = &[
+        (&[("v2", "v7")], Registers),
+        (&[("v1, v2", "v2, v1")], Changed),
+    ];
+    assert_kinds(&amdgpu("gfx900", KERNEL), old, rows);
+}
+
+#[test]
+fn only_plain_loads_change_places() {
+    let (first, second) = ("ds_read_b32 v2, v0", "ds_read_b32 v3, v1");
+    let [old, new] =
+        [[first, second], [second, first]].map(|[a, b]| format!("{a} / {b} / s_endpgm"));
+    for (ir, kind) in [
+        (format!("{KERNEL}\n  %a = load i32, ptr %p"), Order),
+        (
+            format!("{KERNEL}\n  %a = load volatile i32, ptr %p"),
+            Changed,
+        ),
+        (
+            format!("{KERNEL}\n  %a = load atomic i32, ptr %p monotonic"),
+            Changed,
+        ),
+        (String::new(), Changed),
+    ] {
+        assert_eq!(
+            compare(&amdgpu("gfx900", &ir), &old, &new).kind,
+            kind,
+            "{ir}"
+        );
+    }
+}
+
+#[test]
+fn a_call_may_have_a_hidden_argument() {
+    let old = "v_mov_b32_e32 v1, 42 / s_swappc_b64 s[30:31], s[4:5] / s_endpgm";
+    for (result, kind) in [
+        ("<2 x i32>", Registers),
+        ("<33 x i32>", Changed),
+        ("void (i32, ...)", Changed),
+    ] {
+        let language = amdgpu("gfx900", &format!("{KERNEL}\n  call {result} @g(i32 42)"));
+        assert_kinds(&language, old, &[(&[("v1", "v5")], kind)]);
+    }
+}
+
+#[test]
+fn a_result_that_is_written_early_stays_clear_of_the_sources() {
+    let mad = "v_mad_u64_u32 v[4:5], null, v0, v1, v[2:3]";
+    let wmma = "v_wmma_f32_16x16x16_f16 v[16:23], v[0:7], v[8:15], 0";
+    let mfma = "v_mfma_f32_16x16x1f32 a[0:15], v0, v1, a[0:15]";
+    for (cpu, old, edit, kind) in [
+        ("gfx1100", mad, ("v[4:5]", "v[0:1]"), Changed),
+        ("gfx1100", mad, ("v[4:5]", "v[6:7]"), Registers),
+        ("gfx1030", mad, ("v[4:5]", "v[0:1]"), Registers),
+        ("gfx1100", wmma, ("v[16:23]", "v[0:7]"), Changed),
+        ("gfx908", mfma, ("a[0:15],", "a[2:17],"), Changed),
+        ("gfx908", mfma, ("a[0:15],", "a[16:31],"), Registers),
+    ] {
+        assert_kinds(
+            &amdgpu(cpu, KERNEL),
+            &format!("{old} / s_endpgm"),
+            &[(&[edit], kind)],
+        );
+    }
+}
+
+#[test]
+fn a_tuple_stays_aligned() {
+    let old = "s_load_dwordx2 s[0:1], s[20:21], 0x0 / s_load_dwordx4 s[4:7], s[20:21], 0x8 / ds_read_b64 v[2:3], v0 / s_endpgm";
+    for (cpu, edit, kind) in [
+        ("gfx900", ("s[0:1]", "s[1:2]"), Changed),
+        ("gfx900", ("s[0:1]", "s[2:3]"), Registers),
+        ("gfx900", ("s[4:7]", "s[6:9]"), Changed),
+        ("gfx900", ("v[2:3]", "v[1:2]"), Registers),
+        ("gfx90a", ("v[2:3]", "v[1:2]"), Changed),
+        ("gfx942", ("v[2:3]", "v[4:5]"), Registers),
+        ("", ("v[2:3]", "v[1:2]"), Changed),
+    ] {
+        assert_kinds(&amdgpu(cpu, KERNEL), old, &[(&[edit], kind)]);
+    }
+}
+
+#[test]
+fn flat_loads_finish_in_any_order_before_gfx10() {
+    let loads = "flat_load_dword v4, v[0:1] / flat_load_dword v5, v[2:3]";
+    let (first, second) = ("v_not_b32_e32 v4, v4", "v_not_b32_e32 v5, v5");
+    let old = format!("{loads} / s_waitcnt vmcnt(0) lgkmcnt(0) / {second} / {first} / s_endpgm");
+    let new = format!(
+        "{loads} / s_waitcnt vmcnt(1) lgkmcnt(0) / {first} / s_waitcnt vmcnt(0) / {second} / s_endpgm"
+    );
+    assert_eq!(compare(&amdgpu("fiji", KERNEL), &old, &new).kind, Changed);
+    assert_eq!(compare(&amdgpu("gfx1030", KERNEL), &old, &new).kind, Order);
+    // With no wait for LDS, the compiler knew that they do not go there.
+    let [old, new] = [old, new].map(|it| it.replace(" lgkmcnt(0)", ""));
+    assert_eq!(compare(&amdgpu("fiji", KERNEL), &old, &new).kind, Order);
+}
+
+#[test]
 fn understands_ptx() {
     let (first, second) = (
         "ld.param.u32 %r1, [f_param_0];",

@@ -164,6 +164,8 @@ struct Machine<'a> {
     underneath: HashMap<usize, [u64; 2]>,
     last_store: u64,
     last_fence: u64,
+    /// How often each load has been made. Another thread may store between two that look the same.
+    loads: HashMap<u64, u64>,
 }
 
 impl<'a> Machine<'a> {
@@ -177,6 +179,7 @@ impl<'a> Machine<'a> {
             underneath: HashMap::new(),
             last_store: 0,
             last_fence: 0,
+            loads: HashMap::new(),
         }
     }
 
@@ -185,7 +188,15 @@ impl<'a> Machine<'a> {
         let mut numbers = Vec::with_capacity(instructions.len());
         for issued in instructions.split_inclusive(|it| !it.is_paired) {
             let start = numbers.len();
-            numbers.extend(issued.iter().map(|it| self.number(it)));
+            for instruction in issued {
+                let mut number = self.number(instruction);
+                if instruction.effect == Effect::Load {
+                    let count = self.loads.entry(number).or_default();
+                    *count += 1;
+                    number = mix(number, *count);
+                }
+                numbers.push(number);
+            }
             for (instruction, &number) in issued.iter().zip(&numbers[start..]) {
                 self.apply(instruction, number);
             }

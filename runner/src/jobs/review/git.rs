@@ -26,6 +26,8 @@ pub(super) enum GitError {
     NoMergeBase(String, String),
     #[error("{} is in neither version", .0.display())]
     NoPath(PathBuf),
+    #[error("`{0}` is a revision and not a path; write `--review={0}`")]
+    RevisionAsPath(String),
     #[error("git failed: {0}")]
     Failed(String),
     #[error("cannot read {}: {cause}", file.display())]
@@ -160,7 +162,11 @@ impl Repository {
                 listed.is_ok_and(|it| !it.is_empty())
             };
             if !commits.iter().any(|commit| is_in(commit)) {
-                return Err(GitError::NoPath(path.clone()));
+                let name = path.to_string_lossy();
+                return Err(match self.commits(&name) {
+                    Ok(_) => GitError::RevisionAsPath(name.into_owned()),
+                    Err(_) => GitError::NoPath(path.clone()),
+                });
             }
         }
         let flags = [

@@ -1,4 +1,5 @@
-//! Which registers are live at a call or a return, going by the function's IR.
+//! What the function's IR says: which registers are live at a call or a return, and whether loads
+//! may change places.
 //!
 //! Every count here is an upper bound, and where the IR does not say, all registers are live.
 
@@ -15,6 +16,8 @@ const RETURN_ADDRESS: Range<Unit> = 30..32;
 /// The stack, frame and base pointers.
 const STACK_POINTERS: Range<Unit> = 32..35;
 const WORK_ITEM_ID: Range<Unit> = VGPRS.start + 31..VGPRS.start + 32;
+/// A result in more VGPRs than this may come back through memory, by way of a hidden argument.
+const MAX_RESULT: Unit = 16;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 enum Role {
@@ -35,6 +38,8 @@ pub struct Convention {
     results: Option<[Unit; 2]>,
     /// The most VGPRs that any of its calls passes, and the fewest that one is sure to return.
     calls: Option<[Unit; 2]>,
+    /// No load is volatile or atomic. The assembly does not always show which are.
+    has_only_plain_loads: bool,
 }
 
 impl Convention {
@@ -68,12 +73,14 @@ impl Convention {
                 && !line.contains(" @llvm.")
                 && !line.contains(" asm ")
         };
+        let has_only_plain_loads = !code.clone().any(has_ordered_load);
         let calls = code.filter(is_call).map(|line| call(line, processor));
         let calls = calls.reduce(|a, b| Some([a?[0].max(b?[0]), a?[1].min(b?[1])]));
         Self {
             role,
             results,
             calls: calls.flatten(),
+            has_only_plain_loads,
         }
     }
 
@@ -81,13 +88,17 @@ impl Convention {
         !matches!(self.role, Role::Kernel | Role::Shader)
     }
 
-    /// Makes each call and return of both versions read the registers that are live there.
+    /// Makes each call and return of both versions read the registers that are live there, and
+    /// keeps loads in order unless all are plain.
     pub(in crate::review) fn bind(&self, sides: [&mut [Instruction<'_>]; 2]) {
         // Where these registers hold a descriptor, the compiler never writes them.
         let writes_it =
             |it: &Instruction<'_>| it.writes().any(|it| it.overlaps(&SCRATCH_DESCRIPTOR));
         let keeps_descriptor = !sides[0].iter().any(writes_it);
         for instruction in sides.into_iter().flatten() {
+            if instruction.effect == Effect::Load && !self.has_only_plain_loads {
+                instruction.effect = Effect::Store;
+            }
             let is_call = instruction.opcode.starts_with("s_swappc");
             let live = match instruction.opcode {
                 _ if instruction.effect == Effect::Unknown => continue,
@@ -144,6 +155,13 @@ impl Convention {
     }
 }
 
+fn has_ordered_load(line: &str) -> bool {
+    let is_copy = line.contains("@llvm.memcpy") || line.contains("@llvm.memmove");
+    let signs = ["load volatile ", "load atomic ", ".atomic.buffer.load"];
+    !line.starts_with(';')
+        && (signs.iter().any(|it| line.contains(it)) || (is_copy && !line.contains("i1 false")))
+}
+
 /// `head` is what comes before the name in a definition or a call.
 fn role(head: &str) -> Role {
     let is_convention = |word: &&str| {
@@ -187,7 +205,10 @@ fn call(line: &str, processor: Processor) -> Option<[Unit; 2]> {
         )
     });
     let passed = arguments.sum::<Option<Unit>>()?;
+    // A variadic call has a hidden argument too. It has a function's type here, which has no elements.
     let result = last_type(head)?;
+    let size: Unit = elements(result, processor)?.iter().map(|it| it.1).sum();
+    (size <= MAX_RESULT).then_some(())?;
     let returned = match result {
         "i64" | "double" | "ptr" => 2,
         _ => Unit::from(!result.starts_with(['{', '[', '<', 'v'])),

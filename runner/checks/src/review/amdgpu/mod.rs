@@ -1,13 +1,16 @@
 //! Reads AMDGPU assembly.
 
+mod constraints;
 mod convention;
 mod opcodes;
+mod processor;
 mod waits;
 
 use std::ops::Range;
 
+pub(super) use constraints::keeps_constraints;
 pub use convention::Convention;
-pub use waits::Processor;
+pub use processor::Processor;
 pub(super) use waits::{Timing, keeps_waits};
 
 use super::code::{

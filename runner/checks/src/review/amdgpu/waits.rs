@@ -7,11 +7,12 @@
 //! 1. No instruction touches a register that an unfinished access uses, unless it did so before.
 //! 2. At each access to memory and each fence, all that had finished before has finished now.
 //! 3. A wait that no register explains is there for another reason, so the other version must wait
-//!    for as much at that point.
+//!    for as much at that point, and nothing may move up across it.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use super::Processor;
 use super::opcodes::Queue;
 use crate::review::code::{Block, Effect, Flow, Instruction, Register, Unit, VECTORS, mix_text};
 
@@ -31,35 +32,6 @@ const HAZARD_WINDOW: usize = 20;
 
 /// For each counter, how many accesses may be left unfinished.
 type Limits = [Option<u8>; COUNTERS];
-
-/// The generation of a GPU, where that is known.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub struct Processor(Option<u8>);
-
-impl Processor {
-    /// From the value of `-mcpu`.
-    pub fn named(name: &str) -> Self {
-        let number = name
-            .strip_prefix("gfx")
-            .and_then(|rest| match rest.split_once('-') {
-                Some((major, _)) => major.parse().ok(),
-                None => rest.get(..rest.len().checked_sub(2)?)?.parse().ok(),
-            });
-        Self(number.or(match name {
-            "tahiti" | "pitcairn" | "verde" | "oland" | "hainan" => Some(6),
-            "kaveri" | "hawaii" | "bonaire" | "kabini" | "mullins" => Some(7),
-            "tonga" | "fiji" | "carrizo" | "iceland" | "stoney" | "polaris10" | "polaris11" => {
-                Some(8)
-            }
-            _ => None,
-        }))
-    }
-
-    /// Whether two 16-bit elements of a vector are sure to share a register.
-    pub(super) fn packs_halves(self) -> bool {
-        self.0 >= Some(8)
-    }
-}
 
 /// The waits and hints just before an instruction, and the work that it starts.
 #[derive(Debug, Clone, Default)]
@@ -136,6 +108,8 @@ struct Counting {
     stores_are_loads: Option<bool>,
     /// On gfx6, a store reads its data late, as an export does.
     stores_are_exports: bool,
+    /// Before gfx10, a flat access that may go to LDS can overtake other accesses.
+    flat_is_in_order: bool,
 }
 
 /// One access in one counter.
@@ -147,7 +121,13 @@ struct Count {
 }
 
 impl Counting {
-    fn counts(&self, instruction: &Instruction<'_>, timing: &Timing) -> Vec<Count> {
+    /// `may_be_lds` bears on flat accesses only.
+    fn counts(
+        &self,
+        instruction: &Instruction<'_>,
+        timing: &Timing,
+        may_be_lds: bool,
+    ) -> Vec<Count> {
         let count = |counter, is_in_order| Count {
             counter,
             is_in_order,
@@ -169,7 +149,10 @@ impl Counting {
                 None => vec![count(LOADS, false), count(STORES, false)],
             },
         };
-        if timing.queue == Some(Queue::Flat) {
+        if timing.queue == Some(Queue::Flat) && may_be_lds {
+            for count in &mut counts {
+                count.is_in_order &= self.flat_is_in_order;
+            }
             counts.push(count(LDS, false));
         }
         if self.stores_are_exports && (is_store || instruction.opcode.contains("_atomic_")) {
@@ -184,8 +167,9 @@ impl Counting {
 struct Pending {
     units: Range<Unit>,
     counter: usize,
+    /// `None` for whatever an instruction that is not understood may have started.
     queue: Option<Queue>,
-    /// For a flat access in the counter of LDS, its position.
+    /// For a flat access that is out of order because it may go to LDS, its position.
     flat: Option<usize>,
     /// How many accesses are sure to finish after it. `None` if that says nothing.
     later: Option<u8>,
@@ -218,8 +202,9 @@ struct Moment {
     /// How many of the block's accesses have been waited for. Below zero, some from before it may
     /// be left too.
     finished: [Option<i32>; COUNTERS],
-    /// The counters in which its wait adds nothing to an earlier one.
-    is_idle: [bool; COUNTERS],
+    /// The counters in which counting cannot show what its wait is for: it adds nothing to an earlier
+    /// one, or may be for an instruction that is not understood.
+    is_obscure: [bool; COUNTERS],
 }
 
 /// One version of a function.
@@ -228,7 +213,7 @@ struct Version<'a> {
     timings: &'a [Timing],
     counts: Vec<Vec<Count>>,
     moments: Vec<Moment>,
-    /// The flat accesses whose results are used without a wait for LDS.
+    /// The flat accesses whose results are used sooner than one to LDS allows.
     outside_lds: BTreeSet<usize>,
 }
 
@@ -256,9 +241,14 @@ impl Version<'_> {
             let (instruction, timing) = (&self.instructions[index], &self.timings[index]);
             let mut needed: Limits = [None; COUNTERS];
             let mut moment = Moment::default();
+            let mut follows_unknown = [false; COUNTERS];
             pending.retain(|access| {
                 let mut is_left =
                     timing.limits[access.counter].is_none_or(|it| it > access.limit());
+                if access.queue.is_none() {
+                    follows_unknown[access.counter] = true;
+                    return is_left;
+                }
                 for position in touches(instruction, timing, access) {
                     let need = &mut needed[access.counter];
                     *need = Some(need.map_or(access.limit(), |it| it.min(access.limit())));
@@ -274,12 +264,28 @@ impl Version<'_> {
             });
             for (counter, limit) in timing.limits.into_iter().enumerate() {
                 let covered = limit.map(|limit| issued[counter] - i32::from(limit));
-                moment.is_explained[counter] = limit == needed[counter];
-                moment.is_idle[counter] = limit.is_some() && covered <= finished[counter];
+                moment.is_explained[counter] =
+                    limit == needed[counter] && !follows_unknown[counter];
+                moment.is_obscure[counter] =
+                    covered <= finished[counter] || follows_unknown[counter];
                 finished[counter] = finished[counter].max(covered);
             }
             moment.finished = finished;
             self.moments[index] = moment;
+            // A callee waits for all that it starts.
+            let is_call = instruction.opcode.starts_with("s_swappc");
+            if instruction.effect == Effect::Unknown && !instruction.opcode.is_empty() && !is_call {
+                for counter in 0..COUNTERS {
+                    let anything = Pending {
+                        units: 0..0,
+                        counter,
+                        queue: None,
+                        flat: None,
+                        later: None,
+                    };
+                    anything.add_to(&mut pending);
+                }
+            }
             for &Count {
                 counter,
                 is_in_order,
@@ -302,8 +308,7 @@ impl Version<'_> {
                         units: register.units.clone(),
                         counter,
                         queue: timing.queue,
-                        flat: (counter == LDS && timing.queue == Some(Queue::Flat))
-                            .then_some(index),
+                        flat: (!is_in_order && timing.queue == Some(Queue::Flat)).then_some(index),
                         later: is_in_order.then_some(0),
                     };
                     access.add_to(&mut pending);
@@ -348,7 +353,7 @@ pub(in crate::review) fn keeps_waits(
     timings: [&[Timing]; 2],
     blocks: &[Block],
     partners: &[usize],
-    Processor(generation): Processor,
+    Processor { generation, .. }: Processor,
 ) -> bool {
     let is_after_gfx6 =
         |it: &Instruction<'_>| it.opcode.starts_with("flat_") || it.opcode.starts_with("global_");
@@ -359,6 +364,7 @@ pub(in crate::review) fn keeps_waits(
             .any(|it| it.has_split_counters),
         stores_are_loads: generation.map(|it| it < 10),
         stores_are_exports: generation <= Some(6) && !instructions[0].iter().any(is_after_gfx6),
+        flat_is_in_order: generation >= Some(10),
     };
     let [mut old, mut new] = [0, 1].map(|side| {
         let (instructions, timings) = (instructions[side], timings[side]);
@@ -367,7 +373,7 @@ pub(in crate::review) fn keeps_waits(
             instructions,
             timings,
             counts: each
-                .map(|(it, timing)| counting.counts(it, timing))
+                .map(|(it, timing)| counting.counts(it, timing, true))
                 .collect(),
             moments: vec![Moment::default(); instructions.len()],
             outside_lds: BTreeSet::new(),
@@ -377,8 +383,8 @@ pub(in crate::review) fn keeps_waits(
     old.follow(blocks);
     if !old.outside_lds.is_empty() {
         for index in std::mem::take(&mut old.outside_lds) {
-            old.counts[index].retain(|it| it.counter != LDS);
-            new.counts[partners[index]].retain(|it| it.counter != LDS);
+            old.counts[index] = counting.counts(&instructions[0][index], &timings[0][index], false);
+            new.counts[partners[index]] = old.counts[index].clone();
         }
         old.follow(blocks);
     }
@@ -391,26 +397,24 @@ pub(in crate::review) fn keeps_waits(
         let mut races = new.moments[partner].races.iter();
         races.all(|race| old.moments[index].races.contains(race))
     };
-    let is_ordered = |it: &Instruction<'_>| it.effect >= Effect::Load && it.opcode != "s_endpgm";
     let is_covered = |block: &Block, counter: usize| {
-        covers(&old, &new, partners, block, counter, |it| {
-            counter != EXPORTS && is_ordered(it)
-        }) && covers(&new, &old, &originals, block, counter, |_| false)
+        covers(&old, &new, partners, block, counter, true)
+            && covers(&new, &old, &originals, block, counter, false)
     };
     partners.iter().enumerate().all(has_no_new_race)
         && (blocks.iter()).all(|block| (0..COUNTERS).all(|counter| is_covered(block, counter)))
         && keeps_distances(instructions[0], partners)
 }
 
-/// Whether `to` has waited for all that `from` has, at each instruction that `is_ordered` and at each
-/// wait that no register explains.
+/// Whether `to` has waited for all that `from` has, at each wait that no register explains. If
+/// `from` is the old version, also at all that follows such a wait, and at each access and fence.
 fn covers(
     from: &Version<'_>,
     to: &Version<'_>,
     partners: &[usize],
     block: &Block,
     counter: usize,
-    is_ordered: impl Fn(&Instruction<'_>) -> bool,
+    is_from_old: bool,
 ) -> bool {
     let theirs = Vec::from_iter(to.accesses(block, counter));
     // How many of their accesses must finish for the first so many of ours to.
@@ -419,6 +423,11 @@ fn covers(
         most = most.max(theirs.partition_point(|&it| it <= partners[index]) as i32);
         most
     }));
+    let is_ordered = |it: &Instruction<'_>| {
+        counter != EXPORTS && it.effect >= Effect::Load && it.opcode != "s_endpgm"
+    };
+    // What the unexplained waits so far have finished, and where `to` has the last obscure one.
+    let (mut least_finished, mut earliest) = (None, 0);
     block.instructions.clone().all(|index| {
         let (ours, partner) = (&from.moments[index], partners[index]);
         let limit = from.timings[index].limits[counter];
@@ -429,10 +438,19 @@ fn covers(
         });
         let is_repeated = to.timings[partner].limits[counter].is_some_and(|it| Some(it) <= limit);
         let is_covered = to.moments[partner].finished[counter] >= needed;
-        match is_unexplained {
-            true => is_covered && (is_repeated || !ours.is_idle[counter]),
-            false => is_covered || !is_ordered(&from.instructions[index]),
+        if is_from_old
+            && (partner < earliest || to.moments[partner].finished[counter] < least_finished)
+        {
+            return false;
         }
+        if !is_unexplained {
+            return is_covered || !(is_from_old && is_ordered(&from.instructions[index]));
+        }
+        least_finished = needed;
+        if ours.is_obscure[counter] {
+            earliest = partner;
+        }
+        is_covered && (is_repeated || !ours.is_obscure[counter])
     })
 }
 
