@@ -171,6 +171,25 @@ fn an_unchanged_member_that_an_edit_pulls_in_counts() {
 }
 
 #[test]
+fn copies_that_name_one_function_in_two_ways_are_alike() {
+    let table = |name| format!("__attribute__((weak)) int (*table[])(int) = {{{name}}};");
+    let own = "static int own(int) __attribute__((alias(\"second\")));";
+    let start = "void *kept; __attribute__((constructor)) void start(void) { kept = table; }";
+    let suite = suite_with(&[
+        ("part.c", &format!("{PLAIN} {own} {}", table("own"))),
+        (
+            "other.c",
+            &format!("int second(int); {} {start}", table("second")),
+        ),
+    ]);
+    link(&suite, "gcc -O2", "tool", "main.c part.c other.c");
+    expect(&suite, &BOTH);
+    edit(&suite, "part.c", "n - 2", "n - 1");
+    link(&suite, "gcc -O2", "tool", "main.c part.c other.c");
+    expect(&suite, &["FAIL a.test"]);
+}
+
+#[test]
 fn the_revision_of_the_source_is_named() {
     let stamp = format!(
         "char stamp[] = \"19.1.7{}\"; char *volatile maker;",

@@ -135,8 +135,15 @@ struct Trial {
     places: Vec<(UnitId, u64)>,
     /// How many units it places, besides entries. One that is placed already speaks for the trial.
     novelty: usize,
-    /// A digest that covers whatever the linked file could not confirm.
+    /// A digest of whatever the linked file could not confirm. Copies that differ only in the rest,
+    /// as in how they name one target, are as good as each other.
     claims: u64,
+}
+
+impl Trial {
+    fn claim(&mut self, digest: u64) {
+        self.claims = mix(self.claims, digest);
+    }
 }
 
 impl<'a> Placement<'a> {
@@ -269,26 +276,40 @@ impl<'a> Placement<'a> {
             let bytes = self.bytes_if_same(of, start, buffer)?;
             if of.unit.class != Class::Entry {
                 trial.novelty += 1;
-                trial.claims = mix(trial.claims, of.unit.content);
+                if of.unit.has_unwinding {
+                    trial.claim(start);
+                }
             }
             for reference in of.references() {
-                let (target, found) = match (reference.target, self.follow(reference, start, bytes))
-                {
-                    (Target::Name(name), found) if !self.is_named(found, name) => return None,
-                    (Target::Unit(index), found) => (of.sibling(index), found),
-                    _ => continue,
+                let found = self.follow(reference, start, bytes);
+                let target = match reference.target {
+                    Target::Unit(index) => of.sibling(index),
+                    Target::Name(name) => {
+                        if !self.confirms(found, name)? {
+                            trial.claim(mix(name, reference.addend as u64));
+                        }
+                        continue;
+                    }
+                    Target::Nothing => {
+                        trial.claim(reference.addend as u64);
+                        continue;
+                    }
                 };
                 let known = (self.addresses[target as usize])
                     .or((target == id).then_some(address))
                     .or_else(|| assumed.get(&target).copied());
                 match (found, known) {
                     _ if self.units.get(target).unit.size == 0 => {}
+                    (Pointer::Named(_), _) => return None,
                     (Pointer::To(found), Some(known)) => (found == known).then_some(())?,
                     (Pointer::To(found), None) => {
                         assumed.insert(target, found);
                         trial.places.push((target, found));
                     }
-                    _ => trial.claims = mix(trial.claims, claim_of(self.units.get(target))),
+                    _ => trial.claim(mix(
+                        claim_of(self.units.get(target)),
+                        reference.addend as u64,
+                    )),
                 }
             }
         }
@@ -341,25 +362,26 @@ impl<'a> Placement<'a> {
         }
     }
 
-    /// Whether nothing speaks against `found` being what has the name.
-    fn is_named(&self, found: Pointer, name: u64) -> bool {
+    /// Whether `found` shows that a reference leads to what has the name. `None` if it leads elsewhere.
+    fn confirms(&self, found: Pointer, name: u64) -> Option<bool> {
         let address = match found {
             Pointer::To(address) => address,
-            Pointer::Named(other) => return other == name,
-            Pointer::ChosenBy(_) | Pointer::Other => return true,
+            Pointer::Named(other) => return (other == name).then_some(true),
+            Pointer::ChosenBy(_) | Pointer::Other => return Some(false),
         };
         let definitions = self.names.get(&name);
         if definitions.is_some_and(|it| it.addresses.contains(&address)) {
-            true
+            Some(true)
         } else if self.linked.role_at(address) == Some(Role::Stubs) {
             let slot = slot_of_stub(self.linked.bytes(address, STUB_SIZE), address);
             match slot.map(|slot| self.linked.pointer_at(slot)) {
-                Some(Pointer::Named(other)) => other == name,
-                _ => true,
+                Some(named @ Pointer::Named(_)) => self.confirms(named, name),
+                _ => Some(false),
             }
         } else {
-            definitions.is_none_or(|it| it.offered.is_empty())
-                || self.linked.outside.contains_key(&name)
+            let is_elsewhere = definitions.is_some_and(|it| !it.offered.is_empty())
+                && !self.linked.outside.contains_key(&name);
+            (!is_elsewhere).then_some(false)
         }
     }
 }

@@ -56,6 +56,7 @@ pub(super) struct Unit {
     pub is_shared: bool,
     /// Its section has a name of the programmer's choice.
     pub is_custom: bool,
+    pub has_unwinding: bool,
     /// It has what looks like the hash of a git commit.
     pub has_revision: bool,
     references: Range<u32>,

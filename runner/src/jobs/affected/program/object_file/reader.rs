@@ -37,6 +37,7 @@ pub(super) struct Draft<'a> {
     group: Option<u64>,
     /// What its content covers besides its bytes.
     pub content: u64,
+    pub has_unwinding: bool,
     pub references: Vec<Reference>,
     pub symbols: Vec<Symbol>,
 }
@@ -327,6 +328,7 @@ impl<'a> Draft<'a> {
             name: b"",
             group: None,
             content: 0,
+            has_unwinding: false,
             references: Vec::new(),
             symbols: Vec::new(),
         }
@@ -370,6 +372,7 @@ fn finish(mut drafts: Vec<Draft<'_>>) -> ObjectFile {
             },
             is_shared: draft.group.is_some() || draft.class == Class::Entry,
             is_custom: is_custom(draft.name),
+            has_unwinding: draft.has_unwinding,
             has_revision: draft.class != Class::Code && has_revision(draft.bytes),
             references: span(object.references.len(), draft.references.len()),
             symbols: span(object.symbols.len(), draft.symbols.len()),

@@ -44,8 +44,9 @@ pub(super) fn attach(
             && let Some((unit, offset)) = reader.place_of(code)?
         {
             let (common, shared) = entry_at((start + 4).checked_sub(back).ok_or(Error::Damaged)?)?;
-            let content = &mut reader.drafts[unit as usize].content;
-            *content = mix(mix(*content, offset as u64), mix(own, common));
+            let draft = &mut reader.drafts[unit as usize];
+            draft.content = mix(mix(draft.content, offset as u64), mix(own, common));
+            draft.has_unwinding = true;
             for relocation in others.iter().chain(shared) {
                 reader.add_reference(unit, relocation, None)?;
             }
