@@ -3,6 +3,10 @@
 //! This crate is a part of `litrun`, which pins its exact version. It offers no stable API.
 #![doc(hidden)]
 #![allow(unsafe_code)]
+#![cfg_attr(
+    not(tracer),
+    allow(dead_code, reason = "only fork servers and watchers use some of it")
+)]
 
 mod aliases;
 mod child;
