@@ -145,7 +145,7 @@ fn checks_must_not_match_the_tests_path() {
     assert!(snapshot(&folder).keys().all(|it| !it.is_symlink()));
     vet(&folder, "b.ll", &[]);
     for name in ["my_func", "llvm.trap"] {
-        folder.write("d.ll", &test("%s", name).replace("bitcast", "1 + 1"));
+        folder.write("d.ll", test("%s", name).replace("bitcast", "1 + 1"));
         vet(&folder, "d.ll", &["3 path-in-output"]);
     }
     folder.write("d.ll", "; RUN: opt -S %s | not grep load");
@@ -200,7 +200,7 @@ fn a_test_must_write_only_its_own_files() {
     let ran = vet(&suite, "a.test", &["2 stray-file"]);
     see_it(&suite, &ran).exits(0).prints("CHECK: -rw{{.*}}/x0");
     for line in ["cp %s scratch && rm scratch", "chmod +x %s"] {
-        suite.write("b.test", &format!("RUN: {line}"));
+        suite.write("b.test", format!("RUN: {line}"));
         vet(&suite, "b.test", &["1 stray-file"]);
     }
     suite.write("b.test", "RUN: echo a > %t && sed -i s/a/b/ %t");
@@ -323,7 +323,7 @@ fn a_real_file_cannot_be_changed_by_any_name() {
         &python("os.utime(os.open(a, os.O_RDONLY))"),
         &python("os.chdir('%far'); socket.socket(socket.AF_UNIX).bind('new')"),
     ] {
-        suite.write("s/a.test", &format!("RUN: {line}"));
+        suite.write("s/a.test", format!("RUN: {line}"));
         vet(&suite, "s/a.test", &["1 stray-file"]).prints("CHECK: --vet refused that");
         assert_eq!(changed_at(), before, "{line}");
     }
