@@ -104,6 +104,14 @@ fn the_walk_from_a_report_to_a_committed_test() {
     review
         .exits(0)
         .prints("CHECK: Newly passing (1):\nCHECK-NEXT: report.reduced.ll");
+    let guard = "; REQUIRES: nvptx-registered-target";
+    litrun("--lint report.reduced.ll")
+        .exits(1)
+        .prints(&format!("CHECK: add '{guard}'"));
+    suite.write(
+        "report.reduced.ll",
+        format!("{guard}\n{}", suite.read("report.reduced.ll")),
+    );
     litrun("--lint report.reduced.ll").exits(0);
 }
 

@@ -113,8 +113,8 @@ pub(super) fn of_code(versions: &[Version<'_>; 2]) -> Vec<Row> {
         .flat_map(|it| &it.instructions)
         .flat_map(|it| it.writes());
     let written = HashSet::from_iter(registers.flat_map(|it| it.units.clone()));
-    let [old, new] = [0, 1].map(|side| Side::new(&versions[side], &written));
-    let keys = |side: &Side<'_>| Vec::from_iter(side.lines.iter().map(|it| it.key));
+    let [old, new] = [0, 1].map(|side| NumberedCode::new(&versions[side], &written));
+    let keys = |side: &NumberedCode<'_>| Vec::from_iter(side.lines.iter().map(|it| it.key));
     let pairs = line_up(&keys(&old), &keys(&new));
     let both = |pair: &[Option<usize>; 2]| Some((&old.lines[pair[0]?], &new.lines[pair[1]?]));
     let operands = || {
@@ -124,15 +124,14 @@ pub(super) fn of_code(versions: &[Version<'_>; 2]) -> Vec<Row> {
 
     // What must keep its name comes first, so that the line that breaks the rule is the one marked.
     let mut renaming = Renaming::default();
-    let mut pair_if = |is_wanted: fn(&Operand<'_>) -> bool| {
-        operands()
-            .filter(|it| is_wanted(it.0))
-            .for_each(|(old, new)| _ = renaming.pair(old, new));
-    };
-    pair_if(|it| it.register.span.is_empty());
-    pair_if(|it| it.register.is_written);
     for (&old, &new) in old.on_entry.iter().zip(&new.on_entry) {
         renaming.pair_values(old, new);
+    }
+    for (old, new) in operands().filter(|it| it.0.register.span.is_empty()) {
+        renaming.insist(old, new);
+    }
+    for (old, new) in operands().filter(|it| it.0.register.is_written) {
+        renaming.pair(old, new);
     }
     let marks = Vec::from_iter(pairs.iter().map(|pair| {
         let (old, new) = both(pair)?;
@@ -173,30 +172,30 @@ pub(super) fn of_code(versions: &[Version<'_>; 2]) -> Vec<Row> {
 }
 
 /// A life of a register: some writes, and the reads that they reach.
-type Value = usize;
+type Life = usize;
 
 struct Operand<'a> {
     register: &'a Register,
     /// One for each of its registers.
-    values: Vec<Value>,
+    values: Vec<Life>,
 }
 
-struct Line<'a> {
+struct NumberedLine<'a> {
     text: &'a str,
     key: u64,
     operands: Vec<Operand<'a>>,
 }
 
-struct Side<'a> {
-    lines: Vec<Line<'a>>,
+struct NumberedCode<'a> {
+    lines: Vec<NumberedLine<'a>>,
     /// The value that each real register starts with.
-    on_entry: Vec<Value>,
+    on_entry: Vec<Life>,
     /// The register of each value.
     units: Vec<Unit>,
     virtual_names: HashMap<Unit, &'a str>,
 }
 
-impl<'a> Side<'a> {
+impl<'a> NumberedCode<'a> {
     /// `written` has the registers that either version writes.
     fn new(version: &'a Version<'a>, written: &HashSet<Unit>) -> Self {
         let instructions = &version.instructions;
@@ -208,7 +207,7 @@ impl<'a> Side<'a> {
         };
         let blocks = code::blocks(instructions).unwrap_or_else(whole);
         let mut lives = Lives::new(&blocks);
-        let line = |text: &&'a str| Line {
+        let line = |text: &&'a str| NumberedLine {
             text,
             key: mix_text(0, text),
             operands: Vec::new(),
@@ -257,7 +256,7 @@ impl<'a> Side<'a> {
         lines.retain(|it| !amdgpu::is_remark(it.text));
         Self {
             lines,
-            on_entry: (0..FIRST_VIRTUAL as Value)
+            on_entry: (0..FIRST_VIRTUAL as Life)
                 .map(|unit| lives.root(unit))
                 .collect(),
             units: lives.units,
@@ -268,14 +267,14 @@ impl<'a> Side<'a> {
 
 /// Finds the values of one version. The first ones are those of the real registers on entry.
 struct Lives {
-    parents: Vec<Value>,
+    parents: Vec<Life>,
     units: Vec<Unit>,
     predecessors: Vec<Vec<usize>>,
     /// For each block, what its registers hold so far.
-    last: Vec<HashMap<Unit, Value>>,
+    last: Vec<HashMap<Unit, Life>>,
     /// Values that come into a block from outside.
-    incoming: Vec<(usize, Value)>,
-    virtuals: HashMap<Unit, Value>,
+    incoming: Vec<(usize, Life)>,
+    virtuals: HashMap<Unit, Life>,
 }
 
 impl Lives {
@@ -288,7 +287,7 @@ impl Lives {
                 .for_each(|&next| predecessors[next].push(index));
         }
         Self {
-            parents: (0..FIRST_VIRTUAL as Value).collect(),
+            parents: (0..FIRST_VIRTUAL as Life).collect(),
             units: (0..FIRST_VIRTUAL).collect(),
             predecessors,
             last: vec![HashMap::new(); blocks.len()],
@@ -299,7 +298,7 @@ impl Lives {
 
     /// What a register holds at this point of a block if it `is_read`, and else a new value. A virtual
     /// register has one value throughout.
-    fn value(&mut self, block: usize, unit: Unit, is_read: bool) -> Value {
+    fn value(&mut self, block: usize, unit: Unit, is_read: bool) -> Life {
         let fresh = self.parents.len();
         let value = match is_read {
             _ if unit >= FIRST_VIRTUAL => *self.virtuals.entry(unit).or_insert(fresh),
@@ -323,7 +322,7 @@ impl Lives {
             let sources = Vec::from_iter(from.map(|it| self.value(it, unit, true)));
             for source in sources
                 .into_iter()
-                .chain((block == 0).then_some(unit as Value))
+                .chain((block == 0).then_some(unit as Life))
             {
                 let (source, value) = (self.root(source), self.root(value));
                 self.parents[value] = source;
@@ -331,7 +330,7 @@ impl Lives {
         }
     }
 
-    fn root(&mut self, mut value: Value) -> Value {
+    fn root(&mut self, mut value: Life) -> Life {
         while self.parents[value] != value {
             self.parents[value] = self.parents[self.parents[value]];
             value = self.parents[value];
@@ -343,13 +342,13 @@ impl Lives {
 /// The new value that stands for each old one.
 #[derive(Default)]
 struct Renaming {
-    forward: HashMap<Value, Value>,
-    taken: HashSet<Value>,
+    forward: HashMap<Life, Life>,
+    taken: HashSet<Life>,
 }
 
 impl Renaming {
     /// Pairs two values unless one is paired otherwise, and says whether they are a pair.
-    fn pair_values(&mut self, old: Value, new: Value) -> bool {
+    fn pair_values(&mut self, old: Life, new: Life) -> bool {
         if !self.forward.contains_key(&old) && self.taken.insert(new) {
             self.forward.insert(old, new);
         }
@@ -363,8 +362,17 @@ impl Renaming {
         })
     }
 
+    /// Pairs the values of a result even with ones that are taken, so that the write which should have
+    /// made the result does not fit.
+    fn insist(&mut self, old: &Operand<'_>, new: &Operand<'_>) {
+        self.pair(old, new);
+        for (&old, &new) in old.values.iter().zip(&new.values) {
+            self.forward.entry(old).or_insert(new);
+        }
+    }
+
     /// An old line with the new version's registers, where those are known.
-    fn rewrite(&self, line: &Line<'_>, new: &Side<'_>) -> String {
+    fn rewrite(&self, line: &NumberedLine<'_>, new: &NumberedCode<'_>) -> String {
         let name = |operand: &Operand<'_>| {
             let unit = |value| Some(new.units[*self.forward.get(value)?]);
             let first = unit(operand.values.first()?)?;

@@ -18,7 +18,7 @@ mod tests;
 mod values;
 
 pub use amdgpu::{Convention, Operation, Processor};
-pub use checks::{Block, Checks};
+pub use checks::{CheckBlock, Checks};
 pub use difference::{Row, Sign};
 pub use function::{Comparison, Figures, Kind, Language};
 pub use output::without_register_names;

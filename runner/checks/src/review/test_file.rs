@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt::Write;
 
 use super::amdgpu::{Convention, Processor};
-use super::checks::{Block, Checks, Run};
+use super::checks::{CheckBlock, Checks, Run};
 use super::difference::{self, Row};
 use super::function::{Comparison, Kind, Language};
 
@@ -254,10 +254,10 @@ fn functions<'a>(file: &str, sides: &'a [Checks<'a>; 2]) -> Vec<Function> {
 
 fn compare(
     sides: &[Checks<'_>; 2],
-    blocks: [Option<&Block<'_>>; 2],
+    blocks: [Option<&CheckBlock<'_>>; 2],
     processor: Processor,
 ) -> Comparison {
-    let [old, new] = blocks.map(|block| block.map(Block::lines).unwrap_or_default());
+    let [old, new] = blocks.map(|block| block.map(CheckBlock::lines).unwrap_or_default());
     let languages = [0, 1].map(|side| blocks[side].map(|it| sides[side].language(it, processor)));
     let unknown = Language::Assembly(processor, Convention::default());
     let language = match languages {
@@ -265,7 +265,7 @@ fn compare(
         [old, new] => new.or(old).unwrap_or(unknown),
     };
     if let ([Some(before), Some(after)], true) = (blocks, old == new) {
-        let [old, new] = [before, after].map(Block::directives);
+        let [old, new] = [before, after].map(CheckBlock::directives);
         let [old, new] = [&old, &new].map(|it| Vec::from_iter(it.iter().map(String::as_str)));
         return Comparison::of(&old, &new, &Language::Ir, false);
     }

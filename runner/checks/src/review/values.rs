@@ -45,7 +45,7 @@ pub(super) fn pair_up(
     let mut partners = vec![0; sides[0].len()];
     let mut visit = |block: &Block, entry: &Classes| {
         let range = block.instructions.clone();
-        let mut machines = [0, 1].map(|side| Machine::new(&slots, entry, side, has_caller));
+        let mut machines = [0, 1].map(|side| Numberer::new(&slots, entry, side, has_caller));
         let [old, new] = [0, 1].map(|side| {
             let numbers = machines[side].run(&sides[side][range.clone()]);
             let mut numbered = Vec::from_iter(numbers.into_iter().zip(range.clone()));
@@ -154,7 +154,7 @@ impl Classes {
 }
 
 /// Goes through one version of a block.
-struct Machine<'a> {
+struct Numberer<'a> {
     slots: &'a Slots,
     has_caller: bool,
     numbers: Vec<u64>,
@@ -168,7 +168,7 @@ struct Machine<'a> {
     loads: HashMap<u64, u64>,
 }
 
-impl<'a> Machine<'a> {
+impl<'a> Numberer<'a> {
     fn new(slots: &'a Slots, entry: &Classes, side: usize, has_caller: bool) -> Self {
         let classes = &entry.of_slot[side * slots.count..][..slots.count];
         Self {

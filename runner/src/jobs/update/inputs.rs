@@ -18,7 +18,7 @@ use crate::suite::test::Test;
 
 /// What one run of a test showed.
 #[derive(Default, Clone)]
-pub(super) struct Inputs {
+pub(super) struct ReferenceReads {
     /// The references that it read.
     pub read: BTreeSet<PathBuf>,
     /// Why it may have read others unseen.
@@ -28,20 +28,24 @@ pub(super) struct Inputs {
 }
 
 /// Runs the test without its comparisons. `references` are paths without symbolic links.
-pub(super) fn observe(batch: &Batch<'_>, test: &Test, references: &BTreeSet<PathBuf>) -> Inputs {
+pub(super) fn observe(
+    batch: &Batch<'_>,
+    test: &Test,
+    references: &BTreeSet<PathBuf>,
+) -> ReferenceReads {
     let Ok(open) = batch.executor.open(test, &|| {}) else {
-        return Inputs {
+        return ReferenceReads {
             is_partial: true,
-            ..Inputs::default()
+            ..ReferenceReads::default()
         };
     };
-    traced(&open, references).unwrap_or_else(|error| Inputs {
+    traced(&open, references).unwrap_or_else(|error| ReferenceReads {
         doubt: Some(format!("its commands cannot be traced: {error}")),
-        ..Inputs::default()
+        ..ReferenceReads::default()
     })
 }
 
-fn traced(open: &OpenTest<'_>, references: &BTreeSet<PathBuf>) -> io::Result<Inputs> {
+fn traced(open: &OpenTest<'_>, references: &BTreeSet<PathBuf>) -> io::Result<ReferenceReads> {
     trace::prepare()?;
     let recorder = Arc::new(InputRecorder {
         references: references.clone(),
@@ -55,7 +59,7 @@ fn traced(open: &OpenTest<'_>, references: &BTreeSet<PathBuf>) -> io::Result<Inp
         ..Request::default()
     });
     let attempt = open.attempt(Ok(ran.map_err(io::Error::other)?.transcript));
-    Ok(Inputs {
+    Ok(ReferenceReads {
         is_partial: attempt.is_none_or(|it| it.verdict != Verdict::Pass),
         ..locked(&recorder.seen).clone()
     })
@@ -80,7 +84,7 @@ fn without_comparisons(open: &OpenTest<'_>) -> Vec<Line> {
 
 struct InputRecorder {
     references: BTreeSet<PathBuf>,
-    seen: Mutex<Inputs>,
+    seen: Mutex<ReferenceReads>,
     marks: File,
 }
 

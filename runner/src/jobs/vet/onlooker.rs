@@ -29,11 +29,11 @@ pub(super) struct Onlooker {
     own: PathBuf,
     /// Holds the mirror and the test's `TMPDIR`. Nothing outside it may change.
     room: PathBuf,
-    notes: Mutex<Notes>,
+    notes: Mutex<ChangeNotes>,
     marks: File,
 }
 
-struct Notes {
+struct ChangeNotes {
     mirror: Mirror,
     /// The line that `touched` is about.
     line: usize,
@@ -42,7 +42,7 @@ struct Notes {
     strays: Vec<StrayFile>,
 }
 
-impl Notes {
+impl ChangeNotes {
     /// The tracer does not say whether a call succeeded, or wrote what it opened. The files do.
     fn end_line(&mut self) {
         for (path, before) in std::mem::take(&mut self.touched) {
@@ -69,7 +69,7 @@ impl Onlooker {
             own: mirror.reach(temp_base, Access::Look),
             room: room.to_owned(),
             marks: trace::memory_file()?,
-            notes: Mutex::new(Notes {
+            notes: Mutex::new(ChangeNotes {
                 mirror,
                 line: 0,
                 touched: BTreeMap::new(),
@@ -78,7 +78,7 @@ impl Onlooker {
         })
     }
 
-    fn notes(&self) -> MutexGuard<'_, Notes> {
+    fn notes(&self) -> MutexGuard<'_, ChangeNotes> {
         self.notes.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -112,7 +112,7 @@ impl Onlooker {
     }
 
     /// The notes, brought up to the line that is running.
-    fn current_notes(&self) -> MutexGuard<'_, Notes> {
+    fn current_notes(&self) -> MutexGuard<'_, ChangeNotes> {
         let mut notes = self.notes();
         if notes.line != self.line() {
             notes.end_line();

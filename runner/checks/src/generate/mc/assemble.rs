@@ -30,13 +30,13 @@ const BLOCKS: [(&str, &str); 7] = [
 
 /// What FileCheck gets for one line.
 #[derive(Clone, PartialEq)]
-pub(super) enum Printed {
+pub(super) enum PrintedStatement {
     Lines(Vec<String>),
     /// The first error or warning, from the colon before its column.
     Complaint(String),
 }
 
-impl Printed {
+impl PrintedStatement {
     pub fn lines(&self) -> impl Iterator<Item = &str> {
         let lines = match self {
             Self::Lines(lines) => lines,
@@ -55,14 +55,14 @@ pub(super) fn each(
     tools: &dyn Tools,
     run: &RunLine<'_>,
     statements: &[&str],
-) -> Result<Vec<Printed>, GenerateError> {
+) -> Result<Vec<PrintedStatement>, GenerateError> {
     let mc = &run.stages()[0];
     let disassembles = mc.has_flag("disassemble") || mc.has_flag("mdis");
     // A symbol that is set before each statement shows whose output follows, unless another command
     // eats it. A label would do, but it resets what some targets remember of the last instruction.
     let has_markers = !disassembles && run.stages().len() == 1;
     let shows_output = shows_output(mc);
-    let mut printed = vec![Printed::Lines(Vec::new()); statements.len()];
+    let mut printed = vec![PrintedStatement::Lines(Vec::new()); statements.len()];
     let mut batches: Vec<Range<usize>> = Vec::from_iter(Some(0..statements.len()));
     while !batches.is_empty() {
         let mut inputs = Vec::new();
@@ -101,8 +101,8 @@ pub(super) fn each(
             };
             for ((index, lines), complaint) in batch.zip(owners).zip(complaints) {
                 printed[index] = match complaint.filter(|_| mc.errors == Output::Pipe) {
-                    Some(complaint) => Printed::Complaint(complaint),
-                    None => Printed::Lines(lines.into_iter().map(str::to_owned).collect()),
+                    Some(complaint) => PrintedStatement::Complaint(complaint),
+                    None => PrintedStatement::Lines(lines.into_iter().map(str::to_owned).collect()),
                 };
             }
         }

@@ -19,7 +19,7 @@ use super::layout::UnusedPrefixes;
 use super::tools::Release;
 use crate::text::{Check, escape};
 pub use arrange::TemplateError;
-use assemble::Printed;
+use assemble::PrintedStatement;
 pub(super) use assemble::doubt;
 
 pub(super) fn rewrite(
@@ -59,7 +59,7 @@ pub(super) fn rewrite(
             writer.keep(paragraph);
             continue;
         }
-        let outputs: Vec<&Printed> = printed.iter().map(|all| &all[index]).collect();
+        let outputs: Vec<&PrintedStatement> = printed.iter().map(|all| &all[index]).collect();
         index += 1;
         match first.is_closed {
             true => writer.keep(paragraph),
@@ -173,10 +173,10 @@ fn old_checks<'a>(
 }
 
 /// Bytes are sorted by the instruction that they make.
-fn disassembly(outputs: &[&Printed]) -> Option<String> {
+fn disassembly(outputs: &[&PrintedStatement]) -> Option<String> {
     let texts = outputs.iter().filter_map(|printed| match printed {
-        Printed::Lines(lines) => Some(lines.concat()),
-        Printed::Complaint(_) => None,
+        PrintedStatement::Lines(lines) => Some(lines.concat()),
+        PrintedStatement::Complaint(_) => None,
     });
     texts.filter(|text| text.contains("encoding:")).min()
 }
@@ -210,7 +210,7 @@ impl<'a> StatementWriter<'a> {
         &mut self,
         statement: TestLine<'a>,
         below: &[TestLine<'a>],
-        outputs: &[&Printed],
+        outputs: &[&PrintedStatement],
     ) -> Result<(), GenerateError> {
         let generator = self.generator;
         let under = Vec::from_iter(below.iter().take_while(|line| !line.text.is_empty()));
@@ -244,7 +244,7 @@ impl<'a> StatementWriter<'a> {
         &mut self,
         text: &'a str,
         statement_line: usize,
-        outputs: &[&Printed],
+        outputs: &[&PrintedStatement],
         is_settled: &[bool],
     ) -> Result<(), GenerateError> {
         let chosen = self.choose(outputs, is_settled);
@@ -253,13 +253,13 @@ impl<'a> StatementWriter<'a> {
             self.used
                 .extend((!printed.is_empty()).then_some(prefix.as_str()));
             match printed {
-                Printed::Complaint(complaint) => {
+                PrintedStatement::Complaint(complaint) => {
                     let distance = self.out.len() + 1 - statement_line;
                     let complaint = escape(complaint, false);
                     self.out
                         .push(format!("{start}: :[[@LINE-{distance}]]{complaint}"));
                 }
-                Printed::Lines(lines) => {
+                PrintedStatement::Lines(lines) => {
                     for (index, line) in lines.iter().enumerate() {
                         let scope = std::slice::from_ref(prefix);
                         let pattern = self.enumerators.hide(&escape(line, false), scope);
@@ -299,9 +299,9 @@ impl<'a> StatementWriter<'a> {
     /// more widely shared one covers one of those lines.
     fn choose<'p>(
         &self,
-        outputs: &[&'p Printed],
+        outputs: &[&'p PrintedStatement],
         is_settled: &[bool],
-    ) -> Vec<(&'a String, &'p Printed)> {
+    ) -> Vec<(&'a String, &'p PrintedStatement)> {
         let mut users: IndexMap<&String, Vec<usize>> = IndexMap::new();
         for (index, run) in self.generator.runs.iter().enumerate() {
             for prefix in &run.prefixes {

@@ -10,13 +10,13 @@ use crate::lint::LintRule;
 use crate::lint::run_lines::Slip;
 
 /// Major and minor.
-type Release = (u32, u32);
+type CudaRelease = (u32, u32);
 
 /// The newest GPU that ptxas may take for granted. LLVM's `%ptxas-verify` has named this one, or none.
 const DEFAULT_GPU: u32 = 60;
 
 /// Each CUDA release that LLVM's config accepts, oldest first, with the newest PTX version that it reads.
-fn releases() -> impl Iterator<Item = (Release, Release)> {
+fn releases() -> impl Iterator<Item = (CudaRelease, CudaRelease)> {
     // The major release, its last minor one, and the PTX version of its first.
     let majors = [
         (9, 2, (6, 0)),
@@ -35,7 +35,7 @@ fn releases() -> impl Iterator<Item = (Release, Release)> {
 }
 
 /// The first PTX version that has a GPU, if the oldest ptxas lacks it.
-fn first_ptx(gpu: &str) -> Option<Release> {
+fn first_ptx(gpu: &str) -> Option<CudaRelease> {
     Some(match gpu.strip_prefix("sm_")? {
         "72" => (6, 1),
         "75" => (6, 3),
@@ -59,13 +59,13 @@ fn gpu_number(gpu: &str) -> Option<u32> {
         .ok()
 }
 
-fn release_after(prefix: &str, feature: &str) -> Option<Release> {
+fn release_after(prefix: &str, feature: &str) -> Option<CudaRelease> {
     let (major, minor) = feature.strip_prefix(prefix)?.split_once('.')?;
     Some((major.parse().ok()?, minor.parse().ok()?))
 }
 
 /// Whether a machine with this CUDA release has a feature.
-fn has(feature: &str, cuda: Release, ptx: Release) -> Option<bool> {
+fn has(feature: &str, cuda: CudaRelease, ptx: CudaRelease) -> Option<bool> {
     let gpu = || first_ptx(feature.strip_prefix("ptxas-")?);
     let by_ptx = release_after("ptxas-isa-", feature).or_else(gpu);
     (by_ptx.map(|needed| needed <= ptx))
@@ -114,7 +114,7 @@ fn writer_of_input<'a>(
 }
 
 /// The version in `-mattr=+ptx78`.
-fn asked_ptx(llc: &Call) -> Option<Release> {
+fn asked_ptx(llc: &Call) -> Option<CudaRelease> {
     let attributes = llc.options(&["mattr"]).flat_map(|list| list.split(','));
     let number = |it: &str| {
         it.trim_start_matches('+')
@@ -145,7 +145,7 @@ fn weak_guard(
     test: &TestFacts<'_>,
     line: &GuardedLine,
     gpu: Option<&str>,
-    ptx: Option<Release>,
+    ptx: Option<CudaRelease>,
 ) -> Option<Slip> {
     let of_gpu = gpu.and_then(first_ptx);
     let needed = of_gpu.max(ptx)?;

@@ -208,7 +208,7 @@ struct Moment {
 }
 
 /// One version of a function.
-struct Version<'a> {
+struct WaitingCode<'a> {
     instructions: &'a [Instruction<'a>],
     timings: &'a [Timing],
     counts: Vec<Vec<Count>>,
@@ -217,7 +217,7 @@ struct Version<'a> {
     outside_lds: BTreeSet<usize>,
 }
 
-impl Version<'_> {
+impl WaitingCode<'_> {
     fn follow(&mut self, blocks: &[Block]) {
         let mut entries = vec![Vec::new(); blocks.len()];
         let mut due = BTreeSet::from_iter(0..blocks.len());
@@ -369,7 +369,7 @@ pub(in crate::review) fn keeps_waits(
     let [mut old, mut new] = [0, 1].map(|side| {
         let (instructions, timings) = (instructions[side], timings[side]);
         let each = instructions.iter().zip(timings);
-        Version {
+        WaitingCode {
             instructions,
             timings,
             counts: each
@@ -409,8 +409,8 @@ pub(in crate::review) fn keeps_waits(
 /// Whether `to` has waited for all that `from` has, at each wait that no register explains. If
 /// `from` is the old version, also at all that follows such a wait, and at each access and fence.
 fn covers(
-    from: &Version<'_>,
-    to: &Version<'_>,
+    from: &WaitingCode<'_>,
+    to: &WaitingCode<'_>,
     partners: &[usize],
     block: &Block,
     counter: usize,

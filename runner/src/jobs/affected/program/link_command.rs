@@ -34,7 +34,7 @@ pub(super) struct LinkCommand {
 }
 
 /// A shell command that a build runs.
-struct Step {
+struct BuildStep {
     folder: PathBuf,
     command: String,
     /// Ninja's hash of the command that it last ran. The manifest may have changed since.
@@ -43,7 +43,7 @@ struct Step {
 }
 
 /// By the path of what each makes.
-type Steps = HashMap<PathBuf, Step>;
+type Steps = HashMap<PathBuf, BuildStep>;
 
 /// Each build is asked once.
 #[derive(Default)]
@@ -112,7 +112,7 @@ fn steps_of_ninja(folder: &Path, log: &str) -> Result<Steps, Unexplained> {
         .into_iter()
         .filter(|edge| !edge.output.ends_with(".o"));
     let steps = steps.filter_map(|Edge { command, output }| {
-        let step = Step {
+        let step = BuildStep {
             folder: folder.into(),
             command,
             last_run: (*hashes.get(output.as_str())?).into(),
@@ -127,7 +127,7 @@ fn steps_of_makefiles(folder: &Path) -> Steps {
     let targets = fs::read_to_string(folder.join("CMakeFiles/TargetDirectories.txt"));
     let step_of = |target: &str| {
         let file = Path::new(target).join("link.txt");
-        let step = Step {
+        let step = BuildStep {
             // The target's own folder is `CMakeFiles/NAME.dir`.
             folder: file.ancestors().nth(3)?.into(),
             command: fs::read_to_string(&file).ok()?.trim().replace('\n', " && "),
@@ -146,7 +146,7 @@ fn steps_of_makefiles(folder: &Path) -> Steps {
 }
 
 /// The one command of the step that starts a compiler, without any launcher before it.
-fn link_in(step: &Step) -> Option<Vec<String>> {
+fn link_in(step: &BuildStep) -> Option<Vec<String>> {
     let words = shlex::split(&step.command)?;
     let mut links = words.split(|word| word == "&&").filter_map(|command| {
         let start = command.iter().position(|word| COMPILER.is_match(word))?;

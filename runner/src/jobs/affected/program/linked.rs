@@ -56,7 +56,7 @@ pub(super) struct Section<'a> {
     pub is_custom: bool,
 }
 
-pub(super) struct Symbol<'a> {
+pub(super) struct LinkedSymbol<'a> {
     pub text: &'a [u8],
     pub name: u64,
     pub address: u64,
@@ -99,7 +99,7 @@ pub(super) struct Exported {
 pub(super) struct Linked<'a> {
     /// These three are in the order of their addresses.
     pub sections: Vec<Section<'a>>,
-    pub symbols: Vec<Symbol<'a>>,
+    pub symbols: Vec<LinkedSymbol<'a>>,
     pub pointers: Vec<(u64, Pointer)>,
     /// A digest of what is known of each name that is a plain number, or that another file defines.
     pub outside: FxHashMap<u64, u64>,
@@ -347,7 +347,7 @@ impl<'a> Linked<'a> {
             self.rule_out_probes(INTRUSIVE_RUNTIMES.contains(&text), Unexplained::Runtime);
             let name = name_digest(text);
             match self.address_of(symbol) {
-                Some(address) => self.symbols.push(Symbol {
+                Some(address) => self.symbols.push(LinkedSymbol {
                     text,
                     name,
                     address,
@@ -411,7 +411,7 @@ impl<'a> Linked<'a> {
         }
     }
 
-    pub fn symbols_at(&self, address: u64) -> &[Symbol<'a>] {
+    pub fn symbols_at(&self, address: u64) -> &[LinkedSymbol<'a>] {
         let rest = &self.symbols[self.symbols.partition_point(|it| it.address < address)..];
         &rest[..rest.iter().take_while(|it| it.address == address).count()]
     }

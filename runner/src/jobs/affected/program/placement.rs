@@ -174,7 +174,8 @@ impl<'a> Placement<'a> {
             buffer: Vec::new(),
         };
         // What is certain comes first, and then helps to decide between copies.
-        let turn_of = |symbol: &linked::Symbol<'_>| match &this.names[&symbol.name].offered[..] {
+        let turn_of = |symbol: &linked::LinkedSymbol<'_>| match &this.names[&symbol.name].offered[..]
+        {
             [_] => 0,
             many if symbol.is_global || many.iter().any(|(_, it)| it.is_global) => 1,
             _ => 2,
@@ -198,7 +199,7 @@ impl<'a> Placement<'a> {
         }
     }
 
-    fn explains(&self, symbol: &linked::Symbol<'_>) -> bool {
+    fn explains(&self, symbol: &linked::LinkedSymbol<'_>) -> bool {
         symbol.size == 0
             || self.units_at(symbol.address).next().is_some()
             || self.linked.role_at(symbol.address) != Some(Role::Units)
@@ -215,7 +216,7 @@ impl<'a> Placement<'a> {
             .map(move |(range, id)| (*id, address - range.start))
     }
 
-    fn place(&mut self, symbol: &linked::Symbol<'_>) {
+    fn place(&mut self, symbol: &linked::LinkedSymbol<'_>) {
         let mut buffer = std::mem::take(&mut self.buffer);
         let best = self.best_trial(symbol, &mut buffer);
         self.buffer = buffer;
@@ -229,7 +230,7 @@ impl<'a> Placement<'a> {
 
     fn best_trial(
         &self,
-        symbol: &linked::Symbol<'_>,
+        symbol: &linked::LinkedSymbol<'_>,
         buffer: &mut Vec<u8>,
     ) -> Option<(Trial, bool)> {
         let offers = self.names[&symbol.name].offered.iter();

@@ -72,7 +72,7 @@ static NOISE: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 pub(super) fn read(mut input: impl BufRead) -> io::Result<Dumps> {
-    let mut reader = Reader::default();
+    let mut reader = DumpReader::default();
     input.for_byte_line(|line| {
         reader.take(&line.to_str_lossy());
         Ok(true)
@@ -85,7 +85,7 @@ pub(super) fn read(mut input: impl BufRead) -> io::Result<Dumps> {
 }
 
 #[derive(Default)]
-struct Reader {
+struct DumpReader {
     histories: Histories,
     crash: Option<Crash>,
     /// The dump being read, with no text yet.
@@ -97,7 +97,7 @@ struct Reader {
     is_in_function: bool,
 }
 
-impl Reader {
+impl DumpReader {
     fn take(&mut self, line: &str) {
         let group = |found: regex::Captures<'_>| {
             (found.iter().skip(1).flatten().next()).map(|it| it.as_str().to_owned())

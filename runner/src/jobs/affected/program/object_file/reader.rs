@@ -18,7 +18,7 @@ use crate::jobs::affected::program::tables::is_custom;
 
 pub(super) const LE: LittleEndian = LittleEndian;
 
-type Header = FileHeader64<LittleEndian>;
+type ObjectHeader = FileHeader64<LittleEndian>;
 pub(super) type Relocation = Rela64<LittleEndian>;
 
 /// Compilers name the parts that they split from a function so. Control may come to one at any place.
@@ -55,8 +55,8 @@ enum Fate<'a> {
     },
 }
 
-pub(super) struct Reader<'a> {
-    symbols: SymbolTable<'a, Header>,
+pub(super) struct ObjectReader<'a> {
+    symbols: SymbolTable<'a, ObjectHeader>,
     fates: Vec<Fate<'a>>,
     entries: HashMap<(SectionIndex, usize), u32>,
     pub drafts: Vec<Draft<'a>>,
@@ -67,12 +67,12 @@ pub(super) fn read(data: &[u8]) -> Result<ObjectFile, Error> {
         return Err(Error::Bitcode);
     }
     // No linker takes any other member of an archive.
-    let header = Header::parse(data).ok();
+    let header = ObjectHeader::parse(data).ok();
     let Some(header) = header.filter(|it| it.e_machine(LE) == elf::EM_X86_64) else {
         return Ok(ObjectFile::default());
     };
     let sections = header.sections(LE, data)?;
-    let mut reader = Reader {
+    let mut reader = ObjectReader {
         symbols: sections.symbols(LE, data, elf::SHT_SYMTAB)?,
         fates: Vec::new(),
         entries: HashMap::new(),
@@ -113,10 +113,10 @@ pub(super) fn read(data: &[u8]) -> Result<ObjectFile, Error> {
     Ok(finish(reader.drafts))
 }
 
-impl<'a> Reader<'a> {
+impl<'a> ObjectReader<'a> {
     fn group_name(
         &self,
-        sections: &SectionTable<'a, Header>,
+        sections: &SectionTable<'a, ObjectHeader>,
         index: u32,
     ) -> Result<&'a [u8], Error> {
         let index = SymbolIndex(index as usize);

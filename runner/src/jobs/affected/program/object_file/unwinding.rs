@@ -5,14 +5,14 @@ use bstr::ByteSlice;
 use object::read::elf::Rela;
 
 use super::Error;
-use super::reader::{LE, Reader, Relocation};
+use super::reader::{LE, ObjectReader, Relocation};
 use crate::jobs::affected::digest::{digest, mix};
 
 /// An entry starts with its length, and the distance back to the entry that it has in common with others.
 const HEADER: usize = 8;
 
 pub(super) fn attach(
-    reader: &mut Reader<'_>,
+    reader: &mut ObjectReader<'_>,
     table: &[u8],
     relocations: &[Relocation],
 ) -> Result<(), Error> {
