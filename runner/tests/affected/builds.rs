@@ -184,9 +184,9 @@ fn copies_that_name_one_function_in_two_ways_are_alike() {
     ]);
     link(&suite, "gcc -O2", "tool", "main.c part.c other.c");
     expect(&suite, &BOTH);
-    edit(&suite, "part.c", "n - 2", "n - 1");
+    edit(&suite, "part.c", "n / 3", "n / 2");
     link(&suite, "gcc -O2", "tool", "main.c part.c other.c");
-    expect(&suite, &["FAIL a.test"]);
+    expect(&suite, &["FAIL b.test"]);
 }
 
 #[test]

@@ -488,7 +488,12 @@ fn only_the_real_difference_is_marked() {
             "v1, v9",
             "-v_not_b32_e32 v0, v9 / +v_not_b32_e32 v1, v9",
         ),
-        ("v8, 1.0", "v7, 1.0", "!v_sub_f32_e32 v9, v7, v8"),
+        (
+            "v8, 1.0",
+            "v7, 1.0",
+            "-v_sub_f32_e32 v9, v7, v7 / +v_sub_f32_e32 v9, v7, v8",
+        ),
+        ("v8", "v7", "!v_sub_f32_e32 v9, v7, v7"),
     ] {
         let rows = compare(
             &amdgpu("gfx900", RETURNS_ONE),
