@@ -18,7 +18,7 @@ const OTHER_PROGRAMS_FLAGS: &str = "
     split-file: --leading-lines
     a linker: --wrap
     any LLVM tool: --stats --print-options
-    cargo xtask: --adopt --amdgpu-every --no-wide --sample --static-bin
+    cargo xtask: --adopt --amdgpu-every --sample --static-bin
     LLVM's update scripts: --check-attributes --check-globals --check-inst-comments --default-march
         --disable --enable --extra_scrub --filter-out-after --function --function-signature
         --functions --global-hex-value-regex --global-value-regex --include-generated-funcs
