@@ -202,3 +202,10 @@ pub(super) fn mix_text(hash: u64, text: &str) -> u64 {
 pub(super) fn mix(left: u64, right: u64) -> u64 {
     xxh3_64(&(u128::from(left) << 64 | u128::from(right)).to_le_bytes())
 }
+
+/// The number of the block in a label such as `.LBB3_14`, whose `prefix` is `.LBB`.
+/// The other number is only the function's place in its file.
+pub(super) fn block_number<'a>(prefix: &str, label: &'a str) -> Option<&'a str> {
+    let (_, block) = label.strip_prefix(prefix)?.split_once('_')?;
+    block.bytes().all(|c| c.is_ascii_digit()).then_some(block)
+}

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use super::code::{Effect, Flow, Instruction, Register, Virtuals, mix_text, shape};
+use super::code::{Effect, Flow, Instruction, Register, Virtuals, block_number, mix_text, shape};
 
 const CLASSES: [&str; 10] = [
     "%p", "%rs", "%r", "%rd", "%rq", "%f", "%fd", "%h", "%hh", "%rl",
@@ -28,7 +28,10 @@ pub(super) fn parse<'a>(lines: &[&'a str]) -> Vec<Instruction<'a>> {
             return None;
         }
         let code = text.split("//").next()?.trim_end();
-        if let Some(name) = code.strip_suffix(':').and_then(block_number) {
+        if let Some(name) = code
+            .strip_suffix(':')
+            .and_then(|it| block_number("$L__BB", it))
+        {
             return Some(Instruction {
                 flow: Flow::Label(name),
                 ..Instruction::plain(line, name, Effect::Fence)
@@ -54,12 +57,6 @@ fn is_loop_remark(text: &str) -> bool {
     ["// =>", "// in Loop:", "// Child Loop", "// Parent Loop"]
         .iter()
         .any(|it| text.starts_with(it))
-}
-
-/// The number of the block in `$L__BB3_14`.
-fn block_number(label: &str) -> Option<&str> {
-    let (_, block) = label.strip_prefix("$L__BB")?.split_once('_')?;
-    block.bytes().all(|c| c.is_ascii_digit()).then_some(block)
 }
 
 /// The class of a word that is one register.
@@ -142,8 +139,8 @@ fn instruction<'a>(
             is_written: is_result || effect.is_none(),
         }
     }));
-    let target =
-        block_number(operands.trim_end_matches(';')).filter(|_| verb == "bra" && is_single);
+    let target = block_number("$L__BB", operands.trim_end_matches(';'))
+        .filter(|_| verb == "bra" && is_single);
     let flow = match (verb, target) {
         (_, Some(block)) if is_guarded => Flow::Branch(block),
         (_, Some(block)) => Flow::Jump(block),

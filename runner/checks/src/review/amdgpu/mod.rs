@@ -14,7 +14,8 @@ pub use processor::Processor;
 pub(super) use waits::{Timing, keeps_waits};
 
 use super::code::{
-    EXEC, Effect, Flow, Instruction, Mask, Register, SPECIAL, Unit, VECTORS, mix, mix_text, shape,
+    EXEC, Effect, Flow, Instruction, Mask, Register, SPECIAL, Unit, VECTORS, block_number, mix,
+    mix_text, shape,
 };
 use opcodes::{Opcode, Operands};
 
@@ -120,14 +121,8 @@ fn unknown(line: usize, text: &str) -> Instruction<'_> {
     instruction
 }
 
-/// The number of the block in `.LBB3_14`. The other number is only the function's place in its file.
-fn block_number(label: &str) -> Option<&str> {
-    let (_, block) = label.strip_prefix(".LBB")?.split_once('_')?;
-    block.bytes().all(|c| c.is_ascii_digit()).then_some(block)
-}
-
 fn label(line: usize, text: &str) -> Option<Instruction<'_>> {
-    let name = block_number(text.split(" ;").next()?.strip_suffix(':')?)?;
+    let name = block_number(".LBB", text.split(" ;").next()?.strip_suffix(':')?)?;
     Some(Instruction {
         flow: Flow::Label(name),
         ..Instruction::plain(line, name, Effect::Fence)
@@ -195,7 +190,7 @@ fn instruction(line: usize, text: &str, start: usize) -> Option<(Instruction<'_>
     );
 
     let stem = opcodes::stem(opcode);
-    let target = block_number(rest.trim_start());
+    let target = block_number(".LBB", rest.trim_start());
     let flow = match (stem, target) {
         ("s_branch", _) => Flow::Jump(target?),
         _ if stem.starts_with("s_cbranch") => Flow::Branch(target?),
