@@ -252,8 +252,16 @@ fn what_is_not_explained_counts_as_a_whole_and_says_why() {
             "objects/main.c.o is bitcode",
         ),
         ("gcc -Wl,--wrap=other", "true", "it was linked with --wrap"),
+        ("gcc -Wl,--defsym=n=5", "true", "linked with --defsym"),
+        ("gcc -Wl,symbol.ld", "true", "symbol.ld places sections or"),
+        ("gcc -Wl,-T,order.ld", "true", "order.ld places sections or"),
     ] {
-        let suite = suite_with(&[("part.c", PLAIN)]);
+        let order = "SECTIONS { .table : { *(SORT(.rodata.entry*)) } } INSERT AFTER .rodata;";
+        let suite = suite_with(&[
+            ("part.c", PLAIN),
+            ("symbol.ld", "PROVIDE_HIDDEN(entry = first);"),
+            ("order.ld", order),
+        ]);
         link(&suite, compiler, "tool", "main.c part.c");
         expect(&suite, &BOTH);
         edit(&suite, "part.c", "n / 3", "n / 3 - (n == 7)");

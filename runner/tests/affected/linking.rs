@@ -94,6 +94,26 @@ fn a_table_between_two_markers() {
 }
 
 #[test]
+fn a_table_in_a_usual_section() {
+    let main = "extern const int first[], last[];
+        int main(void) { int n = 0; for (const int *it = first; it < last; it++) n += *it; return n != 5; }";
+    let by_hand = "__attribute__((section(\".rodata.table\")))";
+    for (place, size) in [(by_hand, 1), ("", 0)] {
+        let [first, last] =
+            ["first", "last"].map(|it| format!("{place} const int {it}[{size}] = {{}};"));
+        let entry = format!("{place} const int entry = 5 + EDITED;");
+        let files = [
+            ("main.c", main),
+            ("a.c", &first),
+            ("b.c", &entry),
+            ("c.c", &last),
+        ];
+        let words = "main.c a.c b.c c.c -Wl,--no-gc-sections";
+        fails_once_edited(&files, &[("tool", words)], "true");
+    }
+}
+
+#[test]
 fn a_name_of_the_linker_whose_symbol_is_gone() {
     let files = [
         (

@@ -138,7 +138,9 @@ impl<'a> Graph<'a> {
         }
         // The units of a table reach each other, by way of one of them.
         let mut neighbours = FxHashMap::<UnitId, (Value, Vec<UnitId>)>::default();
+        let mut in_tables = FxHashSet::default();
         for table in tables::find(linked, units, placement) {
+            in_tables.extend(table.units.iter().map(|(_, id)| *id));
             let is_data = |id: &UnitId| !units.get(*id).symbols().iter().any(|it| it.takes_probe);
             let mut data = table.units.iter().map(|(_, id)| *id).filter(is_data);
             let Some(head) = data.next() else {
@@ -159,6 +161,10 @@ impl<'a> Graph<'a> {
         while let Some(&id) = reached.get(spans.len()) {
             let first = edges.len();
             this.values[id as usize] = this.own_value(id, &mut edges);
+            if units.get(id).unit.looks_like_table_part && !in_tables.contains(&id) {
+                let doubt = this.doubt();
+                this.values[id as usize].add(doubt);
+            }
             if let Some((layout, others)) = neighbours.get(&id) {
                 this.values[id as usize].add(*layout);
                 edges.extend(others);
@@ -256,10 +262,6 @@ impl<'a> Graph<'a> {
         let of = self.units.get(id);
         let mut value = Value::of(mix(of.unit.content, self.label(id)));
         value.traits.has_revision = of.unit.has_revision;
-        // It may be a part of a table, and nothing shows which.
-        if of.unit.is_custom && self.placement.addresses[id as usize].is_none() {
-            value.add(self.doubt());
-        }
         if let Some(assertions) = of.assertions()
             && self.mark_of_assertions(id).is_none()
         {

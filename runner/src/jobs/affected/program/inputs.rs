@@ -8,14 +8,24 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 
 use object::{archive, elf};
+use regex::Regex;
 
 use super::Unexplained;
 use super::link_command::{LinkCommand, output_of, with_response_files};
 
 /// The linker's options that name a file which it writes.
 const OUTPUTS: [&str; 5] = ["o", "Map", "dependency-file", "why-extract", "reproduce"];
+
+/// The linker's options that give names a meaning, or sections an order, which no object file shows.
+const REARRANGING: [&str; 3] = ["wrap", "defsym", "sort-section"];
+
+/// What a linker script does that with. The other branches pass over comments and quoted names.
+static COMMANDS: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?s)/\*.*?\*/|#[^\n]*|"[^"]*"|(=|\bSECTIONS\b)"#).expect("it is valid")
+});
 
 /// How LLVM's bitcode starts, bare and wrapped.
 pub(super) const BITCODE: [&[u8]; 2] = [b"BC\xc0\xde", b"\xde\xc0\x17\x0b"];
@@ -94,8 +104,9 @@ impl Search<'_> {
                 value => value,
             };
             match option {
-                // It gives names other meanings than the object files show.
-                Some("wrap") => return Err(Unexplained::Option("--wrap")),
+                Some(option) if REARRANGING.contains(&option) => {
+                    return Err(Unexplained::Option(option.into()));
+                }
                 Some(option) if OUTPUTS.contains(&option) => _ = or_next(value),
                 _ if let Some(folder) = word.strip_prefix("-L") => {
                     self.library_folders.push(self.folder.join(or_next(folder)));
@@ -163,6 +174,9 @@ impl Search<'_> {
     fn add_named_in(&mut self, script: &Path) -> Result<(), Unexplained> {
         let text = fs::read(script).map_err(|_| Unexplained::Unreadable(script.into()))?;
         let text = String::from_utf8_lossy(&text);
+        if COMMANDS.captures_iter(&text).any(|it| it.get(1).is_some()) {
+            return Err(Unexplained::Script(script.into()));
+        }
         let words = text.split(|it: char| it.is_whitespace() || "(),;\"".contains(it));
         let mut is_included = false;
         for word in words.filter(|word| !word.is_empty()) {

@@ -118,8 +118,10 @@ pub(super) enum Unexplained {
     NoCompiler,
     #[error("it was compiled and linked in one step, which leaves no object files")]
     NoObjects,
-    #[error("it was linked with {0}")]
-    Option(&'static str),
+    #[error("it was linked with --{0}")]
+    Option(String),
+    #[error("the linker script {} places sections or defines symbols", short_path(.0).display())]
+    Script(PathBuf),
     #[error("{0} could not say how it was linked: {1}")]
     Failed(String, String),
     #[error("{} is gone or cannot be read", short_path(.0).display())]

@@ -1,6 +1,7 @@
 //! Finds the tables that the linker has put together from sections with custom names.
 //!
 //! A program may walk such a table from one marker to another, and so read units that nothing refers to.
+//! What looks like a part of a table and is in none is in doubt, since nothing shows how far a walk goes.
 
 use std::ops::Range;
 
@@ -19,6 +20,40 @@ pub(super) fn is_custom(name: &[u8]) -> bool {
     !name.is_empty() && !rests.any(|rest| matches!(rest, [] | [b'.', ..]))
 }
 
+/// Compilers put variables into these, or into one of these with a dot and the variable's name after it.
+/// The longest comes first.
+const DATA_NAMES: [&str; 7] = [
+    ".data.rel.ro.local",
+    ".data.rel.ro",
+    ".data.rel.local",
+    ".data.rel",
+    ".data",
+    ".rodata",
+    ".bss",
+];
+
+/// A section of an object file, with the names and offsets of its symbols.
+pub(super) struct Candidate<'a> {
+    pub name: &'a [u8],
+    pub size: u64,
+    pub symbols: &'a [(&'a [u8], u64)],
+}
+
+impl Candidate<'_> {
+    /// Whether a programmer has chosen its name, or it has a marker: a place with no data after it.
+    pub fn looks_like_table_part(&self) -> bool {
+        let mut rests = (DATA_NAMES.iter()).filter_map(|it| self.name.strip_prefix(it.as_bytes()));
+        let is_named_by_hand = match rests.find(|rest| matches!(rest, [] | [b'.', ..])) {
+            None => return is_custom(self.name),
+            Some([_, rest @ ..]) if !self.symbols.is_empty() => {
+                self.symbols.iter().all(|(name, _)| *name != rest)
+            }
+            Some(_) => false,
+        };
+        is_named_by_hand || self.size == 0 || self.symbols.iter().any(|it| it.1 == self.size)
+    }
+}
+
 pub(super) struct Table {
     /// In their order, each after its offset.
     pub units: Vec<(u64, UnitId)>,
@@ -32,7 +67,7 @@ pub(super) fn find(
     units: &Units<'_>,
     placement: &Placement<'_>,
 ) -> Vec<Table> {
-    let is_custom = |id: UnitId| units.get(id).unit.is_custom;
+    let is_part = |id: UnitId| units.get(id).unit.looks_like_table_part;
     let within = |outer: &Range<u64>| {
         let (all, Range { start, end }) = (&placement.in_order, outer.clone());
         let later = all[all.partition_point(|it| it.0.start < start)..].iter();
@@ -42,32 +77,25 @@ pub(super) fn find(
             .filter(move |(range, id)| {
                 range.end <= end
                     && (!range.is_empty()
-                        || is_custom(*id)
+                        || is_part(*id)
                         || (start < range.start && range.end < end))
             })
     };
     let table_in = |section: &Section<'_>| {
-        let range = match section.is_custom {
-            true => section.range.clone(),
-            // A linker script may have put them into a usual section.
-            false => within(&section.range)
-                .filter(|(_, id)| is_custom(*id))
-                .map(|(range, _)| range.clone())
-                .reduce(|all, next| all.start..all.end.max(next.end))
-                .filter(|range| !range.is_empty())?,
-        };
+        let range = section.range.clone();
         let (mut end, mut is_explained, mut units) = (range.start, true, Vec::new());
         for (place, id) in within(&range) {
             is_explained &= linked.is_blank(end..place.start);
             end = end.max(place.end);
             units.push((place.start - range.start, *id));
         }
-        Some(Table {
+        Table {
             units,
             size: range.end - range.start,
             is_explained: is_explained && linked.is_blank(end..range.end),
-        })
+        }
     };
-    let sections = linked.sections.iter().filter(|it| it.role == Role::Units);
-    sections.filter_map(table_in).collect()
+    let sections = linked.sections.iter();
+    let custom = sections.filter(|it| it.role == Role::Units && it.is_custom);
+    custom.map(table_in).collect()
 }

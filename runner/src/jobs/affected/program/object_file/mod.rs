@@ -54,8 +54,8 @@ pub(super) struct Unit {
     pub label: u64,
     /// Its label means the same in any file, as that of a COMDAT group's member does.
     pub is_shared: bool,
-    /// Its section has a name of the programmer's choice.
-    pub is_custom: bool,
+    /// See [`super::tables`].
+    pub looks_like_table_part: bool,
     pub has_unwinding: bool,
     /// It has what looks like the hash of a git commit.
     pub has_revision: bool,

@@ -14,7 +14,7 @@ use crate::jobs::affected::program::inputs::BITCODE;
 use crate::jobs::affected::program::references::{
     Form, Reference, Target, fixed_bytes, name_digest,
 };
-use crate::jobs::affected::program::tables::is_custom;
+use crate::jobs::affected::program::tables::Candidate;
 
 pub(super) const LE: LittleEndian = LittleEndian;
 
@@ -40,6 +40,8 @@ pub(super) struct Draft<'a> {
     pub has_unwinding: bool,
     pub references: Vec<Reference>,
     pub symbols: Vec<Symbol>,
+    /// The name and the offset of each symbol.
+    labels: Vec<(&'a [u8], u64)>,
 }
 
 /// What has become of a section.
@@ -227,6 +229,7 @@ impl<'a> ObjectReader<'a> {
                 ),
                 false => digest(name),
             };
+            draft.labels.push((name, offset));
             draft.symbols.push(Symbol {
                 name: name_digest(name),
                 key,
@@ -331,6 +334,7 @@ impl<'a> Draft<'a> {
             has_unwinding: false,
             references: Vec::new(),
             symbols: Vec::new(),
+            labels: Vec::new(),
         }
     }
 }
@@ -361,6 +365,11 @@ fn finish(mut drafts: Vec<Draft<'_>>) -> ObjectFile {
             draft.group.unwrap_or(0),
         );
         let span = |before: usize, count: usize| before as u32..(before + count) as u32;
+        let section = Candidate {
+            name: draft.name,
+            size: draft.size,
+            symbols: &draft.labels,
+        };
         object.units.push(Unit {
             class: draft.class,
             size: draft.size,
@@ -371,7 +380,7 @@ fn finish(mut drafts: Vec<Draft<'_>>) -> ObjectFile {
                 _ => numbered(&mut namesakes, label),
             },
             is_shared: draft.group.is_some() || draft.class == Class::Entry,
-            is_custom: is_custom(draft.name),
+            looks_like_table_part: section.looks_like_table_part(),
             has_unwinding: draft.has_unwinding,
             has_revision: draft.class != Class::Code && has_revision(draft.bytes),
             references: span(object.references.len(), draft.references.len()),
