@@ -1,4 +1,4 @@
-//! Copies the parts of a tool's code that its commands use onto huge pages.
+//! Chooses the parts of a tool's code that are worth `copying` onto huge pages.
 //!
 //! A fork maps no page of a file, so each child would fault libLLVM in again, 64 KiB at a time. It does
 //! map private memory, and a huge page takes one entry. Only how memory is backed changes, never what
@@ -18,11 +18,14 @@ const SAMPLING_INTERVAL: usize = 4;
 /// A fault maps this much of a file.
 const FAULT_SIZE: usize = 64 << 10;
 
-/// A piece is copied once all children together have faulted on it about this often.
+/// A piece is copied once all children together have faulted on it about this often, or each child has
+/// that often.
 const FAULTS_WORTH_A_COPY: usize = 64;
+const FAULTS_PER_CHILD: usize = 2;
 
-/// Code is copied in steps, so that little is resident twice.
-const COPY_STEP: usize = 16 << 20;
+/// Neighbours are copied as one, since each separate mapping adds to the cost of a fork. Up to this
+/// much is resident twice meanwhile.
+const MAX_STRETCH: usize = 16 << 20;
 
 /// Code past this many huge pages is never copied.
 const MAX_PIECES: usize = 2000;
@@ -44,10 +47,20 @@ struct Piece {
     access: c_int,
 }
 
+/// Neighbouring pieces.
+#[derive(Clone, Copy)]
+pub struct Stretch {
+    first: usize,
+    pub address: usize,
+    pub length: usize,
+    pub access: c_int,
+}
+
 // A server has one thread while these are written.
 static mut COUNTS: Option<&Counts> = None;
 static mut FORKS: usize = 0;
 static mut COPIED_BYTES: usize = 0;
+static IS_CHOSEN: [AtomicBool; MAX_PIECES] = [const { AtomicBool::new(false) }; MAX_PIECES];
 static IS_COPIED: [AtomicBool; MAX_PIECES] = [const { AtomicBool::new(false) }; MAX_PIECES];
 
 #[used]
@@ -95,51 +108,52 @@ pub fn copied_bytes() -> usize {
     unsafe { COPIED_BYTES }
 }
 
-/// Copies each piece that is worth it, up to `limit` bytes. Returns how many bytes it copied.
-///
-/// # Safety
-/// The process must have one thread.
-pub unsafe fn copy(limit: usize) -> usize {
+/// Chooses each piece that is worth a copy, up to `limit` bytes.
+pub fn choose(limit: usize) {
     // SAFETY: no other thread exists.
     let (Some(counts), forks) = (unsafe { (COUNTS, FORKS) }) else {
-        return 0;
+        return;
     };
     let children = counts.children.swap(0, Relaxed).max(1) as usize;
-    let mut copied = 0;
     let mut room = limit;
-    // Neighbours are copied as one, since each separate mapping adds to the cost of a fork.
-    let mut run: Option<(Piece, usize)> = None;
-    let mut finish = |run: Option<(Piece, usize)>| {
-        if let Some((first, length)) = run
-            // SAFETY: the range is of pieces, which are mapped and never written.
-            && unsafe { replace_with_copy(first.address, length, first.access) }
-        {
-            copied += length;
-            let flags = IS_COPIED[first.number..].iter().take(length / HUGE_PAGE);
-            flags.for_each(|flag| flag.store(true, Relaxed));
-        }
-    };
     each_uncopied_piece(|piece| {
         let faults = counts.faults[piece.number].swap(0, Relaxed) as usize * forks / children;
-        if faults < FAULTS_WORTH_A_COPY || room < HUGE_PAGE {
-            return;
-        }
-        room -= HUGE_PAGE;
-        match &mut run {
-            Some((first, length))
-                if first.address + *length == piece.address
-                    && first.access == piece.access
-                    && *length < COPY_STEP =>
-            {
-                *length += HUGE_PAGE;
-            }
-            _ => finish(run.replace((piece, HUGE_PAGE))),
+        if faults >= FAULTS_WORTH_A_COPY.min(FAULTS_PER_CHILD * forks) && room >= HUGE_PAGE {
+            room -= HUGE_PAGE;
+            IS_CHOSEN[piece.number].store(true, Relaxed);
         }
     });
-    finish(run);
+}
+
+/// Takes the first stretch of chosen pieces. Those are mapped, readable and never written.
+pub fn take_chosen() -> Option<Stretch> {
+    let mut found: Option<Stretch> = None;
+    each_uncopied_piece(|piece| {
+        let follows = |it: Stretch| {
+            it.address + it.length == piece.address
+                && it.access == piece.access
+                && it.length < MAX_STRETCH
+        };
+        if found.is_none_or(follows) && IS_CHOSEN[piece.number].swap(false, Relaxed) {
+            let empty = Stretch {
+                first: piece.number,
+                address: piece.address,
+                length: 0,
+                access: piece.access,
+            };
+            found.get_or_insert(empty).length += HUGE_PAGE;
+        }
+    });
+    found
+}
+
+/// # Safety
+/// The process must have one thread.
+pub unsafe fn note_copied(stretch: Stretch) {
+    let flags = IS_COPIED[stretch.first..].iter();
+    (flags.take(stretch.length / HUGE_PAGE)).for_each(|flag| flag.store(true, Relaxed));
     // SAFETY: no other thread exists.
-    unsafe { COPIED_BYTES += copied };
-    copied
+    unsafe { COPIED_BYTES += stretch.length };
 }
 
 fn each_uncopied_piece(mut visit: impl FnMut(Piece)) {
@@ -173,26 +187,4 @@ fn each_uncopied_piece(mut visit: impl FnMut(Piece)) {
             }
         }
     });
-}
-
-/// # Safety
-/// The range must be mapped, readable and never written.
-unsafe fn replace_with_copy(start: usize, length: usize, access: c_int) -> bool {
-    let Some(room) = sys::allocate(length + HUGE_PAGE, sys::MAP_PRIVATE) else {
-        return false;
-    };
-    let copy = room.next_multiple_of(HUGE_PAGE);
-    // SAFETY: the source is readable and never written, and the copy takes its place in one step.
-    unsafe {
-        sys::madvise(copy, length, sys::MADV_HUGEPAGE);
-        sys::madvise(start, length, sys::MADV_POPULATE_READ);
-        core::ptr::copy_nonoverlapping(start as *const u8, copy as *mut u8, length);
-        let flags = sys::MREMAP_FIXED | sys::MREMAP_MAYMOVE;
-        // This succeeds only if every page is huge. Small ones would make each fork slower.
-        let replaced = sys::madvise(copy, length, sys::MADV_COLLAPSE) == 0
-            && sys::mprotect(copy, length, access) == 0
-            && sys::mremap(copy, length, length, flags, start) >= 0;
-        sys::munmap(room, length + HUGE_PAGE);
-        replaced
-    }
 }

@@ -11,6 +11,7 @@
 mod addresses;
 mod child;
 mod code;
+mod copying;
 mod protocol;
 mod question;
 mod rehearsal;

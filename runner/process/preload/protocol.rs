@@ -32,7 +32,7 @@ pub const MAX_REQUEST: usize = 128 * 1024;
 #[derive(Clone, Copy, Default)]
 pub struct Header {
     /// How many of the strings are arguments. With none there is no command: the server is to copy
-    /// its code onto huge pages, and replies with the number of bytes copied.
+    /// its code onto huge pages. It goes on serving, and replies at the end with the bytes copied.
     pub arguments: u64,
     /// The most bytes of code to copy.
     pub copy_limit: u64,

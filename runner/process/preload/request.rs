@@ -72,11 +72,6 @@ impl Request {
         &self.buffer.body[size_of_val(self.filter())..self.body_length]
     }
 
-    pub fn replies(&self) -> c_int {
-        let [.., replies, _] = self.descriptors;
-        replies
-    }
-
     pub fn take_replies(&mut self) -> c_int {
         let [.., replies, _] = &mut self.descriptors;
         core::mem::replace(replies, NO_DESCRIPTOR)

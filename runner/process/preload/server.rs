@@ -6,6 +6,7 @@ use core::ptr::null_mut;
 use crate::addresses::Addresses;
 use crate::child::Command;
 use crate::code;
+use crate::copying::Copying;
 use crate::protocol::{Ending, READY};
 use crate::request::Request;
 use crate::sys::{self, NO_DESCRIPTOR as NONE, PollFd};
@@ -51,12 +52,20 @@ pub unsafe fn serve() -> Command {
     sys::send_message(CONTROL, READY);
 
     let mut children = Children::new();
-    while children.tend_until_request() && request.receive(CONTROL) {
+    let mut copying: Option<Copying> = None;
+    while let Some(has_request) = children.tend(copying.is_none()) {
+        if !has_request {
+            // SAFETY: the caller vouches that there is one thread.
+            copying = copying.and_then(|it| unsafe { it.step() });
+            continue;
+        }
+        if !request.receive(CONTROL) {
+            break;
+        }
         let header = *request.header();
         if header.arguments == 0 {
-            // SAFETY: the caller vouches that there is one thread.
-            let copied = unsafe { code::copy(header.copy_limit as usize) };
-            sys::send_message(request.replies(), &copied);
+            let limit = header.copy_limit as usize;
+            copying.get_or_insert_with(|| Copying::begin(limit, request.take_replies()));
         } else if request.is_whole() && children.count < MAX_CHILDREN {
             // SAFETY: the caller vouches that there is one thread, and the child is new.
             unsafe {
@@ -64,6 +73,7 @@ pub unsafe fn serve() -> Command {
                 match sys::fork() {
                     0 => {
                         children.close_all();
+                        copying.inspect(|it| _ = sys::close(it.replies));
                         return Command::set_up(&request, &addresses, own_pid);
                     }
                     pid @ 1.. => children.add(pid, request.take_replies()),
@@ -114,40 +124,34 @@ impl Children {
         }
     }
 
-    /// Looks after the children until the control socket is readable. False if it cannot wait.
-    fn tend_until_request(&mut self) -> bool {
+    /// Looks after the children once, and tells whether a request has come. `None` if it cannot look.
+    fn tend(&mut self, may_wait: bool) -> Option<bool> {
         let watch = |fd| PollFd {
             fd,
             events: sys::POLLIN,
             revents: 0,
         };
         let mut watched = [watch(CONTROL); 1 + 2 * MAX_CHILDREN];
-        loop {
-            for (index, child) in self.all().iter().enumerate() {
-                watched[1 + 2 * index] = watch(child.pidfd);
-                watched[2 + 2 * index] = watch(child.replies);
-            }
-            // SAFETY: the count is within the array, and `errno` is this thread's.
-            unsafe {
-                if sys::poll(watched.as_mut_ptr(), 1 + 2 * self.count, -1) < 0 {
-                    if *sys::__errno_location() == sys::EINTR {
-                        continue;
-                    }
-                    return false;
-                }
-            }
-            for index in (0..self.count).rev() {
-                let ended = watched[1 + 2 * index].revents != 0;
-                let dropped = watched[2 + 2 * index].revents != 0;
-                if self.table[index].advance(ended, dropped) {
-                    self.count -= 1;
-                    self.table[index] = self.table[self.count];
-                }
-            }
-            if watched[0].revents != 0 {
-                return true;
+        for (index, child) in self.all().iter().enumerate() {
+            watched[1 + 2 * index] = watch(child.pidfd);
+            watched[2 + 2 * index] = watch(child.replies);
+        }
+        let timeout = if may_wait { -1 } else { 0 };
+        // SAFETY: the count is within the array, and `errno` is this thread's.
+        unsafe {
+            if sys::poll(watched.as_mut_ptr(), 1 + 2 * self.count, timeout) < 0 {
+                return (*sys::__errno_location() == sys::EINTR).then_some(false);
             }
         }
+        for index in (0..self.count).rev() {
+            let ended = watched[1 + 2 * index].revents != 0;
+            let dropped = watched[2 + 2 * index].revents != 0;
+            if self.table[index].advance(ended, dropped) {
+                self.count -= 1;
+                self.table[index] = self.table[self.count];
+            }
+        }
+        Some(watched[0].revents != 0)
     }
 
     fn end_all(&self) {

@@ -23,6 +23,8 @@ constants! {
     F_GETFD: c_int = 1;
     GRND_NONBLOCK: c_int = 1;
     MADV_COLLAPSE: c_int = 25;
+    MADV_DOFORK: c_int = 11;
+    MADV_DONTFORK: c_int = 10;
     MADV_HUGEPAGE: c_int = 14;
     MADV_POPULATE_READ: c_int = 22;
     MAP_ANONYMOUS: c_int = 0x20;

@@ -56,7 +56,8 @@ pub use nesting::is_inside_a_test;
 pub use signals::{SIGPIPE, end_on_closed_pipe, signal_description, signal_name};
 pub use snapshot::Snapshot;
 pub use warm::{
-    ColdReason, ColdStarts, UsedServers, WarmMode, shut_down as end_servers, take_cold_starts,
+    ColdReason, ColdStarts, UsedServers, WarmMode, expect_tests, shut_down as end_servers,
+    take_cold_starts,
 };
 pub use watch::{Turn, Watcher};
 

@@ -39,6 +39,7 @@ impl Workers<'_> {
         control: &Control,
         work: impl Fn(usize, usize) -> ControlFlow<Cutoff> + Sync,
     ) -> anyhow::Result<Option<Cutoff>> {
+        litrun_process::expect_tests(tests.len());
         let queue = Queue::new(tests, self.groups);
         let cut_off = |reason| {
             queue.cut_off(reason);

@@ -16,8 +16,8 @@ pub(crate) use cold_reason::count_cold_start;
 pub use cold_reason::{ColdReason, ColdStarts, take_cold_starts};
 #[cfg(fork_server)]
 use linux as platform;
-pub use platform::shut_down;
 pub(crate) use platform::{WarmChild, spawn};
+pub use platform::{expect_tests, shut_down};
 #[cfg(not(fork_server))]
 use unsupported as platform;
 

@@ -31,3 +31,6 @@ pub(crate) fn spawn(_request: &Request<'_>) -> Result<WarmChild, ColdReason> {
 }
 
 pub fn shut_down() {}
+
+/// There are no servers to tell.
+pub fn expect_tests(_count: usize) {}

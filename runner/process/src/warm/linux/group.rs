@@ -1,11 +1,12 @@
 //! The servers of one tool and environment. Each is started afresh, and so has its own addresses.
 
 use std::path::Path;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use super::code_budget::{Allowance, CodeBudget};
+use super::copy_schedule::{CopySchedule, FIRST_COPY_AT};
 use super::libraries;
 use super::process::Key;
 use super::server::{Refusal, Server, WarmChild};
@@ -24,13 +25,6 @@ const MAX_SERVERS: usize = 16;
 /// A server forks one child at a time, so it can keep only so many commands running.
 const COMMANDS_AT_ONCE: usize = 8;
 
-/// A server copies its code onto huge pages at this command. That would not pay for fewer.
-const FIRST_COPY_AT: u64 = 32;
-
-/// Later tests may use other parts of the tool. Those are copied each time that a server's number of
-/// commands has grown by this factor.
-const NEXT_COPY_FACTOR: u64 = 8;
-
 /// A server is replaced, so that code and static data move too, once its commands have used this many
 /// times what its set-up took. A set-up up to `CHEAP_SET_UP` counts as free.
 const WORK_PER_SET_UP: u32 = 50;
@@ -40,6 +34,7 @@ const CHEAP_SET_UP: Duration = Duration::from_millis(10);
 #[derive(Clone, Default)]
 pub(super) struct Resources {
     code: CodeBudget,
+    pub schedule: Arc<CopySchedule>,
     /// Each server holds a clone.
     places: Arc<()>,
 }
@@ -77,7 +72,9 @@ struct Member {
     number: u64,
     server: Arc<Server>,
     commands: AtomicU64,
-    /// Locked while the server copies.
+    /// How many commands all servers had had when it started.
+    commands_before: u64,
+    is_copying: AtomicBool,
     copies: Mutex<Vec<Allowance>>,
     _place: Arc<()>,
 }
@@ -185,6 +182,8 @@ impl Group {
             number: STARTED.fetch_add(1, Relaxed),
             server: Arc::new(started.map_err(|reason| state.fail(reason))?),
             commands: AtomicU64::new(0),
+            commands_before: self.resources.schedule.commands.load(Relaxed),
+            is_copying: AtomicBool::new(false),
             copies: Mutex::default(),
             _place: Arc::clone(&self.resources.places),
         });
@@ -197,16 +196,28 @@ impl Group {
     }
 
     /// Counts a command, and has the server copy its code if that is due.
-    fn tend_copy(&self, member: &Member) {
+    fn tend_copy(&self, member: &Arc<Member>) {
         let commands = member.commands.fetch_add(1, Relaxed) + 1;
-        let mut due =
-            std::iter::successors(Some(FIRST_COPY_AT), |it| it.checked_mul(NEXT_COPY_FACTOR));
-        if due.find(|due| *due >= commands) == Some(commands) {
-            let mut copies = lock(&member.copies);
-            let mut allowance = self.resources.code.take();
-            allowance.shrink_to(member.server.copy_code(allowance.bytes));
-            copies.push(allowance);
+        let schedule = &self.resources.schedule;
+        schedule.commands.fetch_add(1, Relaxed);
+        if !schedule.is_due(commands, member.commands_before)
+            || member.is_copying.swap(true, Relaxed)
+        {
+            return;
         }
+        let (began, mut allowance) = (Instant::now(), self.resources.code.take());
+        let copied_bytes = member.server.copy_code(allowance.bytes);
+        // The thread must not keep the server from ending.
+        let member = Arc::downgrade(member);
+        // Without the thread, the server only lives longer and copies no more.
+        let _ = std::thread::Builder::new().spawn(move || {
+            allowance.shrink_to(copied_bytes());
+            if let Some(member) = member.upgrade() {
+                lock(&member.server.times).set_up += began.elapsed();
+                lock(&member.copies).push(allowance);
+                member.is_copying.store(false, Relaxed);
+            }
+        });
     }
 }
 
@@ -224,12 +235,13 @@ impl Member {
     }
 
     fn has_room(&self) -> bool {
-        self.load() <= COMMANDS_AT_ONCE && self.copies.try_lock().is_ok()
+        self.load() <= COMMANDS_AT_ONCE
     }
 
     fn has_served_its_time(&self) -> bool {
         let times = *lock(&self.server.times);
         self.commands.load(Relaxed) >= FIRST_COPY_AT
+            && !self.is_copying.load(Relaxed)
             && times.commands >= times.set_up.saturating_sub(CHEAP_SET_UP) * WORK_PER_SET_UP
     }
 }

@@ -4,6 +4,7 @@
 //! environment. `server` speaks to one of them, whose `process` is litrun's child.
 
 mod code_budget;
+mod copy_schedule;
 mod group;
 mod libraries;
 mod pool;
@@ -23,6 +24,11 @@ static POOL: LazyLock<Pool> = LazyLock::new(Pool::default);
 /// Starts the command warm. After a failure it has not begun, and is to be started cold.
 pub(crate) fn spawn(request: &Request<'_>) -> Result<WarmChild, ColdReason> {
     POOL.spawn(request)
+}
+
+/// Says how many tests are about to run, so that servers prepare no more than will pay.
+pub fn expect_tests(count: usize) {
+    POOL.expect_tests(count);
 }
 
 /// Ends every server. A later [`spawn`] starts afresh.

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::SystemTime;
 
@@ -89,6 +90,10 @@ impl Pool {
         let origin = executable.origin()?;
         refuse_if(only_known && origin != Origin::Known, ColdReason::NotKnown)?;
         self.group(key, origin, began).spawn(request)
+    }
+
+    pub fn expect_tests(&self, count: usize) {
+        (self.resources.schedule.tests).store(count as u64, Relaxed);
     }
 
     pub fn shut_down(&self) {

@@ -84,19 +84,20 @@ impl Server {
         })
     }
 
-    /// Has the server copy up to `copy_limit` bytes of its code onto huge pages, and says how many it
-    /// did. It forks nothing meanwhile.
-    pub fn copy_code(&self, copy_limit: u64) -> u64 {
+    /// Has the server copy up to `copy_limit` bytes of its code onto huge pages, between its forks.
+    /// The function that this gives waits for the end, and says how many bytes it did copy.
+    pub fn copy_code(&self, copy_limit: u64) -> impl FnOnce() -> u64 + use<> {
         let message = bytes_of(Header {
             copy_limit,
             ..Header::default()
         });
-        let (began, unused) = (Instant::now(), self.process.control.as_fd());
-        let replies = self.send(&message, [unused; 3], Path::new("/"), None);
-        let answer = replies.ok().as_ref().and_then(socket::receive_soon);
-        lock(&self.times).set_up += began.elapsed();
-        // A server that is slow to answer may yet use all that it was given.
-        (answer.and_then(|it| it.try_into().ok())).map_or(copy_limit, u64::from_ne_bytes)
+        let unused = self.process.control.as_fd();
+        let replies = self.send(&message, [unused; 3], Path::new("/"), None).ok();
+        move || {
+            let answer = replies.as_ref().and_then(socket::receive_soon);
+            // A server that is slow to answer may yet use all that it was given.
+            (answer.and_then(|it| it.try_into().ok())).map_or(copy_limit, u64::from_ne_bytes)
+        }
     }
 
     pub fn fork(self: Arc<Self>, request: &Request<'_>) -> Result<WarmChild, Refusal> {

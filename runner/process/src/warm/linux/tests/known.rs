@@ -7,7 +7,7 @@ use std::sync::Barrier;
 use std::thread;
 
 use super::constructors::compiled;
-use super::{Fixture, await_end, copy, let_files_age};
+use super::{Fixture, await_end, copy, eventually, let_files_age};
 use crate::executable::Origin;
 use crate::procfs::Stat;
 use crate::{Executable, Status, WarmMode};
@@ -30,9 +30,14 @@ impl Fixture {
         [(); 5].map(|()| self.start(args, "").is_some())
     }
 
-    /// Runs commands until the server has been asked to copy its code.
+    /// Runs commands until the server has been asked to copy its code, and has gone back to sleep.
     fn use_steadily(&self, args: &[&str]) {
-        (0..33).for_each(|_| drop(self.warm(args, SOURCE).unwrap()));
+        (0..32).for_each(|_| drop(self.warm(args, SOURCE).unwrap()));
+        let (child, _) = self.start(args, SOURCE).unwrap();
+        let server = Stat::of(child.pid()).unwrap().parent().unwrap();
+        child.wait().unwrap();
+        let stat = || fs::read_to_string(format!("/proc/{server}/stat")).unwrap();
+        eventually(|| stat().contains(") S ").then_some(()));
     }
 }
 
@@ -129,6 +134,28 @@ fn a_warm_tool_reports_its_own_crash_with_no_frame_of_ours() {
         output.lines().last().unwrap().contains("__libc_start_main"),
         "{output}"
     );
+}
+
+#[test]
+fn a_command_that_starts_while_the_server_copies_sees_nothing_of_it() {
+    let tool = compiled(
+        "llvm-table",
+        r#"#include <fcntl.h>
+        #include <stdio.h>
+        const volatile char *volatile seen;
+        static const char table[96 << 20] = {[0] = 1, [20 << 20] = 2, [50 << 20] = 4, [95 << 20] = 8};
+        int main(void) {
+          int sum = 0, open = 0;
+          seen = table;
+          for (int at = 0; at < sizeof table; at += 1 << 18) sum += seen[at];
+          for (int fd = 3; fd < 64; fd++) open += fcntl(fd, F_GETFD) >= 0;
+          printf("%d %d", sum, open);
+        }"#,
+        &[],
+    );
+    let (_, cold) = tool.cold(&[], "");
+    assert!(cold.starts_with("15 "), "{cold}");
+    (0..64).for_each(|_| assert_eq!(tool.warm(&[], "").unwrap().2, cold));
 }
 
 #[test]
