@@ -46,7 +46,7 @@ use litrun_process::Control;
 pub use litrun_process::{ColdReason, WarmMode};
 pub use lookup::is_built_in;
 use plan::Plan;
-pub use probe::Probe;
+pub use probe::{CheckReading, Probe};
 pub use side_by_side::IdleCores;
 pub use tools::act_as_tool;
 pub use transcript::{CommandRecord, Ending, LineRecord, Transcript};

@@ -21,16 +21,19 @@ pub trait Probe: Sync {
         Vec::new()
     }
 
-    /// Offered each FileCheck call that would run in this process. On `true` the probe has read its
-    /// input, and the call succeeds unchecked.
-    fn takes_check(
+    /// Whether [`Self::read_check`] is to be called.
+    fn check_reading(&self) -> CheckReading {
+        CheckReading::None
+    }
+
+    /// Given each FileCheck call of this process, with its standard input.
+    fn read_check(
         &self,
         _args: &[OsString],
         _options: Option<&str>,
         _working_dir: &Path,
         _stdin: &mut dyn Read,
-    ) -> bool {
-        false
+    ) {
     }
 
     /// Whether [`Self::must_stop`] is to be asked during this line.
@@ -42,6 +45,17 @@ pub trait Probe: Sync {
     fn must_stop(&self, _so_far: Usage) -> bool {
         false
     }
+}
+
+/// When a probe reads the FileCheck calls.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum CheckReading {
+    /// It does not.
+    None,
+    /// Once the call has been checked as usual.
+    Afterwards,
+    /// In place of FileCheck, so that the call succeeds unchecked.
+    Instead,
 }
 
 /// Keeps a probe told of one pipeline's cost.

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use litrun_filecheck::cli::SavedCall;
 use litrun_process::trace;
 use litrun_shell::commands::Line;
-use litrun_shell::{self as shell, Probe, SyntaxError, Transcript, WarmMode};
+use litrun_shell::{self as shell, CheckReading, Probe, SyntaxError, Transcript, WarmMode};
 
 use super::OpenTest;
 
@@ -141,16 +141,19 @@ impl OpenTest<'_> {
 struct CallSaver(Mutex<Vec<Result<SavedCall, UnreadableCall>>>);
 
 impl Probe for CallSaver {
-    fn takes_check(
+    fn check_reading(&self) -> CheckReading {
+        CheckReading::Instead
+    }
+
+    fn read_check(
         &self,
         args: &[OsString],
         options: Option<&str>,
         working_dir: &Path,
         stdin: &mut dyn Read,
-    ) -> bool {
+    ) {
         let call = SavedCall::read(args, options, working_dir, stdin);
         let mut calls = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         calls.push(call.map_err(|error| UnreadableCall(error.to_string())));
-        true
     }
 }

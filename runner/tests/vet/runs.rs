@@ -173,6 +173,24 @@ fn output_must_be_the_same_each_time_but_for_addresses_and_timings() {
 }
 
 #[test]
+fn four_runs_are_compared_and_a_difference_that_their_surroundings_cause_is_allowed() {
+    let count = "echo >> $TMPDIR/runs; echo ok $(( $(wc -l < $TMPDIR/runs) >= $1 ))";
+    let from_run = |n| format!("RUN: sh %S/count.sh {n} | FileCheck %s\nCHECK: ok");
+    let suite = Sandbox::suite(&[
+        ("count.sh", count),
+        ("fourth.test", &from_run(4)),
+        ("fifth.test", &from_run(5)),
+        (
+            "grows.test",
+            "RUN: echo ok %s >> %t\nRUN: FileCheck %s < %t\nCHECK: ok",
+        ),
+    ]);
+    vet(&suite, "fourth.test", &["1 unstable-output"]);
+    vet(&suite, "fifth.test", &[]);
+    vet(&suite, "grows.test", &[]);
+}
+
+#[test]
 fn a_test_must_write_only_its_own_files() {
     let outside = tempfile::tempdir().unwrap();
     let suite = Sandbox::suite(&[

@@ -12,6 +12,7 @@ use super::plumbing::Plumbing;
 use super::stage::Action;
 use crate::halt::{Halt, describe};
 use crate::interpreter::Shell;
+use crate::probe::CheckReading;
 use crate::redirect::Sink;
 use crate::tools::{Tool, ToolCall};
 use litrun_process::{self as process, Usage};
@@ -61,23 +62,45 @@ fn call(
     mismatch: &mut Option<Box<Mismatch>>,
 ) -> Result<i32, Halt> {
     let working_dir = &*shell.state.working_dir;
-    if let Some(probe) = shell.probe.filter(|_| tool == Tool::FileCheck)
-        && probe.takes_check(args, options, working_dir, &mut stdio.stdin)
-    {
+    let probe = shell.probe.filter(|_| tool == Tool::FileCheck);
+    let reader = |when| probe.filter(|it| it.check_reading() == when);
+    if let Some(probe) = reader(CheckReading::Instead) {
+        probe.read_check(args, options, working_dir, &mut stdio.stdin);
         return Ok(0);
     }
     let plumbing = stdio.stdin.port.plumbing;
+    let mut stdin = Copied {
+        input: &mut stdio.stdin,
+        copy: reader(CheckReading::Afterwards).map(|_| Vec::new()),
+    };
     let result = tool.run(ToolCall {
         args,
         filecheck_options: options,
         working_dir,
-        stdin: &mut stdio.stdin,
+        stdin: &mut stdin,
         stdout: &mut stdio.stdout,
         stderr: &mut stdio.stderr,
         cancelled: &|| plumbing.borrow_mut().guard(|_| Ok(())).is_err(),
         mismatch,
     });
+    if let Some((probe, copy)) = probe.zip(stdin.copy) {
+        probe.read_check(args, options, working_dir, &mut &copy[..]);
+    }
     result.map_err(|reason| Halt::Refused(reason.to_string()))
+}
+
+/// Adds what is read to `copy`, if there is one.
+struct Copied<R> {
+    input: R,
+    copy: Option<Vec<u8>>,
+}
+
+impl<R: Read> Read for Copied<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.input.read(buffer)?;
+        (self.copy.iter_mut()).for_each(|copy| copy.extend_from_slice(&buffer[..length]));
+        Ok(length)
+    }
 }
 
 /// An in-process stage's place in its pipeline.

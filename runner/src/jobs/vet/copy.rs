@@ -8,16 +8,17 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use bstr::ByteSlice;
 use litrun_config::Suite;
 use litrun_filecheck::cli::SavedCall;
 use litrun_process::trace::Access;
-use litrun_shell::commands::{LineModel, Model, Role};
-use litrun_shell::{Ending, LineRecord, Probe, Transcript};
+use litrun_shell::{CheckReading, LineRecord, Probe, Transcript};
 use regex::{Captures, Regex};
 use tempfile::TempDir;
 
 use super::mirror::{self, CannotCopy, Mirror};
 use super::onlooker::{Onlooker, StrayFile};
+use super::variation::CheckedText;
 use crate::run::result::{CauseKind, Verdict};
 use crate::run::{self, Executor, OpenTest, Request, RunError};
 use crate::suite::test::Test;
@@ -55,6 +56,8 @@ pub(super) struct Surroundings<'a> {
 pub(super) struct TestCopy<'a> {
     pub open: OpenTest<'a>,
     root: &'a Path,
+    /// What the root would be with no folders before every path.
+    top: PathBuf,
     temp_dir: PathBuf,
     onlooker: Arc<Onlooker>,
 }
@@ -63,6 +66,7 @@ pub(super) struct TestCopy<'a> {
 pub(super) struct CopyRun {
     pub failure: Option<FailedLine>,
     pub strays: Vec<StrayFile>,
+    pub texts: Vec<CheckedText>,
 }
 
 pub(super) struct FailedLine {
@@ -74,13 +78,6 @@ pub(super) struct FailedLine {
     pub directive: Option<usize>,
     /// Text that the checks exclude, and that is in the name of the copy's own folder.
     pub excluded_in_path: Option<String>,
-}
-
-/// What one FileCheck call was given.
-pub(super) struct CheckedText {
-    /// The position of its line in the script.
-    pub index: usize,
-    pub text: Vec<u8>,
 }
 
 impl<'a> CopyRoom<'a> {
@@ -153,6 +150,7 @@ impl<'a> CopyRoom<'a> {
         work(&mut TestCopy {
             open,
             root,
+            top: self.top(),
             temp_dir,
             onlooker,
         })
@@ -198,10 +196,6 @@ fn into_mirror(line: &str, suite: &Suite, root: &Path) -> String {
 }
 
 impl TestCopy<'_> {
-    pub fn model(&self) -> Model {
-        self.open.ready.model(&self.open.test)
-    }
-
     /// The real paths of the files of earlier runs that it has used.
     pub fn leftovers(&self) -> Vec<PathBuf> {
         self.onlooker.leftovers()
@@ -219,7 +213,14 @@ impl TestCopy<'_> {
     }
 
     pub fn run(&self) -> Result<CopyRun, VetError> {
-        let ran = self.run_with(&LineProbe::new(&self.onlooker, None));
+        let probe = LineProbe {
+            onlooker: &self.onlooker,
+            texts: Mutex::default(),
+        };
+        let ran = self.run_with(&probe);
+        let mut texts = (probe.texts.into_inner()).unwrap_or_else(PoisonError::into_inner);
+        let [root, top] = [self.root, &self.top].map(|it| it.as_os_str().as_encoded_bytes());
+        (texts.iter_mut()).for_each(|it| it.text = it.text.replace(root, top));
         let index = (ran.as_ref().ok()).and_then(|it| Some(it.lines.last()?.index));
         let strays = self.onlooker.take_strays()?;
         let attempt = self.open.attempt(ran).ok_or(VetError::Stopped)?;
@@ -227,6 +228,7 @@ impl TestCopy<'_> {
             return Ok(CopyRun {
                 failure: None,
                 strays,
+                texts,
             });
         };
         // The shell gives no verdict when it cannot open the file of a redirection.
@@ -261,44 +263,15 @@ impl TestCopy<'_> {
         Ok(CopyRun {
             failure: Some(failure),
             strays,
+            texts,
         })
     }
-
-    /// Runs the test with its checks left out, and gives what they would have read.
-    pub fn checked_texts(&self) -> Result<Vec<CheckedText>, VetError> {
-        let model = self.model();
-        let probe = LineProbe::new(&self.onlooker, Some(&model));
-        let ran = self.run_with(&probe);
-        self.onlooker.take_strays()?;
-        match ran
-            .map_err(|error| VetError::NoVerdict(error.to_string()))?
-            .ending
-        {
-            Ending::Stopped => Err(VetError::Stopped),
-            _ => Ok(probe
-                .texts
-                .into_inner()
-                .unwrap_or_else(PoisonError::into_inner)),
-        }
-    }
 }
 
-/// Tells the onlooker which line is running. Given the script's model, it also keeps FileCheck's input.
+/// Tells the onlooker which line is running, and keeps FileCheck's input.
 struct LineProbe<'a> {
     onlooker: &'a Onlooker,
-    model: Option<&'a Model>,
     texts: Mutex<Vec<CheckedText>>,
-}
-
-impl<'a> LineProbe<'a> {
-    fn new(onlooker: &'a Onlooker, model: Option<&'a Model>) -> Self {
-        let texts = Mutex::default();
-        Self {
-            onlooker,
-            model,
-            texts,
-        }
-    }
 }
 
 impl Probe for LineProbe<'_> {
@@ -307,25 +280,21 @@ impl Probe for LineProbe<'_> {
             .start_line(done.last().map_or(0, |line| line.index + 1));
     }
 
-    fn takes_check(
+    fn check_reading(&self) -> CheckReading {
+        CheckReading::Afterwards
+    }
+
+    fn read_check(
         &self,
         args: &[OsString],
         options: Option<&str>,
         working_dir: &Path,
         stdin: &mut dyn Read,
-    ) -> bool {
+    ) {
         let index = self.onlooker.line();
-        // A call that is taken succeeds, which would end the script at `not FileCheck`.
-        let must_all_pass = |line: &LineModel| {
-            !(line.calls()).any(|call| call.role == Role::FileCheck && call.is_negated())
-        };
-        if !(self.model.and_then(|it| it.lines.get(index))).is_some_and(must_all_pass) {
-            return false;
-        }
         let call = SavedCall::read(args, options, working_dir, stdin);
         let text = call.map(|it| it.input).unwrap_or_default();
         let mut texts = self.texts.lock().unwrap_or_else(PoisonError::into_inner);
         texts.push(CheckedText { index, text });
-        true
     }
 }

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use litrun_checks::lint::{self, Finding, LintRule};
 use litrun_shell::commands::Role;
 
-use super::copy::{CopyRoom, FailedLine, Surroundings, TestCopy, VetError};
+use super::copy::{CopyRoom, CopyRun, FailedLine, Surroundings, TestCopy, VetError};
 use super::desk_run::DeskRun;
 use super::onlooker::StrayFile;
-use super::{path_words, variation, verifier};
+use super::variation::Comparison;
+use super::{path_words, verifier};
 use crate::report::findings::{Advice, FileFinding};
 use crate::report::settings::Display;
 use crate::report::{printable, reproduce, short_path};
@@ -16,9 +17,6 @@ use crate::run::result::TestResult;
 use crate::run::{Executor, Ready};
 use crate::suite::test::{Kind, Test};
 use crate::support::quote;
-
-/// Output that comes in one of two orders shows both in seven vettings out of eight.
-const COMPARED_RUNS: usize = 4;
 
 /// How many runs the command for a rare failure makes.
 const RUNS_TO_SHOW: usize = 50;
@@ -34,15 +32,9 @@ pub(super) struct Examination<'a> {
     ready: Ready,
     text: Vec<u8>,
     findings: Vec<FileFinding>,
+    comparison: Comparison,
     /// A real file that the test would change or remove if it ran in place.
     endangered: Option<PathBuf>,
-}
-
-/// How the first clean run went, and the second one over it.
-struct FirstRuns {
-    first: Option<FailedLine>,
-    strays: Vec<StrayFile>,
-    second: Option<FailedLine>,
 }
 
 impl<'a> Examination<'a> {
@@ -56,6 +48,7 @@ impl<'a> Examination<'a> {
             room: CopyRoom::new(executor)?,
             text: std::fs::read(test.file()).unwrap_or_default(),
             findings: Vec::new(),
+            comparison: Comparison::default(),
             endangered: None,
             executor,
             display,
@@ -67,46 +60,42 @@ impl<'a> Examination<'a> {
     /// `expensive` is the test as a build with expensive checks has it. `None` if the test cannot run
     /// without changing a real file, and a marker allows that.
     pub fn carry_out(mut self, expensive: &Test) -> Result<Option<Vec<FileFinding>>, VetError> {
-        let Some(runs) = self.run_twice()? else {
+        let Some((first, second)) = self.run_twice()? else {
             return Ok(Some(Vec::new()));
         };
-        let mut strays = runs.strays.iter();
+        let mut strays = first.strays.iter();
         self.endangered = strays
             .find(|it| it.is_refused || it.path.symlink_metadata().is_ok())
             .map(|it| it.path.clone());
-        if let Some(failure) = runs.first {
-            if runs.strays.iter().any(|it| it.is_refused) {
-                self.report_strays(runs.strays);
+        if let Some(failure) = first.failure {
+            if first.strays.iter().any(|it| it.is_refused) {
+                self.report_strays(first.strays);
                 return Ok(Some(self.findings).filter(|it| !it.is_empty()));
             }
             self.explain_first_failure(&failure)?;
             return Ok(Some(self.findings));
         }
-        self.report_strays(runs.strays);
-        self.compare_runs()?;
-        self.confirm_second_run(runs.second)?;
+        self.report_strays(first.strays);
+        self.comparison = Comparison::with(first.texts);
+        let failure = self.failure_in(second);
+        self.confirm_second_run(failure)?;
         self.try_expensive_checks(expensive)?;
         self.try_other_paths()?;
+        self.compare_runs()?;
         Ok(Some(self.findings))
     }
 
-    fn run_twice(&self) -> Result<Option<FirstRuns>, VetError> {
+    /// A run in a clean copy, and a second one over it if that has passed.
+    fn run_twice(&self) -> Result<Option<(CopyRun, Option<CopyRun>)>, VetError> {
         loop {
             let mut may_be_mirrors_fault = false;
             let runs = self
                 .room
                 .with_copy(self.test, Surroundings::default(), |copy| {
-                    let run = copy.run()?;
-                    may_be_mirrors_fault = self.room.keep_walked(copy) && run.failure.is_some();
-                    Ok(FirstRuns {
-                        second: if run.failure.is_none() {
-                            copy.run()?.failure
-                        } else {
-                            None
-                        },
-                        first: run.failure,
-                        strays: run.strays,
-                    })
+                    let first = copy.run()?;
+                    may_be_mirrors_fault = self.room.keep_walked(copy) && first.failure.is_some();
+                    let second = first.failure.is_none().then(|| copy.run()).transpose()?;
+                    Ok((first, second))
                 })?;
             if !may_be_mirrors_fault {
                 return Ok(runs);
@@ -114,15 +103,23 @@ impl<'a> Examination<'a> {
         }
     }
 
-    fn failure_under(&self, under: Option<&Path>) -> Result<Option<FailedLine>, VetError> {
+    fn run_under(&self, under: Option<&Path>) -> Result<Option<CopyRun>, VetError> {
         let surroundings = Surroundings {
             under,
             has_leftovers: false,
         };
-        let failure = self
-            .room
-            .with_copy(self.test, surroundings, |copy| Ok(copy.run()?.failure))?;
-        Ok(failure.flatten())
+        (self.room).with_copy(self.test, surroundings, |copy| copy.run())
+    }
+
+    fn failure_under(&self, under: Option<&Path>) -> Result<Option<FailedLine>, VetError> {
+        Ok(self.run_under(under)?.and_then(|run| run.failure))
+    }
+
+    /// Also counts the run among those whose output is compared.
+    fn failure_in(&mut self, run: Option<CopyRun>) -> Option<FailedLine> {
+        let run = run?;
+        self.comparison.add(&run.texts);
+        run.failure
     }
 
     /// The test has failed in a clean copy. It may do so anywhere, or only there.
@@ -229,31 +226,11 @@ impl<'a> Examination<'a> {
     }
 
     fn compare_runs(&mut self) -> Result<(), VetError> {
-        let run = |room: &CopyRoom<'_>| {
-            let texts = room.with_copy(self.test, Surroundings::default(), |copy| {
-                copy.checked_texts()
-            });
-            texts.map(Option::unwrap_or_default)
-        };
-        let is_checked = self
-            .ready
-            .model(self.test)
-            .calls()
-            .any(|call| call.role == Role::FileCheck);
-        if !is_checked {
-            return Ok(());
-        }
-        let first = run(&self.room)?;
-        for _ in 1..COMPARED_RUNS {
-            let next = run(&self.room)?;
-            let pairs = first
-                .iter()
-                .zip(&next)
-                .take_while(|(a, b)| a.index == b.index);
-            let mut differences = pairs.filter_map(|(a, b)| {
-                Some((a.index, variation::first_difference(&a.text, &b.text)?))
-            });
-            if let Some((index, lines)) = differences.next() {
+        for _ in 0..self.comparison.runs_needed() {
+            let Some(run) = self.run_under(None)? else {
+                break;
+            };
+            if let Some((index, lines)) = self.comparison.difference(&run.texts) {
                 let [a, b] = lines.map(|line| {
                     String::from_iter(printable(line).trim().chars().take(MAX_QUOTED_CHARS))
                 });
@@ -265,7 +242,13 @@ impl<'a> Examination<'a> {
                 let message = format!(
                     "FileCheck's input differs between runs: one has '{a}' where another has '{b}'"
                 );
+                // This says more than a failure that did not come again.
+                (self.findings).retain(|it| it.finding.rule != LintRule::UnstableOutput);
                 self.report(LintRule::UnstableOutput, self.line(index), message, advice);
+                break;
+            }
+            if let Some(failure) = run.failure {
+                self.report_rare_failure(&failure);
                 break;
             }
         }
@@ -303,7 +286,8 @@ impl<'a> Examination<'a> {
         let Some(failure) = failure else {
             return Ok(());
         };
-        if self.run_twice()?.and_then(|runs| runs.second).is_none() {
+        let again = self.run_twice()?.and_then(|(_, second)| second?.failure);
+        if again.is_none() {
             self.report_rare_failure(&failure);
             return Ok(());
         }
@@ -332,23 +316,18 @@ impl<'a> Examination<'a> {
             .steps
             .iter()
             .any(|it| it.text.contains(verifier::FEATURE));
-        let run = |copy: &mut TestCopy<'_>| {
-            let has_verifier = verifier::turn_on(&mut copy.open.ready, &copy.open.test, &self.text);
-            Ok(if has_verifier || names_feature {
-                copy.run()?.failure
-            } else {
-                None
-            })
+        let attempt = |this: &Self| {
+            let run = |copy: &mut TestCopy<'_>| {
+                let is_on = verifier::turn_on(&mut copy.open.ready, &copy.open.test, &this.text);
+                (is_on || names_feature).then(|| copy.run()).transpose()
+            };
+            let run = this.room.with_copy(expensive, Surroundings::default(), run);
+            run.map(Option::flatten)
         };
-        let attempt = || {
-            self.room
-                .with_copy(expensive, Surroundings::default(), run)
-                .map(Option::flatten)
-        };
-        let Some(failure) = attempt()? else {
+        let Some(failure) = self.failure_in(attempt(self)?) else {
             return Ok(());
         };
-        if attempt()?.is_none() {
+        if attempt(self)?.is_none_or(|run| run.failure.is_none()) {
             self.report_rare_failure(&failure);
             return Ok(());
         }
@@ -383,10 +362,11 @@ impl<'a> Examination<'a> {
 
     fn try_other_paths(&mut self) -> Result<(), VetError> {
         let words = path_words::of(self.test, &self.ready.model(self.test));
-        let failure_with = |words: &[String]| self.failure_under(Some(&path_words::as_path(words)));
-        let Some(mut failure) = failure_with(&words)? else {
+        let run = self.run_under(Some(&path_words::as_path(&words)))?;
+        let Some(mut failure) = self.failure_in(run) else {
             return Ok(());
         };
+        let failure_with = |words: &[String]| self.failure_under(Some(&path_words::as_path(words)));
         let mut guilty = &words[..];
         'halving: while guilty.len() > 1 {
             for half in <[_; 2]>::from(guilty.split_at(guilty.len() / 2)) {

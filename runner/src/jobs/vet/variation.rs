@@ -1,4 +1,4 @@
-//! Tells a difference between two runs' output from the addresses and timings that always differ.
+//! Compares what FileCheck has read in two runs, apart from the addresses and timings that always differ.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
@@ -6,8 +6,60 @@ use std::sync::LazyLock;
 use bstr::ByteSlice;
 use regex::bytes::Regex;
 
+/// Output that comes in one of two orders shows both in seven vettings out of eight.
+const COMPARED_RUNS: usize = 4;
+
+/// How many plain runs follow if one in other surroundings has read something else.
+const CONFIRMING_RUNS: usize = 6;
+
+/// What one FileCheck call was given.
+pub(super) struct CheckedText {
+    /// The position of its line in the script.
+    pub index: usize,
+    pub text: Vec<u8>,
+}
+
+/// The first run's texts. Runs that are made for other reasons spare plain ones, if they agree with it.
+#[derive(Default)]
+pub(super) struct Comparison {
+    first: Vec<CheckedText>,
+    alike: usize,
+    has_varied: bool,
+}
+
+impl Comparison {
+    pub fn with(first: Vec<CheckedText>) -> Self {
+        Self {
+            first,
+            ..Self::default()
+        }
+    }
+
+    /// Takes in a run whose surroundings may be the cause of a difference.
+    pub fn add(&mut self, texts: &[CheckedText]) {
+        self.has_varied |= self.difference(texts).is_some();
+        self.alike += usize::from(texts.len() == self.first.len());
+    }
+
+    /// How many more runs are needed, in the first one's surroundings.
+    pub fn runs_needed(&self) -> usize {
+        match self.has_varied {
+            _ if self.first.is_empty() => 0,
+            true => CONFIRMING_RUNS,
+            false => (COMPARED_RUNS - 1).saturating_sub(self.alike),
+        }
+    }
+
+    /// The position in the script of the first call whose input differs, and the two lines.
+    pub fn difference<'a>(&'a self, texts: &'a [CheckedText]) -> Option<(usize, [&'a [u8]; 2])> {
+        let pairs = self.first.iter().zip(texts);
+        (pairs.take_while(|(a, b)| a.index == b.index))
+            .find_map(|(a, b)| Some((a.index, first_difference(&a.text, &b.text)?)))
+    }
+}
+
 /// The first lines that differ, as they were printed. A text that has ended gives an empty one.
-pub(super) fn first_difference<'a>(a: &'a [u8], b: &'a [u8]) -> Option<[&'a [u8]; 2]> {
+fn first_difference<'a>(a: &'a [u8], b: &'a [u8]) -> Option<[&'a [u8]; 2]> {
     // A table of timers is sorted by time, and has a column only for the clocks that moved.
     static TIMER_ROW: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"(?-u)\d\.\d+ \( ?\d+\.\d%\)|---Wall Time---|^ ?"time\."#)

@@ -53,7 +53,9 @@ impl OwnWrites {
 
     pub fn end_run(&mut self) {
         // No report comes for what is written into a new folder before that is followed.
-        let entries = (self.footprint.unclear.iter()).flat_map(WalkDir::new).flatten();
+        let entries = (self.footprint.unclear.iter())
+            .flat_map(WalkDir::new)
+            .flatten();
         let paths = entries.map(walkdir::DirEntry::into_path);
         (self.made_by_tests).extend(paths.filter(|path| !self.before.contains_key(path)));
         self.ended = Some(SystemTime::now());
