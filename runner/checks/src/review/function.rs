@@ -137,7 +137,7 @@ impl<'a> Version<'a> {
     fn both(sides: [&'a [&'a str]; 2], language: &Language) -> [Self; 2] {
         let [mut old, mut new] = sides.map(|lines| {
             let (instructions, timings) = match language {
-                Language::Assembly(..) => amdgpu::parse(lines),
+                Language::Assembly(processor, _) => amdgpu::parse(lines, *processor),
                 Language::Ptx => (ptx::parse(lines), Vec::new()),
                 Language::Ir | Language::Mir => {
                     (names::parse(lines, *language == Language::Mir), Vec::new())
@@ -222,14 +222,10 @@ fn fold([old, new]: &[Version<'_>; 2], language: &Language) -> Option<Kind> {
     let partners = values::pair_up(sides, &blocks, has_caller)?;
     let holds = match language {
         Language::Assembly(processor, _) => {
+            let timings = [&old.timings[..], &new.timings];
             amdgpu::keeps_constraints(sides, &partners, *processor)
-                && amdgpu::keeps_waits(
-                    sides,
-                    [&old.timings, &new.timings],
-                    &blocks,
-                    &partners,
-                    *processor,
-                )
+                && amdgpu::keeps_replay(sides, timings, *processor)
+                && amdgpu::keeps_waits(sides, timings, &blocks, &partners, *processor)
         }
         Language::Ptx => true,
         Language::Ir | Language::Mir => names::correspond(sides[0], sides[1], &partners),

@@ -55,6 +55,42 @@ fn follows_data_flow() {
 }
 
 #[test]
+fn a_dual_pair_keeps_to_different_banks() {
+    let store = "global_store_b32 v10, v11, s[0:1] / s_endpgm";
+    for (cpu, pair, from, to, kind) in [
+        ("gfx1100", "mov_b32 v10, v5", "v5", "v6", Registers),
+        ("gfx1100", "mov_b32 v10, v5", "v5", "v8", Changed),
+        ("gfx1200", "mov_b32 v10, v5", "v5", "v8", Registers),
+        ("gfx1200", "mul_f32 v10, v5, v0", "v5", "v8", Changed),
+        ("gfx1200", "mul_f32 v10, v5, v0", "v10", "v13", Changed),
+    ] {
+        let old =
+            format!("v_not_b32_e32 v5, v0 / v_dual_{pair} :: v_dual_mov_b32 v11, v0 / {store}");
+        assert_kinds(&amdgpu(cpu, KERNEL), &old, &[(&[(from, to)], kind)]);
+    }
+}
+
+#[test]
+fn a_load_that_may_be_replayed_spares_its_address() {
+    let clause = "v_not_b32_e32 v1, v0 / global_load_dword v2, v0, s[0:1] / global_load_dword v3, v1, s[0:1] \
+        / s_waitcnt vmcnt(0) / global_store_dword v2, v3, s[0:1] / s_endpgm";
+    let apart = clause.replace("/ global_load_dword v3", "/ s_nop 0 / global_load_dword v3");
+    let wide = "s_load_dwordx2 s[2:3], s[0:1], 0x0 / s_waitcnt lgkmcnt(0) \
+        / global_store_dword v0, v0, s[2:3] / s_endpgm";
+    for (cpu, old, edit, kind) in [
+        ("gfx900", clause, ("v3", "v4"), Registers),
+        ("gfx900", clause, ("v3", "v1"), Changed),
+        ("gfx900", &apart, ("v3", "v1"), Registers),
+        ("gfx1030", clause, ("v3", "v1"), Registers),
+        ("gfx900", wide, ("s[2:3]", "s[4:5]"), Registers),
+        ("gfx900", wide, ("s[2:3]", "s[0:1]"), Changed),
+        ("gfx1030", wide, ("s[2:3]", "s[0:1]"), Registers),
+    ] {
+        assert_kinds(&amdgpu(cpu, KERNEL), old, &[(&[edit], kind)]);
+    }
+}
+
+#[test]
 fn the_signature_says_what_is_live_at_a_return() {
     let old = "v_not_b32_e32 v1, v5 / v_not_b32_e32 v0, v1 / s_setpc_b64 s[30:31]";
     for (cpu, ir, kind) in [

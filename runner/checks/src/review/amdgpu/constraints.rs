@@ -1,6 +1,6 @@
 //! Checks that each instruction may use its new registers, which data flow alone does not show.
 
-use super::{Processor, SGPRS, opcodes};
+use super::{Processor, SGPRS, VGPRS, opcodes, operands};
 use crate::review::code::{Instruction, Register, Unit, VECTORS};
 
 /// `partners` gives, for each old instruction, the position of the new one that does the same.
@@ -27,6 +27,33 @@ pub(in crate::review) fn keeps_constraints(
         };
         pairs().all(stays_aligned)
             && (!writes_early(old, processor) || pairs().take(1).all(stays_apart))
+    })
+}
+
+/// Whether the two halves of a `v_dual_` line use different banks of registers for each operand.
+pub(super) fn can_issue_together(halves: [&str; 2], processor: Processor) -> bool {
+    /// For the result and for each source.
+    const BANKS: [Unit; 4] = [2, 4, 4, 2];
+    let [first, second] = halves.map(|half| {
+        let mut banks = [None; BANKS.len()];
+        let (opcode, _) = half.split_once(' ')?;
+        let (named, _) = operands(half.split(" ;").next()?, opcode.len())?;
+        for (operand, register) in named.iter().filter(|(_, it)| it.overlaps(&VGPRS)) {
+            *banks.get_mut(*operand)? = Some(register.units.start % BANKS.get(*operand)?);
+        }
+        // These add to their result, which is so their third source.
+        if opcode.contains("_fmac_") || opcode.contains("_dot2acc_") {
+            banks[3] = banks[0];
+        }
+        Some(banks)
+    });
+    let are_moves = halves.iter().all(|it| it.starts_with("v_dual_mov_b32 "));
+    let compared = match processor.generation {
+        Some(12..) if are_moves => 1,
+        _ => BANKS.len(),
+    };
+    first.zip(second).is_some_and(|(first, second)| {
+        (0..compared).all(|at| first[at].is_none() || first[at] != second[at])
     })
 }
 

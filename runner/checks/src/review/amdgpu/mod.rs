@@ -4,6 +4,7 @@ mod constraints;
 mod convention;
 mod opcodes;
 mod processor;
+mod replay;
 mod waits;
 
 use std::ops::Range;
@@ -11,6 +12,7 @@ use std::ops::Range;
 pub(super) use constraints::keeps_constraints;
 pub use convention::Convention;
 pub use processor::Processor;
+pub(super) use replay::keeps_replay;
 pub(super) use waits::{Timing, keeps_waits};
 
 use super::code::{
@@ -45,7 +47,10 @@ pub(super) fn is_remark(text: &str) -> bool {
 }
 
 /// The instructions, without the waits, and beside each what comes just before it.
-pub(super) fn parse<'a>(lines: &[&'a str]) -> (Vec<Instruction<'a>>, Vec<Timing>) {
+pub(super) fn parse<'a>(
+    lines: &[&'a str],
+    processor: Processor,
+) -> (Vec<Instruction<'a>>, Vec<Timing>) {
     let (mut instructions, mut timings) = (Vec::new(), Vec::new());
     let mut timing = Timing::default();
     let mut is_inline_asm = false;
@@ -80,9 +85,13 @@ pub(super) fn parse<'a>(lines: &[&'a str]) -> (Vec<Instruction<'a>>, Vec<Timing>
         } else if !timing.add(text) {
             let split = text.find(" :: ").filter(|_| text.starts_with("v_dual_"));
             let first = instruction(line, &text[..split.unwrap_or(text.len())], 0);
+            let is_allowed =
+                |at| constraints::can_issue_together([&text[..at], &text[at + 4..]], processor);
             match (first, split.map(|at| instruction(line, text, at + 4))) {
                 (Some((only, opcode)), None) => push(only, opcode.queue, &mut timing),
-                (Some((mut first, _)), Some(Some((second, _)))) => {
+                (Some((mut first, _)), Some(Some((second, _))))
+                    if split.is_some_and(is_allowed) =>
+                {
                     first.is_paired = true;
                     let mut shared = timing.clone();
                     push(first, None, &mut timing);
@@ -367,7 +376,7 @@ pub struct Operation {
 impl Operation {
     /// `None` for a wait, and for what is not understood.
     pub fn of(line: &str) -> Option<Self> {
-        let (mut instructions, _) = parse(&[line]);
+        let (mut instructions, _) = parse(&[line], Processor::default());
         instructions.pop();
         let effect = instructions.iter().map(|it| it.effect).max()?;
         let names = |is_wanted: fn(&&Register) -> bool| {

@@ -6,6 +6,8 @@ pub struct Processor {
     pub(super) generation: Option<u8>,
     /// A tuple of vector registers is sure to be allowed to start at an odd one.
     pub(super) allows_odd_tuples: bool,
+    /// It is sure to lack XNACK.
+    pub(super) never_replays: bool,
 }
 
 impl Processor {
@@ -26,8 +28,14 @@ impl Processor {
             _ => None,
         });
         let aligning = ["gfx90a", "gfx94", "gfx95", "gfx9-4", "gfx125", "gfx12-5"];
+        let replaying = [
+            "carrizo", "stoney", "gfx801", "gfx810", "gfx9", "gfx101", "gfx10-1", "gfx125",
+            "gfx12-5",
+        ];
         Self {
             generation,
+            never_replays: matches!(generation, Some(..=12))
+                && !replaying.iter().any(|it| name.starts_with(it)),
             allows_odd_tuples: matches!(generation, Some(..=12))
                 && !aligning.iter().any(|it| name.starts_with(it)),
         }

@@ -44,6 +44,11 @@ pub(in crate::review) struct Timing {
 }
 
 impl Timing {
+    /// Whether nothing stands between the instruction and the one before.
+    pub(super) fn follows_at_once(&self) -> bool {
+        self.hints == 0 && self.limits == Limits::default()
+    }
+
     /// Takes in a line, if it is a wait or a hint.
     pub(super) fn add(&mut self, text: &str) -> bool {
         let (opcode, rest) = text.split_once(' ').unwrap_or_default();
