@@ -69,7 +69,7 @@ pub(super) fn with_retries(
         .or(open.test.config.retry_attempts);
     let allowed = retries.unwrap_or(0).saturating_add(1);
     let mut result = TestResult::default();
-    let (mut made, mut failed_observed) = (0, false);
+    let (mut made, mut failed_observed, mut was_over_budget) = (0, false, false);
     loop {
         let number = made + u32::from(failed_observed) + 1;
         if number > 1 {
@@ -77,7 +77,8 @@ pub(super) fn with_retries(
         }
         result.notes.clone_from(&ready.notes);
         let is_observed = observed.is_some();
-        let attempt = attempt(open, &budgets, observed.take(), &mut result.notes)?;
+        let (attempt, was_over) = attempt(open, &budgets, observed.take(), &mut result.notes)?;
+        was_over_budget |= was_over;
         result.verdict = attempt.verdict;
         result.attempts.truncate(MAX_KEPT_ATTEMPTS);
         result.attempts.push(Attempt { number, ..attempt });
@@ -94,7 +95,8 @@ pub(super) fn with_retries(
     let extra = u32::from(failed_observed && has_passed);
     result.retries = (made + extra > 1).then_some((made + extra, allowed.saturating_add(extra)));
     // Under XFAIL, lit would have seen a pass at its first attempt, and called that a failure.
-    if has_passed && (made > 1 || (failed_observed && !ready.expects_failure)) {
+    let has_wavered = (failed_observed || was_over_budget) && !ready.expects_failure;
+    if has_passed && (made > 1 || has_wavered) {
         result.verdict = Verdict::FlakyPass;
     }
     if ready.expects_failure {
@@ -105,12 +107,13 @@ pub(super) fn with_retries(
     Some(result)
 }
 
+/// Also says whether a budget was broken in any of the runs that measured it.
 fn attempt(
     open: &OpenTest<'_>,
     budgets: &[Budget],
     observed: Option<Transcript>,
     notes: &mut Vec<String>,
-) -> Option<Attempt> {
+) -> Option<(Attempt, bool)> {
     let run = || Ok(open.run(Request::for_verdict())?.transcript);
     let (mut ran, ruling) = match budgets {
         [] => (observed.map_or_else(run, Ok), None),
@@ -123,8 +126,9 @@ fn attempt(
         notes.append(&mut transcript.notes);
     }
     let mut attempt = open.attempt(ran)?;
+    let was_over = ruling.as_ref().is_some_and(|it| it.was_over);
     if let Some(ruling) = ruling {
         notes.extend(ruling.apply(&mut attempt));
     }
-    Some(attempt)
+    Some((attempt, was_over))
 }

@@ -82,11 +82,24 @@ fn a_line_far_over_its_budget_is_stopped() {
 }
 
 #[test]
-fn one_slow_run_does_not_fail_a_test() {
+fn one_slow_run_makes_a_test_flaky() {
     for seconds in [2.5, 1000.0] {
         let run = format!("RUN: sh -c 'test -e %S/seen || {{ touch %S/seen; sleep {seconds}; }}'");
-        judge(&run, "wall(it) <= 2s", 0, &["PASS: ", "Budget kept"]);
+        judge(&run, "wall(it) <= 2s", 0, &["FLAKYPASS: ", "Budget kept"]);
     }
+}
+
+#[test]
+fn a_command_that_fails_when_it_is_measured_again_fails_the_test() {
+    // A ratio that is this near its limit is always measured twice.
+    let suite = Suite::new(&[
+        "LITRUN-MEASURE: other",
+        "RUN: sleep 1",
+        "LITRUN-MEASURE: it",
+        "RUN: sh -c 'sleep 1; mkdir %S/seen'",
+        "LITRUN-BUDGET: wall(it) <= 1.2 * wall(other)",
+    ]);
+    suite.run(&["a.ll"]).expect(1, &["FAIL: ", "File exists"]);
 }
 
 #[test]

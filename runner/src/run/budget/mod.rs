@@ -69,6 +69,8 @@ impl NoFigure {
 /// What the budgets make of a script that did not fail by itself.
 pub(crate) struct Ruling {
     verdict: Verdict,
+    /// A budget was broken in some run.
+    pub was_over: bool,
     cause: Option<Cause>,
     report: String,
     notes: Vec<String>,
@@ -90,6 +92,7 @@ impl Ruling {
         });
         Self {
             verdict: broken.map_or(Verdict::Pass, |_| Verdict::Fail),
+            was_over: false,
             cause,
             report,
             notes: Vec::new(),
@@ -104,6 +107,7 @@ impl Ruling {
         let cause = Cause::other(Some(place), error.to_string());
         Self {
             verdict: Verdict::Unresolved,
+            was_over: false,
             report: cause.located(),
             cause: Some(cause),
             notes: Vec::new(),
@@ -125,7 +129,7 @@ impl Ruling {
 }
 
 /// Runs a script as often as its budgets need. The transcript is of the first run that was not
-/// stopped early, if there was one.
+/// stopped early, if there was one, or of a later one in which a command failed.
 pub(crate) fn enforce(
     open: &OpenTest<'_>,
     budgets: &[Budget],
@@ -147,6 +151,8 @@ pub(crate) fn enforce(
         figures: Figures::default(),
         stops: Vec::new(),
         rounds: 0,
+        was_over: false,
+        failed_run: None,
     };
     let (mut transcript, by_bash) = trial.run_to_the_end()?;
     let mut ruling = if trial.stops.len() == ROUNDS_WHEN_FAR_OVER {
@@ -162,10 +168,14 @@ pub(crate) fn enforce(
     } else {
         return Ok((transcript, None));
     };
+    if let Some(failed) = trial.failed_run {
+        return Ok((failed, None));
+    }
     if open.executor.control.is_cancelled() {
         transcript.ending = Ending::Stopped;
     }
     ruling.notes = notes;
+    ruling.was_over = trial.was_over || !trial.stops.is_empty();
     Ok((transcript, Some(ruling)))
 }
 
@@ -192,6 +202,10 @@ struct Measuring<'a> {
     stops: Vec<Stop<'a>>,
     /// How many times the script has been measured to its end.
     rounds: usize,
+    /// A budget was broken after some round.
+    was_over: bool,
+    /// A further run, in which a command failed.
+    failed_run: Option<Transcript>,
 }
 
 impl<'a> Measuring<'a> {
@@ -246,8 +260,12 @@ impl<'a> Measuring<'a> {
         {
             let terms = || in_doubt.iter().flat_map(|budget| budget.terms());
             if self.rounds > 0 && !terms().all(is_of_pass) {
-                let again = self.run_to_the_end();
-                if !again.is_ok_and(|(transcript, _)| transcript.ending == Ending::Exited(0)) {
+                let again = self.run_to_the_end().ok().map(|(transcript, _)| transcript);
+                if again
+                    .as_ref()
+                    .is_none_or(|it| it.ending != Ending::Exited(0))
+                {
+                    self.failed_run = again.filter(|_| self.stops.len() < ROUNDS_WHEN_FAR_OVER);
                     break;
                 }
             }
@@ -257,6 +275,7 @@ impl<'a> Measuring<'a> {
             self.rounds += 1;
             in_doubt.clear();
             for &budget in &budgets {
+                self.was_over |= self.finding(budget)?.is_broken();
                 in_doubt.extend(self.is_in_doubt(budget)?.then_some(budget));
             }
         }
