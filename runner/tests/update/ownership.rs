@@ -359,6 +359,8 @@ fn a_function_whose_checks_were_edited_is_left_with_the_line_named() {
     for checks in [
         "; CHECK-NEXT:    mov{{[lq]}} %edi, %eax\n; CHECK-NEXT:    stale\n",
         "; CHECK-NEXT:    movl %esi, %eax ; as the ABI says\n",
+        "; CHECK-NEXT:    movl %esi, %eax /* as the ABI says */\n",
+        "; CHECK-NEXT:    movl %esi, %eax{{$}}\n",
         "; CHECK-NOT: imull\n; CHECK-NEXT:    stale\n",
     ] {
         let reason = "line 6: the checks of `f` were left as they are";

@@ -9,17 +9,18 @@ use super::format::Format;
 use super::header::Switch;
 use crate::text::{Check, is_blank};
 
-/// What every format writes to have brackets taken literally, or to mark the end of a line.
-const COMMON: &str = r"\{\{(?:(?:\\[\[{}])+|\$)\}\}";
+/// What every format writes to have brackets taken literally.
+const COMMON: &str = r"\{\{(?:\\[\[{}])+\}\}";
+const ASSEMBLER: &str = r"\{\{\$\}\}";
 /// These include what the scripts of earlier releases wrote.
 const ASSEMBLY: &str = r"(?x)
     \{\{ (?: \.\*\#\+ | \[l\|q\] | \\\.\??LCPI (?: \.\* | \[0-9\]\+_\[0-9\]\+ ) ) \}\}
     | \{\{ (?: \[-?0-9\]\+ | \.\* ) \}\} \(% (?: [er][sbi]p | [er]\{\{\[sb\]\}\}p )";
-const MIR: &str = r"\{\{ *\$\}\}|:%\[0-9\]\+\]\]";
+const MIR: &str = r"(?:^\{\{|\{\{ +)\$\}\}|:%\[0-9\]\+\]\]";
 const IR: &str = r#"(?x)
     : [%@!\#]? (?: \.\*:? | \[0-9\]\+ | \[a-zA-Z0-9_\$"\\\\\.-\]\+ ) \]\]
     | \{\{\[\^@\]\+\}\}"#;
-const ANALYSIS: &str = r"\{\{\^ \$\}\}|:0x\[0-9a-f\]\+\]\]";
+const ANALYSIS: &str = r"\{\{(?:\^ )?\$\}\}|:0x\[0-9a-f\]\+\]\]";
 
 /// Whether the format cannot have written this pattern.
 pub(super) fn is_edited(scope: &Scope<'_>, check: Check<'_>) -> bool {
@@ -33,12 +34,14 @@ pub(super) fn is_edited(scope: &Scope<'_>, check: Check<'_>) -> bool {
         Some(regex) => !(scope.options.value_patterns.iter()).any(|it| it.may_give(regex)),
         None => true,
     };
-    BLOCK.captures_iter(&rest).any(is_foreign) || has_remark(scope, &rest)
+    BLOCK.captures_iter(&rest).any(is_foreign)
+        || has_remark(scope, &rest)
+        || has_block_remark(scope, &rest)
 }
 
 fn own_regexes(format: Format) -> &'static Regex {
     static OWN: LazyLock<[Regex; 5]> = LazyLock::new(|| {
-        [COMMON, ASSEMBLY, MIR, IR, ANALYSIS]
+        [ASSEMBLER, ASSEMBLY, MIR, IR, ANALYSIS]
             .map(|own| Regex::new(&format!("(?:{own})|{COMMON}")).expect("valid"))
     });
     &OWN[match format {
@@ -99,6 +102,17 @@ fn has_remark(scope: &Scope<'_>, pattern: &str) -> bool {
             Format::Analysis => !is_printed(marker.as_str()),
             Format::Assembler => pattern[..marker.start()].contains("encoding: ["),
         })
+}
+
+/// The same for `/* … */`, with which MIR explains a number.
+fn has_block_remark(scope: &Scope<'_>, pattern: &str) -> bool {
+    static BLOCK_COMMENT: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#""[^"]*"|[ (]-?\d+ /\*|(/\*.*?\*/)"#).expect("valid"));
+    let mut comments = BLOCK_COMMENT
+        .captures_iter(pattern)
+        .filter_map(|it| it.get(1));
+    let is_printed = |comment: &str| scope.outputs.iter().any(|it| it.contains(comment));
+    comments.any(|it| !is_printed(it.as_str()))
 }
 
 /// Whether it is one of the usual comments, or the outputs have it with other numbers.
