@@ -209,3 +209,11 @@ pub(super) fn block_number<'a>(prefix: &str, label: &'a str) -> Option<&'a str> 
     let (_, block) = label.strip_prefix(prefix)?.split_once('_')?;
     block.bytes().all(|c| c.is_ascii_digit()).then_some(block)
 }
+
+/// Whether all such labels in the lines have the same number for their function.
+pub(super) fn stays_in_function(prefix: &str, lines: &[&str]) -> bool {
+    let labels = lines.iter().flat_map(|line| line.split(prefix).skip(1));
+    let mut functions = labels.map(|label| label.split('_').next());
+    let first = functions.next();
+    functions.all(|it| Some(it) == first)
+}

@@ -1,10 +1,9 @@
 //! Compares two versions of one function.
 
 use std::collections::{BTreeMap, HashSet};
-use std::ops::Range;
 
 use super::amdgpu::{self, AGPRS, Convention, Processor, SGPRS, Timing, VGPRS};
-use super::code::{self, Flow, Instruction, Unit};
+use super::code::{self, Flow, Instruction};
 use super::difference::{self, Row};
 use super::{names, ptx, values};
 
@@ -184,12 +183,7 @@ impl<'a> Version<'a> {
         let named = || {
             (self.instructions.iter().flat_map(|it| &it.registers)).filter(|it| !it.span.is_empty())
         };
-        let highest = |bank: Range<Unit>| {
-            let ends = named()
-                .filter(|it| it.overlaps(&bank))
-                .map(|it| it.units.end - bank.start);
-            ends.max().unwrap_or(0) as usize
-        };
+        let highest = |bank| amdgpu::registers_used(&self.instructions, bank) as usize;
         let virtuals = named()
             .filter(|_| *language == Language::Ptx)
             .map(|it| it.units.start);
@@ -213,6 +207,8 @@ fn fold([old, new]: &[Version<'_>; 2], language: &Language) -> Option<Kind> {
     let flows = |side: usize| sides[side].iter().map(|it| it.flow);
     flows(0).eq(flows(1)).then_some(())?;
     let blocks = code::blocks(sides[0])?;
+    let is_local = |prefix: &&str| code::stays_in_function(prefix, new.lines);
+    [".LBB", "$L__BB"].iter().all(is_local).then_some(())?;
     // Nothing runs off the end of PTX, so checks that do were cut short.
     let last = sides[0].iter().rfind(|it| !it.opcode.is_empty());
     if *language == Language::Ptx && !matches!(last?.flow, Flow::Exit | Flow::Jump(_)) {
@@ -224,7 +220,8 @@ fn fold([old, new]: &[Version<'_>; 2], language: &Language) -> Option<Kind> {
         Language::Assembly(processor, _) => {
             let timings = [&old.timings[..], &new.timings];
             amdgpu::keeps_constraints(sides, &partners, *processor)
-                && amdgpu::keeps_replay(sides, timings, *processor)
+                && amdgpu::keeps_layout([old.lines, new.lines], sides)
+                && amdgpu::keeps_replay(sides, timings, &partners, *processor)
                 && amdgpu::keeps_waits(sides, timings, &blocks, &partners, *processor)
         }
         Language::Ptx => true,

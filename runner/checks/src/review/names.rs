@@ -40,10 +40,9 @@ pub(super) fn parse<'a>(lines: &[&'a str], is_mir: bool) -> Vec<Instruction<'a>>
         let is_defined_once = |it: &Register| definitions[&text[it.span.clone()]] == 1;
         let is_ordered = text.contains(" volatile ") || text.contains(" atomic ");
         let effect = match opcode {
-            // A physical register is written `$vgpr0`.
-            _ if (is_mir && text.contains('$')) || !registers.iter().all(is_defined_once) => {
-                Effect::Fence
-            }
+            // A physical register is written `$vgpr0`, and a last use `killed %1`.
+            _ if is_mir && (text.contains('$') || text.contains("killed ")) => Effect::Fence,
+            _ if !registers.iter().all(is_defined_once) => Effect::Fence,
             "load" if !is_ordered => Effect::Load,
             "load" | "store" | "G_LOAD" | "G_STORE" => Effect::Store,
             _ if COMPUTATIONS.split(' ').any(|it| it == opcode) => Effect::None,

@@ -91,6 +91,96 @@ fn a_load_that_may_be_replayed_spares_its_address() {
 }
 
 #[test]
+fn a_new_pair_must_be_one_that_the_gpu_has() {
+    for (wave32, first, second, kind) in [
+        (true, "mov_b32 v1, 0x1234", "and_b32 v2, 7, v0", Order),
+        (false, "mov_b32 v1, 0x1234", "and_b32 v2, 7, v0", Changed),
+        (true, "and_b32 v1, 7, v0", "mov_b32 v2, 0x1234", Changed),
+        (true, "mov_b32 v1, 0x1234", "mov_b32 v2, 0x5678", Changed),
+    ] {
+        let start = if wave32 {
+            "s_mov_b32 s9, exec_lo / "
+        } else {
+            ""
+        };
+        let [old, new] = [
+            format!("v_{first} / v_{second}").replace("b32 ", "b32_e32 "),
+            format!("v_dual_{first} :: v_dual_{second}"),
+        ]
+        .map(|it| format!("{start}{it} / global_store_b32 v1, v2, s[0:1] / s_endpgm"));
+        let found = compare(&amdgpu("gfx1100", KERNEL), &old, &new).kind;
+        assert_eq!(found, kind, "{new}");
+    }
+}
+
+#[test]
+fn new_registers_must_be_ones_that_the_function_has() {
+    let old =
+        "s_not_b32 s4, s2 / v_add_f16_e32 v1, s4, v0 / global_store_b16 v0, v1, s[0:1] / s_endpgm";
+    let stated = format!("workitem_vgpr_count = 2 / {old}");
+    let large = format!("v_mov_b32_e32 v200, 0 / {old}");
+    for (old, edit, kind) in [
+        (old, ("v1", "v60"), Registers),
+        (old, ("v1", "v100"), Changed),
+        (old, ("s4", "s102"), Changed),
+        (&stated, ("v1", "v60"), Changed),
+        (&large, ("v1", "v127"), Registers),
+        (&large, ("v1", "v128"), Changed),
+    ] {
+        assert_kinds(&amdgpu("gfx1100", KERNEL), old, &[(&[edit], kind)]);
+    }
+}
+
+#[test]
+fn an_address_keeps_its_distance_and_its_function() {
+    let old = "s_cbranch_scc1 .LBB1_2 / v_mov_b32_e32 v1, 0 / v_mov_b32_e32 v2, 7 / s_getpc_b64 s[0:1] \
+        / s_add_u32 s0, s0, g@rel32@lo+4 / global_store_b32 v1, v2, s[0:1] / .LBB1_2: / s_endpgm";
+    let swap = ("v1, 0 / v_mov_b32_e32 v2, 7", "v2, 7 / v_mov_b32_e32 v1, 0");
+    let delay = (
+        "/ s_add_u32",
+        "/ s_delay_alu instid0(SALU_CYCLE_1) / s_add_u32",
+    );
+    let rows: &[(&[_], _)] = &[
+        (&[swap, (".LBB1_", ".LBB0_")], Order),
+        (&[swap, delay], Changed),
+        (&[swap, ("scc1 .LBB1_", "scc1 .LBB0_")], Changed),
+    ];
+    assert_kinds(&amdgpu("gfx1100", KERNEL), old, rows);
+}
+
+#[test]
+fn the_ir_counts_only_where_it_shows_all_that_the_function_does() {
+    let code = "ds_read_b32 v0, v0 / ds_read_b32 v1, v1 / s_waitcnt lgkmcnt(0) \
+        / v_sub_u32_e32 v0, v0, v1 / s_setpc_b64 s[30:31]";
+    let swap = ("v0, v0 / ds_read_b32 v1, v1", "v1, v1 / ds_read_b32 v0, v0");
+    let other = "define void @g() {\n}";
+    for (body, others, edit, kind) in [
+        ("; %a = load volatile i32, ptr %p", other, swap, Order),
+        ("%a = load  volatile i32, ptr %p", other, swap, Changed),
+        ("%a = atomicrmw or ptr %p, i32 0", other, swap, Changed),
+        ("call void @g()", "", swap, Order),
+        ("call void @g()", other, swap, Changed),
+        ("", "define void @f() {\n}", ("e32 v0", "e32 v5"), Changed),
+    ] {
+        let test = format!("define i32 @f() {{\n  {body}\n}}\n{others}");
+        let language = Checks::of(&test).assembly("f", Processor::named("gfx900"));
+        assert_kinds(&language, code, &[(&[edit], kind)]);
+    }
+}
+
+#[test]
+fn nothing_is_read_after_its_last_use() {
+    let (read, kill) = ("%1:gpr = COPY %0", "%2:gpr = COPY killed %0");
+    let [old, new] = [[read, kill], [kill, read]]
+        .map(|[a, b]| format!("%0:gpr = G_IMPLICIT_DEF / {a} / {b} / RET %1, %2"));
+    assert_eq!(compare(&Language::Mir, &old, &new).kind, Changed);
+    let [old, new] = [old, new].map(|it| it.replace("killed ", ""));
+    let new = new.replace("COPY %0 / %1", "G_ZEXT %0 / %1");
+    let old = old.replace("COPY %0 / RET", "G_ZEXT %0 / RET");
+    assert_eq!(compare(&Language::Mir, &old, &new).kind, Order);
+}
+
+#[test]
 fn the_signature_says_what_is_live_at_a_return() {
     let old = "v_not_b32_e32 v1, v5 / v_not_b32_e32 v0, v1 / s_setpc_b64 s[30:31]";
     for (cpu, ir, kind) in [

@@ -1,6 +1,8 @@
 //! Checks that each instruction may use its new registers, which data flow alone does not show.
 
-use super::{Processor, SGPRS, VGPRS, opcodes, operands};
+use std::collections::HashSet;
+
+use super::{Processor, SGPRS, VGPRS, numbered, opcodes, operands, special};
 use crate::review::code::{Instruction, Register, Unit, VECTORS};
 
 /// `partners` gives, for each old instruction, the position of the new one that does the same.
@@ -25,12 +27,22 @@ pub(in crate::review) fn keeps_constraints(
                     || offset(result, source) == offset(old_result, old_source)
             })
         };
+        // From gfx11, the top bit of such an operand chooses a half of the register.
+        let is_short = old.opcode.ends_with("_e32")
+            && old.opcode.contains("16")
+            && !matches!(processor.generation, Some(..11));
+        let stays_encodable = |(old, new): (&Register, &Register)| {
+            let upper = VGPRS.start + 128..VGPRS.end;
+            !is_short || !new.overlaps(&upper) || old.overlaps(&upper)
+        };
         pairs().all(stays_aligned)
+            && pairs().all(stays_encodable)
             && (!writes_early(old, processor) || pairs().take(1).all(stays_apart))
     })
 }
 
-/// Whether the two halves of a `v_dual_` line use different banks of registers for each operand.
+/// Whether the two halves of a `v_dual_` line use different banks of registers for each operand, and
+/// share what else they must.
 pub(super) fn can_issue_together(halves: [&str; 2], processor: Processor) -> bool {
     /// For the result and for each source.
     const BANKS: [Unit; 4] = [2, 4, 4, 2];
@@ -52,6 +64,23 @@ pub(super) fn can_issue_together(halves: [&str; 2], processor: Processor) -> boo
         Some(12..) if are_moves => 1,
         _ => BANKS.len(),
     };
+    let is_second_only = ["add_nc_u32", "lshlrev_b32", "and_b32"]
+        .iter()
+        .any(|it| halves[0].starts_with(&format!("v_dual_{it} ")));
+    let words = || halves.iter().flat_map(|it| it.split([' ', ',']));
+    let literals =
+        HashSet::<_>::from_iter(words().filter(|it| it.contains("0x") || it.contains('@')));
+    let is_scalar =
+        |word: &&str| numbered(word).is_some_and(|it| it.0 == SGPRS) || special(word).is_some();
+    let mut scalars = HashSet::<_>::from_iter(words().filter(is_scalar));
+    scalars.extend(
+        words()
+            .any(|it| it == "v_dual_cndmask_b32")
+            .then_some("vcc_lo"),
+    );
+    if is_second_only || literals.len() > 1 || literals.len() + scalars.len() > 2 {
+        return false;
+    }
     first.zip(second).is_some_and(|(first, second)| {
         (0..compared).all(|at| first[at].is_none() || first[at] != second[at])
     })

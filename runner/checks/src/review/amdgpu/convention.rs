@@ -65,11 +65,10 @@ impl Convention {
                     _ => [0, count(|_| true)],
                 })
             });
-        let code = ir.iter().skip(1).map(|line| line.trim_start());
+        let code = ir.iter().skip(1).map(|line| without_comment(line));
         let is_call = |line: &&str| {
-            let mut words = line.split(' ');
-            !line.starts_with(';')
-                && words.any(|word| word == "call" || word == "invoke")
+            let mut words = line.split_whitespace();
+            words.any(|word| word == "call" || word == "invoke")
                 && !line.contains(" @llvm.")
                 && !line.contains(" asm ")
         };
@@ -81,6 +80,15 @@ impl Convention {
             results,
             calls: calls.flatten(),
             has_only_plain_loads,
+        }
+    }
+
+    /// For a function that may have had another inlined, with calls and loads that its IR lacks.
+    pub(in crate::review) fn with_unknown_body(self) -> Self {
+        Self {
+            calls: None,
+            has_only_plain_loads: false,
+            ..self
         }
     }
 
@@ -155,11 +163,23 @@ impl Convention {
     }
 }
 
+fn without_comment(line: &str) -> &str {
+    let mut is_quoted = false;
+    let starts_comment = |c| {
+        is_quoted ^= c == '"';
+        c == ';' && !is_quoted
+    };
+    line.split(starts_comment).next().unwrap_or_default().trim()
+}
+
 fn has_ordered_load(line: &str) -> bool {
     let is_copy = line.contains("@llvm.memcpy") || line.contains("@llvm.memmove");
-    let signs = ["load volatile ", "load atomic ", ".atomic.buffer.load"];
-    !line.starts_with(';')
-        && (signs.iter().any(|it| line.contains(it)) || (is_copy && !line.contains("i1 false")))
+    let mut after_load = line.split_whitespace().skip_while(|word| *word != "load");
+    matches!(after_load.nth(1), Some("volatile" | "atomic"))
+        // One that changes nothing becomes a load.
+        || line.contains("atomicrmw ")
+        || line.contains(".atomic.buffer.load")
+        || (is_copy && !line.contains("i1 false"))
 }
 
 /// `head` is what comes before the name in a definition or a call.

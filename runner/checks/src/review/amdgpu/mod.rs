@@ -2,6 +2,7 @@
 
 mod constraints;
 mod convention;
+mod layout;
 mod opcodes;
 mod processor;
 mod replay;
@@ -11,6 +12,7 @@ use std::ops::Range;
 
 pub(super) use constraints::keeps_constraints;
 pub use convention::Convention;
+pub(super) use layout::{keeps_layout, registers_used};
 pub use processor::Processor;
 pub(super) use replay::keeps_replay;
 pub(super) use waits::{Timing, keeps_waits};

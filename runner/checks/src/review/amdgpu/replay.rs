@@ -1,7 +1,7 @@
 //! Checks that loads can still be run again, as a GPU with XNACK does after a page fault.
 //!
 //! Such a load must not have overwritten its own address, or that of a neighbour. The checks do not say
-//! whether XNACK is on, so the new version must keep each rule that the old one kept throughout.
+//! whether XNACK is on, so the new version must be as safe as the old one.
 
 use std::collections::HashSet;
 
@@ -14,11 +14,17 @@ type Access<'a> = (&'a Instruction<'a>, &'a Timing);
 pub(in crate::review) fn keeps_replay(
     instructions: [&[Instruction<'_>]; 2],
     timings: [&[Timing]; 2],
+    partners: &[usize],
     processor: Processor,
 ) -> bool {
-    let sides = [0, 1].map(|side| Vec::from_iter(instructions[side].iter().zip(timings[side])));
-    let is_kept = |breaks: fn(&[Access<'_>]) -> bool| !breaks(&sides[1]) || breaks(&sides[0]);
-    processor.never_replays || (is_kept(has_unsafe_clause) && is_kept(has_unsafe_wide_load))
+    let [old, new] =
+        [0, 1].map(|side| Vec::from_iter(instructions[side].iter().zip(timings[side])));
+    let stays_safe = |(old, &partner): (&Access<'_>, &usize)| {
+        !is_unsafe_wide_load(new[partner]) || is_unsafe_wide_load(*old)
+    };
+    // With XNACK on, the compiler would have broken up the old clause too.
+    let keeps_clauses = || !has_unsafe_clause(&new) || has_unsafe_clause(&old);
+    processor.never_replays || (old.iter().zip(partners).all(stays_safe) && keeps_clauses())
 }
 
 /// Scalar accesses in a row are replayed together, and so are vector ones.
@@ -34,12 +40,10 @@ fn has_unsafe_clause(code: &[Access<'_>]) -> bool {
 }
 
 /// A part of its result may have come before the fault.
-fn has_unsafe_wide_load(code: &[Access<'_>]) -> bool {
-    code.iter().any(|access @ (instruction, timing)| {
-        timing.queue == Some(Queue::Scalar)
-            && instruction.writes().any(|it| it.units.len() > 1)
-            && overwrites_a_source(&[*access])
-    })
+fn is_unsafe_wide_load(access @ (instruction, timing): Access<'_>) -> bool {
+    timing.queue == Some(Queue::Scalar)
+        && instruction.writes().any(|it| it.units.len() > 1)
+        && overwrites_a_source(&[access])
 }
 
 fn overwrites_a_source(clause: &[Access<'_>]) -> bool {
