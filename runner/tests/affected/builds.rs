@@ -255,12 +255,18 @@ fn what_is_not_explained_counts_as_a_whole_and_says_why() {
         ("gcc -Wl,--defsym=n=5", "true", "linked with --defsym"),
         ("gcc -Wl,symbol.ld", "true", "symbol.ld places sections or"),
         ("gcc -Wl,-T,order.ld", "true", "order.ld places sections or"),
+        (
+            "gcc -Lld -Wl,-T,far.ld",
+            "true",
+            "far.ld places sections or",
+        ),
     ] {
         let order = "SECTIONS { .table : { *(SORT(.rodata.entry*)) } } INSERT AFTER .rodata;";
         let suite = suite_with(&[
             ("part.c", PLAIN),
             ("symbol.ld", "PROVIDE_HIDDEN(entry = first);"),
             ("order.ld", order),
+            ("ld/far.ld", order),
         ]);
         link(&suite, compiler, "tool", "main.c part.c");
         expect(&suite, &BOTH);

@@ -94,13 +94,19 @@ fn a_table_between_two_markers() {
 }
 
 #[test]
-fn a_table_in_a_usual_section() {
+fn a_table_with_no_section_of_its_own() {
     let main = "extern const int first[], last[];
         int main(void) { int n = 0; for (const int *it = first; it < last; it++) n += *it; return n != 5; }";
-    let by_hand = "__attribute__((section(\".rodata.table\")))";
-    for (place, size) in [(by_hand, 1), ("", 0)] {
-        let [first, last] =
-            ["first", "last"].map(|it| format!("{place} const int {it}[{size}] = {{}};"));
+    let section = |name| format!("__attribute__((section(\"{name}\")))");
+    for ([before, place, after], size) in [
+        ([".rodata.table"; 3].map(section), 1),
+        ([".rodata.first"; 3].map(section), 1),
+        (["table.a", "table.m", "table.z"].map(section), 1),
+        ([String::new(), section(".rodata.table"), String::new()], 1),
+        (Default::default(), 0),
+    ] {
+        let [first, last] = [(before, "first"), (after, "last")]
+            .map(|(place, name)| format!("{place} const int {name}[{size}] = {{}};"));
         let entry = format!("{place} const int entry = 5 + EDITED;");
         let files = [
             ("main.c", main),
@@ -110,6 +116,58 @@ fn a_table_in_a_usual_section() {
         ];
         let words = "main.c a.c b.c c.c -Wl,--no-gc-sections";
         fails_once_edited(&files, &[("tool", words)], "true");
+    }
+}
+
+#[test]
+fn what_a_program_measures_or_reads_of_itself() {
+    let in_section = "__attribute__((section(\"hot\")))";
+    let note = "__attribute__((used, aligned(4), section(\".note.abi\")))";
+    for (main, part) in [
+        (
+            "extern char first[], last[]; int main(void) { return labs(last - first) > 16; }",
+            format!(
+                "volatile int v; {in_section} void first(void) {{}}
+                #if EDITED\n{in_section} void added(void) {{ v = 1; v = 2; v = 3; }}\n#endif
+                {in_section} void last(void) {{}}"
+            ),
+        ),
+        (
+            "extern char __bss_start[], _end[]; int main(void) { return _end - __bss_start > 4096; }",
+            "char pool[16 + EDITED * 8192];".into(),
+        ),
+        (
+            "int see(struct dl_phdr_info *file, size_t size, void *data) {
+              for (const ElfW(Phdr) *it = file->dlpi_phdr; it < file->dlpi_phdr + file->dlpi_phnum; it++)
+                if (it->p_type == PT_NOTE && memmem((char *)file->dlpi_addr + it->p_vaddr, it->p_memsz, \"AB1\", 3)) return 1;
+              return 0;
+            }
+            int main(void) { return dl_iterate_phdr(see, 0); }",
+            format!("{note} static const struct {{ int sizes[3]; char name[4]; }} note = {{{{4, 0, 1}}, \"ABEDITED\"}};"),
+        ),
+    ] {
+        let main = format!("#define _GNU_SOURCE\n#include <link.h>\n#include <stdlib.h>\n#include <string.h>\n{main}");
+        let files = [("main.c", &*main), ("part.c", &part)];
+        let words = "main.c part.c -Wl,--no-gc-sections";
+        fails_once_edited(&files, &[("tool", words)], "true");
+    }
+}
+
+#[test]
+fn an_export_that_an_installed_tool_looks_up() {
+    let program = "@table = external global i32
+        define i32 @main() {\n %value = load i32, ptr @table\n ret i32 %value\n}";
+    let suite = Sandbox::suite(&[
+        (
+            "a.test",
+            "RUN: lli --dlopen=%S/bin/runtime.so %S/program.ir",
+        ),
+        ("program.ir", program),
+    ]);
+    for (value, result) in [(0, "PASS a.test"), (1, "FAIL a.test")] {
+        suite.write("runtime.c", format!("int table[] = {{{value}, 7}};"));
+        link(&suite, "gcc -fPIC", "runtime.so", "-shared runtime.c");
+        expect(&suite, &[result]);
     }
 }
 

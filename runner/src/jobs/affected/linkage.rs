@@ -11,14 +11,15 @@ use rustc_hash::FxHashMap;
 use super::digest::{digest_of, mix};
 use super::program::{Build, Program};
 
-/// Libraries here are taken not to look into the tools under test with `dlsym`.
-const SYSTEM_FOLDERS: [&str; 4] = ["/lib", "/lib64", "/usr/lib", "/usr/lib64"];
+/// LLVM and `sed` load these, which call `dlsym` only for plugins of their own.
+const SELF_CONTAINED: [&str; 3] = ["libicuuc.so", "libselinux.so", "libxml2.so"];
 
 /// Whether the file may have called `dlsym`. `marks` is `None` if they do not show all that it did.
 pub(super) fn may_look_up(path: &Path, program: &Program, marks: Option<&[u8]>) -> bool {
-    let is_system = || SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder));
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let is_self_contained = SELF_CONTAINED.iter().any(|it| name.starts_with(it));
     let is_set = |mark: &u32| marks.is_none_or(|marks| marks[*mark as usize] != 0);
-    (program.may_always_look_up && (program.image.is_some() || !is_system()))
+    (program.may_always_look_up && (program.image.is_some() || !is_self_contained))
         || program.lookups.iter().any(is_set)
 }
 

@@ -21,14 +21,21 @@ use crate::jobs::affected::digest::mix;
 
 /// Linkers define these. They lead to nothing, or to what counts for every test anyway.
 static PLAIN_MARKERS: LazyLock<FxHashSet<u64>> = LazyLock::new(|| {
-    let names = "_GLOBAL_OFFSET_TABLE_ _DYNAMIC _TLS_MODULE_BASE_ __dso_handle __TMC_END__ \
-                 __init_array_start __init_array_end __preinit_array_start __preinit_array_end \
-                 __fini_array_start __fini_array_end __bss_start _edata _end _etext etext edata end";
-    names
-        .split_whitespace()
-        .map(|it| name_digest(it.as_bytes()))
-        .collect()
+    digests_of(
+        "_GLOBAL_OFFSET_TABLE_ _DYNAMIC _TLS_MODULE_BASE_ __dso_handle __TMC_END__ \
+         __init_array_start __init_array_end __preinit_array_start __preinit_array_end \
+         __fini_array_start __fini_array_end",
+    )
 });
+
+/// They also export these unasked, which show how large the file is.
+static SIZE_MARKERS: LazyLock<FxHashSet<u64>> =
+    LazyLock::new(|| digests_of("__bss_start _edata _end _etext etext edata end"));
+
+fn digests_of(names: &str) -> FxHashSet<u64> {
+    let names = names.split_whitespace();
+    names.map(|it| name_digest(it.as_bytes())).collect()
+}
 
 /// These search the exports while the program runs, by name or by address.
 pub(super) static LOOKUPS: LazyLock<[u64; 6]> = LazyLock::new(|| {
@@ -136,38 +143,41 @@ impl<'a> Graph<'a> {
         for (place, id) in (0_u32..).zip(&reached) {
             places[*id as usize] = Some(place);
         }
-        // The units of a table reach each other, by way of one of them.
-        let mut neighbours = FxHashMap::<UnitId, (Value, Vec<UnitId>)>::default();
-        let mut in_tables = FxHashSet::default();
-        for table in tables::find(linked, units, placement) {
-            in_tables.extend(table.units.iter().map(|(_, id)| *id));
-            let is_data = |id: &UnitId| !units.get(*id).symbols().iter().any(|it| it.takes_probe);
-            let mut data = table.units.iter().map(|(_, id)| *id).filter(is_data);
-            let Some(head) = data.next() else {
-                continue;
-            };
-            data.for_each(|id| neighbours.entry(id).or_default().1.push(head));
-            let (layout, all) = neighbours.entry(head).or_default();
-            layout.add(match table.is_explained {
-                true => Value::of(table.size),
-                false => this.doubt(),
-            });
-            for (offset, id) in table.units {
-                layout.add(Value::of(mix(this.label(id), offset)));
-                all.push(id);
-            }
+        // The units of the table reach each other, by way of the first.
+        let table = tables::find(linked, units, placement);
+        let in_table = FxHashSet::from_iter(table.units.iter().map(|(_, id)| *id));
+        let head = table.units.first().map(|(_, id)| *id);
+        let mut layout = match table.is_explained {
+            true => Value::of(table.size),
+            false => this.doubt(),
+        };
+        for &(offset, id) in &table.units {
+            layout.add(Value::of(mix(this.label(id), offset)));
         }
+        // A marker that the compiler has named may stand beside a part that a programmer has.
+        let is_stray =
+            |id: UnitId| units.get(id).unit.looks_like_table_part && !in_table.contains(&id);
+        let pairs = placement.in_order.array_windows();
+        let beside_strays = pairs.filter(|[a, b]| is_stray(a.1) || is_stray(b.1));
+        let beside_strays = beside_strays.filter(|[a, b]| {
+            linked
+                .section_at(a.0.start)
+                .is_some_and(|it| it.range.contains(&b.0.start))
+        });
+        let beside_strays = FxHashSet::from_iter(beside_strays.flat_map(|[a, b]| [a.1, b.1]));
         let (mut edges, mut spans) = (Vec::new(), Vec::<Range<usize>>::new());
         while let Some(&id) = reached.get(spans.len()) {
             let first = edges.len();
             this.values[id as usize] = this.own_value(id, &mut edges);
-            if units.get(id).unit.looks_like_table_part && !in_tables.contains(&id) {
+            if is_stray(id) || beside_strays.contains(&id) {
                 let doubt = this.doubt();
                 this.values[id as usize].add(doubt);
             }
-            if let Some((layout, others)) = neighbours.get(&id) {
-                this.values[id as usize].add(*layout);
-                edges.extend(others);
+            if head == Some(id) {
+                this.values[id as usize].add(layout);
+                edges.extend(table.units.iter().map(|(_, id)| *id));
+            } else if in_table.contains(&id) {
+                edges.extend(head);
             }
             for &target in &edges[first..] {
                 places[target as usize].get_or_insert_with(|| {
@@ -248,7 +258,8 @@ impl<'a> Graph<'a> {
     pub fn is_plain_marker(&self, name: u64) -> bool {
         let definitions = self.placement.names.get(&name);
         let mut offered = definitions.iter().flat_map(|it| &it.offered);
-        PLAIN_MARKERS.contains(&name) && !offered.any(|(_, symbol)| symbol.is_global)
+        (PLAIN_MARKERS.contains(&name) || SIZE_MARKERS.contains(&name))
+            && !offered.any(|(_, symbol)| symbol.is_global)
     }
 
     fn doubt(&self) -> Value {

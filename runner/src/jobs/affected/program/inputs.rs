@@ -50,7 +50,7 @@ struct Search<'a> {
 }
 
 impl Inputs {
-    pub fn of(command: &LinkCommand) -> Result<Self, Unexplained> {
+    pub fn of(command: &LinkCommand, output: &Path) -> Result<Self, Unexplained> {
         let ask = |question: &str| {
             let mut compiler = Command::new(&command.words[0]);
             let compiler = compiler.args(&command.words[1..]).arg(question);
@@ -80,7 +80,8 @@ impl Inputs {
         let mut search = Search {
             folder: &command.folder,
             library_folders: Vec::new(),
-            seen: HashSet::new(),
+            // A library's soname looks like an input.
+            seen: HashSet::from([output.to_owned()]),
             found: Self {
                 linker,
                 ..Self::default()
@@ -135,7 +136,11 @@ impl Search<'_> {
         let names = match name.strip_prefix("-l") {
             Some(rest) if let Some(exact) = rest.strip_prefix(':') => vec![exact.to_owned()],
             Some(stem) => vec![format!("lib{stem}.so"), format!("lib{stem}.a")],
-            None => return self.add_file(&self.folder.join(name)),
+            None if self.folder.join(name).is_file() => {
+                return self.add_file(&self.folder.join(name));
+            }
+            // The linker looks for a script where it looks for libraries.
+            None => vec![name.to_owned()],
         };
         let folders = self.library_folders.iter();
         let files = folders.flat_map(|folder| names.iter().map(|name| folder.join(name)));
@@ -180,11 +185,9 @@ impl Search<'_> {
         let words = text.split(|it: char| it.is_whitespace() || "(),;\"".contains(it));
         let mut is_included = false;
         for word in words.filter(|word| !word.is_empty()) {
-            if word.starts_with("-l") {
+            if word.starts_with("-l") || is_included || is_object_name(word) || word.contains(".so")
+            {
                 self.add_name(word, false)?;
-            } else if is_included || is_object_name(word) || word.contains(".so") {
-                self.add_name(word, false)?;
-                self.add_name(&format!("-l:{word}"), false)?;
             }
             is_included = word == "INCLUDE";
         }

@@ -97,10 +97,24 @@ fn steps_of_ninja(folder: &Path, log: &str) -> Result<Steps, Unexplained> {
         command: String,
         output: String,
     }
-    let failure = |why: String| Unexplained::Failed("ninja".into(), why);
-    let mut ninja = Command::new("ninja");
-    let (listing, _) = output_of(ninja.args(["-t", "compdb", "-x"]).current_dir(folder))?;
-    let edges: Vec<Edge> = serde_json::from_str(&listing).map_err(|it| failure(it.to_string()))?;
+    // CMake's "Ninja Multi-Config" has a further manifest for each configuration.
+    let owner = fs::symlink_metadata(folder.join("build.ninja"))?.uid();
+    let manifests = fs::read_dir(folder)?.flatten().filter(|it| {
+        let name = it.file_name().to_string_lossy().into_owned();
+        (name == "build.ninja" || (name.starts_with("build-") && name.ends_with(".ninja")))
+            && it.metadata().is_ok_and(|it| it.uid() == owner)
+    });
+    let mut edges = Vec::<Edge>::new();
+    for manifest in manifests {
+        let mut ninja = Command::new("ninja");
+        ninja
+            .arg("-f")
+            .arg(manifest.file_name())
+            .current_dir(folder);
+        let (listing, _) = output_of(ninja.args(["-t", "compdb", "-x"]))?;
+        let listed = serde_json::from_str::<Vec<Edge>>(&listing);
+        edges.extend(listed.map_err(|it| Unexplained::Failed("ninja".into(), it.to_string()))?);
+    }
     // A line has the start, the end, the output's time, its name and the hash. The last one holds.
     let entries = log.lines().filter_map(|line| {
         let mut fields = line.rsplitn(3, '\t');

@@ -319,6 +319,11 @@ impl<'a> Linked<'a> {
     fn read_sections(&mut self, table: &Sections<'a>, source: Source<'a>) -> Result<()> {
         for section in table.iter().filter(|it| it.sh_size(LE) > 0) {
             let name = table.section_name(LE, section)?;
+            // A program can read its notes without referring to them.
+            let is_note = section.sh_type(LE) == elf::SHT_NOTE && has_flag(section, elf::SHF_ALLOC);
+            if is_note && name != b".note.gnu.build-id" {
+                self.settings = mix(self.settings, digest(section.data(LE, source)?));
+            }
             if let Some(role) = role_of(section, name) {
                 let is_thread_local = has_flag(section, elf::SHF_TLS);
                 let start = section.sh_addr(LE) | if is_thread_local { THREAD_LOCAL } else { 0 };

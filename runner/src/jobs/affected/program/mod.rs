@@ -196,7 +196,7 @@ impl Reader {
         disk: &Disk,
     ) -> Result<Program, Unexplained> {
         let command = self.builds.link_command(path)?;
-        let inputs = Inputs::of(&command)?;
+        let inputs = Inputs::of(&command, path)?;
         let written = file.metadata()?.modified()?;
         let contents_of = |path: &PathBuf| {
             (disk.contents(path)).ok_or_else(|| Unexplained::Unreadable(path.clone()))

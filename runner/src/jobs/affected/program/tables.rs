@@ -1,7 +1,8 @@
-//! Finds the tables that the linker has put together from sections with custom names.
+//! Finds the table that the linker has put together from sections with custom names.
 //!
-//! A program may walk such a table from one marker to another, and so read units that nothing refers to.
-//! What looks like a part of a table and is in none is in doubt, since nothing shows how far a walk goes.
+//! A program may walk from one marker to another, even in a later section, and so read units that nothing
+//! refers to. So all such sections count as one table. What looks like a part of it and lies elsewhere
+//! is in doubt, since nothing shows how far a walk goes.
 
 use std::ops::Range;
 
@@ -62,11 +63,7 @@ pub(super) struct Table {
     pub is_explained: bool,
 }
 
-pub(super) fn find(
-    linked: &Linked<'_>,
-    units: &Units<'_>,
-    placement: &Placement<'_>,
-) -> Vec<Table> {
+pub(super) fn find(linked: &Linked<'_>, units: &Units<'_>, placement: &Placement<'_>) -> Table {
     let is_part = |id: UnitId| units.get(id).unit.looks_like_table_part;
     let within = |outer: &Range<u64>| {
         let (all, Range { start, end }) = (&placement.in_order, outer.clone());
@@ -81,21 +78,21 @@ pub(super) fn find(
                         || (start < range.start && range.end < end))
             })
     };
-    let table_in = |section: &Section<'_>| {
-        let range = section.range.clone();
-        let (mut end, mut is_explained, mut units) = (range.start, true, Vec::new());
-        for (place, id) in within(&range) {
-            is_explained &= linked.is_blank(end..place.start);
-            end = end.max(place.end);
-            units.push((place.start - range.start, *id));
-        }
-        Table {
-            units,
-            size: range.end - range.start,
-            is_explained: is_explained && linked.is_blank(end..range.end),
-        }
+    let mut table = Table {
+        units: Vec::new(),
+        size: 0,
+        is_explained: true,
     };
     let sections = linked.sections.iter();
-    let custom = sections.filter(|it| it.role == Role::Units && it.is_custom);
-    custom.map(table_in).collect()
+    for Section { range, .. } in sections.filter(|it| it.role == Role::Units && it.is_custom) {
+        let mut end = range.start;
+        for (place, id) in within(range) {
+            table.is_explained &= linked.is_blank(end..place.start);
+            end = end.max(place.end);
+            (table.units).push((table.size + place.start - range.start, *id));
+        }
+        table.is_explained &= linked.is_blank(end..range.end);
+        table.size += range.end - range.start;
+    }
+    table
 }

@@ -14,7 +14,7 @@ use crate::jobs::affected::program::inputs::BITCODE;
 use crate::jobs::affected::program::references::{
     Form, Reference, Target, fixed_bytes, name_digest,
 };
-use crate::jobs::affected::program::tables::Candidate;
+use crate::jobs::affected::program::tables::{Candidate, is_custom};
 
 pub(super) const LE: LittleEndian = LittleEndian;
 
@@ -240,6 +240,8 @@ impl<'a> ObjectReader<'a> {
                 takes_probe: draft.class == Class::Code
                     && symbol.st_type() == elf::STT_FUNC
                     && size > 0
+                    // There it is a part of a table.
+                    && !is_custom(draft.name)
                     && !PART_MARKS.iter().any(|mark| name.contains_str(mark)),
             });
             // What calls it gets another function.
