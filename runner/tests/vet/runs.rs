@@ -40,6 +40,24 @@ fn vet(sandbox: &Sandbox, file: &str, expected: &[&str]) -> Ran {
     ran
 }
 
+/// Counts a test's runs, in the one place that `--vet` lets it write and does not clean.
+struct RunCounter(tempfile::NamedTempFile);
+
+impl RunCounter {
+    fn new() -> Self {
+        Self(tempfile::NamedTempFile::new_in("/dev/shm").unwrap())
+    }
+
+    /// A test that prints whether the condition on `run` holds, as 1 or 0, and expects this.
+    fn test(&self, condition: &str, expected: &str) -> String {
+        let file = self.0.path().display();
+        format!(
+            "RUN: sh -c 'echo >> {file}; run=$(wc -l < {file}); echo is $(({condition}))' | FileCheck %s
+            CHECK: is {expected}"
+        )
+    }
+}
+
 /// Runs the command of the last finding.
 fn see_it(sandbox: &Sandbox, ran: &Ran) -> Ran {
     let (_, command) = ran.stdout.rsplit_once("To see it: ").unwrap();
@@ -174,12 +192,11 @@ fn output_must_be_the_same_each_time_but_for_addresses_and_timings() {
 
 #[test]
 fn four_runs_are_compared_and_a_difference_that_their_surroundings_cause_is_allowed() {
-    let count = "echo >> $TMPDIR/runs; echo ok $(( $(wc -l < $TMPDIR/runs) >= $1 ))";
-    let from_run = |n| format!("RUN: sh %S/count.sh {n} | FileCheck %s\nCHECK: ok");
+    let (fourth, fifth) = (RunCounter::new(), RunCounter::new());
     let suite = Sandbox::suite(&[
-        ("count.sh", count),
-        ("fourth.test", &from_run(4)),
-        ("fifth.test", &from_run(5)),
+        ("fourth.test", &fourth.test("run >= 4", "")),
+        ("fifth.test", &fifth.test("run >= 5", "")),
+        ("temp.test", "RUN: sh -c 'mkdir $TMPDIR/cache'"),
         (
             "grows.test",
             "RUN: echo ok %s >> %t\nRUN: FileCheck %s < %t\nCHECK: ok",
@@ -188,6 +205,42 @@ fn four_runs_are_compared_and_a_difference_that_their_surroundings_cause_is_allo
     vet(&suite, "fourth.test", &["1 unstable-output"]);
     vet(&suite, "fifth.test", &[]);
     vet(&suite, "grows.test", &[]);
+    vet(&suite, "temp.test", &[]);
+}
+
+#[test]
+fn no_machine_is_blamed_for_a_test_that_fails_by_chance() {
+    for failing_runs in ["run <= 3", "run == 2 || run == 4 || run == 7"] {
+        let counter = RunCounter::new();
+        let suite = Sandbox::suite(&[("a.test", &counter.test(failing_runs, "0"))]);
+        vet(&suite, "a.test", &["1 unstable-output"]);
+    }
+}
+
+#[test]
+fn a_second_run_must_not_write_through_a_link_of_the_first() {
+    let suite = Sandbox::suite(&[
+        (
+            "a.test",
+            "RUN: echo new > %t\nRUN: ln -sf %S/Inputs/data %t",
+        ),
+        ("b.test", "RUN: ln -sf %S/Inputs %t"),
+        ("Inputs/data", "old"),
+    ]);
+    see_it(&suite, &vet(&suite, "a.test", &["1 stray-file"]));
+    assert_eq!(suite.read("Inputs/data"), "old");
+    let ran = vet(&suite, "b.test", &["1 stray-file"]);
+    ran.prints("CHECK: a second run writes outside %t: 'Inputs/Inputs'");
+    see_it(&suite, &ran).exits(0);
+}
+
+#[test]
+fn a_command_has_the_environment_of_the_suite() {
+    let config = format!("{LIT_CFG}\nconfig.environment['COUNT'] = '40'");
+    let test = "RUN: sh -c 'seq $COUNT' | shuf | FileCheck %s --input-file=-\nCHECK: 17";
+    let suite = Sandbox::suite(&[("lit.cfg", &config), ("a.test", test)]);
+    let shown = see_it(&suite, &vet(&suite, "a.test", &["1 unstable-output"])).stdout;
+    assert!(shown.lines().any(|sum| !shown.starts_with(sum)), "{shown}");
 }
 
 #[test]

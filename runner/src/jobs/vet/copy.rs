@@ -114,7 +114,6 @@ impl<'a> CopyRoom<'a> {
         root.extend(surroundings.under);
         std::fs::create_dir_all(&root)?;
         let temp_dir = self.folder.path().join("lit-tmp-dir");
-        std::fs::create_dir_all(&temp_dir)?;
         let suite = &*test.suite;
         let mut copy = test.clone();
         copy.suite = Arc::new(Suite {
@@ -213,6 +212,9 @@ impl TestCopy<'_> {
     }
 
     pub fn run(&self) -> Result<CopyRun, VetError> {
+        // As under lit, each run has a new one.
+        run::remove_tree(&self.temp_dir)?;
+        std::fs::create_dir(&self.temp_dir)?;
         let probe = LineProbe {
             onlooker: &self.onlooker,
             texts: Mutex::default(),

@@ -88,7 +88,8 @@ impl DeskRun {
                 Input::File(file) => Some(file.as_path()),
                 _ => None,
             };
-            let file = call.option("input-file").map(Path::new).or(redirected);
+            let file = call.option("input-file").filter(|it| *it != "-");
+            let file = file.map(Path::new).or(redirected);
             let checksum = file.map_or("cksum".into(), |file| format!("cksum < {}", word(file)));
             (self.ready.expansion.lines[index].text).replace_range(call.span.clone(), &checksum);
         }
@@ -141,6 +142,13 @@ impl DeskRun {
         });
         if !added.is_empty() {
             text += &format!("PATH={}:$PATH; ", quote::word(&added));
+        }
+        for (name, value) in &config.environment {
+            // The folder for temporary files is gone by then.
+            let is_own = !["PATH", "TMP", "TMPDIR", "TEMP", "TEMPDIR"].contains(&name.as_str());
+            if is_own && std::env::var(name).as_ref() != Ok(value) {
+                text += &format!("export {}; ", quote::word(&format!("{name}={value}")));
+            }
         }
         text
     }

@@ -8,7 +8,7 @@ use litrun_shell::commands::Role;
 use super::copy::{CopyRoom, CopyRun, FailedLine, Surroundings, TestCopy, VetError};
 use super::desk_run::DeskRun;
 use super::onlooker::StrayFile;
-use super::variation::Comparison;
+use super::variation::{CONFIRMING_RUNS, Comparison};
 use super::{path_words, verifier};
 use crate::report::findings::{Advice, FileFinding};
 use crate::report::settings::Display;
@@ -35,6 +35,8 @@ pub(super) struct Examination<'a> {
     comparison: Comparison,
     /// A real file that the test would change or remove if it ran in place.
     endangered: Option<PathBuf>,
+    /// The stray files that have been reported.
+    strays: Vec<PathBuf>,
 }
 
 impl<'a> Examination<'a> {
@@ -50,6 +52,7 @@ impl<'a> Examination<'a> {
             findings: Vec::new(),
             comparison: Comparison::default(),
             endangered: None,
+            strays: Vec::new(),
             executor,
             display,
             test,
@@ -63,26 +66,44 @@ impl<'a> Examination<'a> {
         let Some((first, second)) = self.run_twice()? else {
             return Ok(Some(Vec::new()));
         };
-        let mut strays = first.strays.iter();
-        self.endangered = strays
-            .find(|it| it.is_refused || it.path.symlink_metadata().is_ok())
-            .map(|it| it.path.clone());
-        if let Some(failure) = first.failure {
-            if first.strays.iter().any(|it| it.is_refused) {
-                self.report_strays(first.strays);
-                return Ok(Some(self.findings).filter(|it| !it.is_empty()));
+        let was_refused = first.strays.iter().any(|it| it.is_refused);
+        match first.failure {
+            Some(_) if was_refused => {
+                self.report_strays(first.strays, false);
+                return Ok(Some(self.into_findings()).filter(|it| !it.is_empty()));
             }
-            self.explain_first_failure(&failure)?;
-            return Ok(Some(self.findings));
+            Some(failure) => {
+                self.note_danger(&first.strays);
+                self.explain_first_failure(&failure)?;
+            }
+            None => {
+                self.report_strays(first.strays, false);
+                self.comparison = Comparison::with(first.texts);
+                let failure = self.failure_in(second, true);
+                self.confirm_second_run(failure)?;
+                self.try_expensive_checks(expensive)?;
+                self.try_other_paths()?;
+                self.compare_runs()?;
+            }
         }
-        self.report_strays(first.strays);
-        self.comparison = Comparison::with(first.texts);
-        let failure = self.failure_in(second);
-        self.confirm_second_run(failure)?;
-        self.try_expensive_checks(expensive)?;
-        self.try_other_paths()?;
-        self.compare_runs()?;
-        Ok(Some(self.findings))
+        Ok(Some(self.into_findings()))
+    }
+
+    fn into_findings(mut self) -> Vec<FileFinding> {
+        if let Some(file) = &self.endangered {
+            for advice in self.findings.iter_mut().flat_map(|it| &mut it.advice) {
+                // As a comment, it does nothing when it is pasted.
+                let warning = format!("# this would change {}: {}", file.display(), advice.command);
+                advice.command = warning.replace('\n', "\n# ");
+            }
+        }
+        self.findings
+    }
+
+    fn note_danger(&mut self, strays: &[StrayFile]) {
+        let is_real = |it: &&StrayFile| it.is_refused || it.path.symlink_metadata().is_ok();
+        let found = strays.iter().find(is_real).map(|it| it.path.clone());
+        self.endangered = self.endangered.take().or(found);
     }
 
     /// A run in a clean copy, and a second one over it if that has passed.
@@ -115,10 +136,11 @@ impl<'a> Examination<'a> {
         Ok(self.run_under(under)?.and_then(|run| run.failure))
     }
 
-    /// Also counts the run among those whose output is compared.
-    fn failure_in(&mut self, run: Option<CopyRun>) -> Option<FailedLine> {
+    /// Also reports the run's stray files, and counts it among those whose output is compared.
+    fn failure_in(&mut self, run: Option<CopyRun>, is_second: bool) -> Option<FailedLine> {
         let run = run?;
-        self.comparison.add(&run.texts);
+        self.report_strays(run.strays, is_second);
+        self.comparison.add(&run.texts, run.failure.is_some());
         run.failure
     }
 
@@ -127,6 +149,12 @@ impl<'a> Examination<'a> {
         if let Some(text) = &failure.excluded_in_path {
             self.report_path(failure, &[text.trim_matches('/').to_owned()]);
             return Ok(());
+        }
+        for _ in 0..CONFIRMING_RUNS {
+            if self.failure_under(None)?.is_none() {
+                self.report_rare_failure(failure);
+                return Ok(());
+            }
         }
         let as_here = Surroundings {
             under: None,
@@ -153,7 +181,7 @@ impl<'a> Examination<'a> {
         };
         let leftover = used.iter().find(|it| it.is_file()).or(used.last());
         match leftover {
-            Some(file) if self.failure_under(None)?.is_some() => {
+            Some(file) => {
                 let name = file.file_name().unwrap_or_default().display();
                 let advice = Advice {
                     fails_on: "a clean machine, in another shard, or in another order",
@@ -169,12 +197,13 @@ impl<'a> Examination<'a> {
                     advice,
                 );
             }
-            _ => self.report_rare_failure(failure),
+            None => self.report_rare_failure(failure),
         }
         Ok(())
     }
 
-    fn report_strays(&mut self, mut strays: Vec<StrayFile>) {
+    fn report_strays(&mut self, mut strays: Vec<StrayFile>, is_second: bool) {
+        self.note_danger(&strays);
         let runs_ptxas = self
             .ready
             .model(self.test)
@@ -182,7 +211,7 @@ impl<'a> Examination<'a> {
             .any(|call| call.role == Role::Ptxas);
         strays.retain(|stray| !(runs_ptxas && stray.path.ends_with("elf.o")));
         // A file that later lines change or remove is reported where it first appears.
-        let mut seen = Vec::<PathBuf>::new();
+        let seen = &mut self.strays;
         strays.retain(|stray| {
             let is_new = !seen.iter().any(|it| stray.path.starts_with(it));
             seen.extend(is_new.then(|| stray.path.clone()));
@@ -212,14 +241,19 @@ impl<'a> Examination<'a> {
                 ""
             };
             let message = format!(
-                "this writes outside %t: '{}'{more}{place}{refusal}",
+                "{} writes outside %t: '{}'{more}{place}{refusal}",
+                if is_second { "a second run" } else { "this" },
                 name.display()
             );
+            let runs = match is_second {
+                true => self.desk_run(self.test, None, |run| run.twice()),
+                false => self.usual_run(*index),
+            };
             let listing = quote::command(&["ls", "-ld", &path.to_string_lossy()]);
             let advice = Advice {
                 fails_on: "sandboxed builds that can write only %t, or beside a test that uses the same name",
                 fix: "write to %t, or begin with 'RUN: rm -rf %t && mkdir %t && cd %t'".into(),
-                command: format!("{}; {listing}", self.usual_run(*index)),
+                command: format!("{runs}; {listing}"),
             };
             self.report(LintRule::StrayFile, self.line(*index), message, advice);
         }
@@ -230,6 +264,10 @@ impl<'a> Examination<'a> {
             let Some(run) = self.run_under(None)? else {
                 break;
             };
+            if run.failure.is_some() {
+                // It fails by chance, so no kind of machine is to blame.
+                (self.findings).retain(|it| it.finding.rule == LintRule::StrayFile);
+            }
             if let Some((index, lines)) = self.comparison.difference(&run.texts) {
                 let [a, b] = lines.map(|line| {
                     String::from_iter(printable(line).trim().chars().take(MAX_QUOTED_CHARS))
@@ -324,7 +362,7 @@ impl<'a> Examination<'a> {
             let run = this.room.with_copy(expensive, Surroundings::default(), run);
             run.map(Option::flatten)
         };
-        let Some(failure) = self.failure_in(attempt(self)?) else {
+        let Some(failure) = self.failure_in(attempt(self)?, false) else {
             return Ok(());
         };
         if attempt(self)?.is_none_or(|run| run.failure.is_none()) {
@@ -363,7 +401,7 @@ impl<'a> Examination<'a> {
     fn try_other_paths(&mut self) -> Result<(), VetError> {
         let words = path_words::of(self.test, &self.ready.model(self.test));
         let run = self.run_under(Some(&path_words::as_path(&words)))?;
-        let Some(mut failure) = self.failure_in(run) else {
+        let Some(mut failure) = self.failure_in(run, false) else {
             return Ok(());
         };
         let failure_with = |words: &[String]| self.failure_under(Some(&path_words::as_path(words)));
@@ -432,12 +470,7 @@ impl<'a> Examination<'a> {
     }
 
     /// Adds a finding, unless a marker allows it.
-    fn report(&mut self, rule: LintRule, line: usize, message: String, mut advice: Advice) {
-        if let Some(file) = &self.endangered {
-            // As a comment, it does nothing when it is pasted.
-            let warning = format!("# this would change {}: {}", file.display(), advice.command);
-            advice.command = warning.replace('\n', "\n# ");
-        }
+    fn report(&mut self, rule: LintRule, line: usize, message: String, advice: Advice) {
         let message = printable(message.as_bytes());
         let finding = Finding {
             line,

@@ -9,8 +9,8 @@ use regex::bytes::Regex;
 /// Output that comes in one of two orders shows both in seven vettings out of eight.
 const COMPARED_RUNS: usize = 4;
 
-/// How many plain runs follow if one in other surroundings has read something else.
-const CONFIRMING_RUNS: usize = 6;
+/// How many plain runs show whether a failure or a difference was only chance.
+pub(super) const CONFIRMING_RUNS: usize = 6;
 
 /// What one FileCheck call was given.
 pub(super) struct CheckedText {
@@ -24,7 +24,7 @@ pub(super) struct CheckedText {
 pub(super) struct Comparison {
     first: Vec<CheckedText>,
     alike: usize,
-    has_varied: bool,
+    is_in_doubt: bool,
 }
 
 impl Comparison {
@@ -35,17 +35,17 @@ impl Comparison {
         }
     }
 
-    /// Takes in a run whose surroundings may be the cause of a difference.
-    pub fn add(&mut self, texts: &[CheckedText]) {
-        self.has_varied |= self.difference(texts).is_some();
+    /// Takes in a run whose surroundings may be the cause of a difference or a failure.
+    pub fn add(&mut self, texts: &[CheckedText], has_failed: bool) {
+        self.is_in_doubt |= has_failed || self.difference(texts).is_some();
         self.alike += usize::from(texts.len() == self.first.len());
     }
 
     /// How many more runs are needed, in the first one's surroundings.
     pub fn runs_needed(&self) -> usize {
-        match self.has_varied {
-            _ if self.first.is_empty() => 0,
+        match self.is_in_doubt {
             true => CONFIRMING_RUNS,
+            false if self.first.is_empty() => 0,
             false => (COMPARED_RUNS - 1).saturating_sub(self.alike),
         }
     }
@@ -60,9 +60,10 @@ impl Comparison {
 
 /// The first lines that differ, as they were printed. A text that has ended gives an empty one.
 fn first_difference<'a>(a: &'a [u8], b: &'a [u8]) -> Option<[&'a [u8]; 2]> {
-    // A table of timers is sorted by time, and has a column only for the clocks that moved.
+    // A table of timers is sorted by time, and has a column only for the clocks that moved. A time
+    // trace has only the events that took long enough.
     static TIMER_ROW: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?-u)\d\.\d+ \( ?\d+\.\d%\)|---Wall Time---|^ ?"time\."#)
+        Regex::new(r#"(?-u)\d\.\d+ \( ?\d+\.\d%\)|---Wall Time---|^ ?"time\.|"traceEvents""#)
             .expect("it is valid")
     });
     if a == b {
@@ -83,10 +84,10 @@ fn steady(line: &[u8]) -> Cow<'_, [u8]> {
     static VOLATILE: LazyLock<Regex> = LazyLock::new(|| {
         let pattern = r#"(?x-u)
               0x[0-9a-fA-F]{6,16}\b                        # an address
-            | \ ?\d+\.\d+(e[-+]?\d+)?                      # seconds, or a share of them
+            | \ ?\b\d+\.\d+(e[-+]?\d+)?                    # seconds, or a share of them
             | \d+\ ?(ns|us|ms|s)\b
             | \d\d:\d\d:\d\d                               # the time of day
-            | "(ts|dur|pid|tid|beginningOfTime)":\ ?\d+    # in a time trace
+            | "(ts|dur|pid|tid|beginningOfTime)":\ ?\d+    # in a time trace that was reformatted
             | lit-tmp-[^\s'"]*                             # a file in TMPDIR
         "#;
         Regex::new(pattern).expect("it is valid")
@@ -119,6 +120,12 @@ mod tests {
                 Some(["v_mov_b32 v1, 0x10", "v_mov_b32 v1, 0x20"]),
             ),
             ("a\nb", "a", Some(["b", ""])),
+            ("neg v1.4s", "neg v2.4s", Some(["neg v1.4s", "neg v2.4s"])),
+            (
+                r#"{"traceEvents":[{"name":"A"}"#,
+                r#"{"traceEvents":[]"#,
+                None,
+            ),
         ];
         for (a, b, expected) in rows {
             let expected = expected.map(|lines: [&str; 2]| lines.map(str::as_bytes));
