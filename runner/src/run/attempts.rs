@@ -69,21 +69,28 @@ pub(super) fn with_retries(
         .or(open.test.config.retry_attempts);
     let allowed = retries.unwrap_or(0).saturating_add(1);
     let mut result = TestResult::default();
-    let (mut made, mut failed_observed, mut was_over_budget) = (0, false, false);
+    // An attempt that failed while observed, or only by a first measurement, is not counted as made.
+    let (mut made, mut failed_uncounted) = (0, false);
     loop {
-        let number = made + u32::from(failed_observed) + 1;
+        let mut number = made + u32::from(failed_uncounted) + 1;
         if number > 1 {
             tell(Phase::Retrying(number));
         }
         result.notes.clone_from(&ready.notes);
         let is_observed = observed.is_some();
-        let (attempt, was_over) = attempt(open, &budgets, observed.take(), &mut result.notes)?;
-        was_over_budget |= was_over;
+        let (attempt, overruled) = attempt(open, &budgets, observed.take(), &mut result.notes)?;
         result.verdict = attempt.verdict;
         result.attempts.truncate(MAX_KEPT_ATTEMPTS);
+        if let Some(overruled) = overruled {
+            result.attempts.push(Attempt {
+                number,
+                ..overruled
+            });
+            (number, failed_uncounted) = (number + 1, true);
+        }
         result.attempts.push(Attempt { number, ..attempt });
         if is_observed && result.verdict != Verdict::Pass {
-            failed_observed = true;
+            failed_uncounted = true;
             continue;
         }
         made += 1;
@@ -92,11 +99,10 @@ pub(super) fn with_retries(
         }
     }
     let has_passed = result.verdict == Verdict::Pass;
-    let extra = u32::from(failed_observed && has_passed);
+    let extra = u32::from(failed_uncounted && has_passed);
     result.retries = (made + extra > 1).then_some((made + extra, allowed.saturating_add(extra)));
     // Under XFAIL, lit would have seen a pass at its first attempt, and called that a failure.
-    let has_wavered = (failed_observed || was_over_budget) && !ready.expects_failure;
-    if has_passed && (made > 1 || has_wavered) {
+    if has_passed && (made > 1 || (failed_uncounted && !ready.expects_failure)) {
         result.verdict = Verdict::FlakyPass;
     }
     if ready.expects_failure {
@@ -107,15 +113,15 @@ pub(super) fn with_retries(
     Some(result)
 }
 
-/// Also says whether a budget was broken in any of the runs that measured it.
+/// Also gives any measurement that broke a budget, and that later ones have overruled.
 fn attempt(
     open: &OpenTest<'_>,
     budgets: &[Budget],
     observed: Option<Transcript>,
     notes: &mut Vec<String>,
-) -> Option<(Attempt, bool)> {
+) -> Option<(Attempt, Option<Attempt>)> {
     let run = || Ok(open.run(Request::for_verdict())?.transcript);
-    let (mut ran, ruling) = match budgets {
+    let (mut ran, mut ruling) = match budgets {
         [] => (observed.map_or_else(run, Ok), None),
         _ => match budget::enforce(open, budgets) {
             Ok((transcript, ruling)) => (Ok(transcript), ruling),
@@ -126,9 +132,9 @@ fn attempt(
         notes.append(&mut transcript.notes);
     }
     let mut attempt = open.attempt(ran)?;
-    let was_over = ruling.as_ref().is_some_and(|it| it.was_over);
+    let overruled = ruling.as_mut().and_then(|it| it.overruled.take());
     if let Some(ruling) = ruling {
         notes.extend(ruling.apply(&mut attempt));
     }
-    Some((attempt, was_over))
+    Some((attempt, overruled))
 }

@@ -85,7 +85,12 @@ fn a_line_far_over_its_budget_is_stopped() {
 fn one_slow_run_makes_a_test_flaky() {
     for seconds in [2.5, 1000.0] {
         let run = format!("RUN: sh -c 'test -e %S/seen || {{ touch %S/seen; sleep {seconds}; }}'");
-        judge(&run, "wall(it) <= 2s", 0, &["FLAKYPASS: ", "Budget kept"]);
+        judge(
+            &run,
+            "wall(it) <= 2s",
+            0,
+            &["FLAKYPASS: ", "a.ll:3: error: over budget", "Budget kept"],
+        );
     }
 }
 

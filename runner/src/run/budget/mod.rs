@@ -69,8 +69,8 @@ impl NoFigure {
 /// What the budgets make of a script that did not fail by itself.
 pub(crate) struct Ruling {
     verdict: Verdict,
-    /// A budget was broken in some run.
-    pub was_over: bool,
+    /// The first measurement that broke a budget, if later ones have kept them all.
+    pub overruled: Option<Attempt>,
     cause: Option<Cause>,
     report: String,
     notes: Vec<String>,
@@ -92,7 +92,7 @@ impl Ruling {
         });
         Self {
             verdict: broken.map_or(Verdict::Pass, |_| Verdict::Fail),
-            was_over: false,
+            overruled: None,
             cause,
             report,
             notes: Vec::new(),
@@ -107,7 +107,7 @@ impl Ruling {
         let cause = Cause::other(Some(place), error.to_string());
         Self {
             verdict: Verdict::Unresolved,
-            was_over: false,
+            overruled: None,
             report: cause.located(),
             cause: Some(cause),
             notes: Vec::new(),
@@ -151,7 +151,7 @@ pub(crate) fn enforce(
         figures: Figures::default(),
         stops: Vec::new(),
         rounds: 0,
-        was_over: false,
+        first_broken: None,
         failed_run: None,
     };
     let (mut transcript, by_bash) = trial.run_to_the_end()?;
@@ -159,8 +159,7 @@ pub(crate) fn enforce(
         (transcript.lines.last_mut().into_iter())
             .flat_map(|line| &mut line.commands)
             .for_each(|command| command.timed_out = true);
-        let report = explain::stopped(open, &trial.figures, &trial.stops);
-        Ruling::new(open, trial.stops.last().map(|stop| stop.budget), report)
+        trial.ruling_on_stops()
     } else if transcript.ending == Ending::Exited(0) {
         trial
             .rule(&transcript, by_bash, &mut skip)
@@ -175,7 +174,13 @@ pub(crate) fn enforce(
         transcript.ending = Ending::Stopped;
     }
     ruling.notes = notes;
-    ruling.was_over = trial.was_over || !trial.stops.is_empty();
+    let overruled = trial
+        .first_broken
+        .filter(|_| ruling.verdict == Verdict::Pass);
+    ruling.overruled = overruled.map(|it| Attempt {
+        cause: it.cause,
+        ..Attempt::of_text(it.verdict, it.report)
+    });
     Ok((transcript, Some(ruling)))
 }
 
@@ -202,8 +207,8 @@ struct Measuring<'a> {
     stops: Vec<Stop<'a>>,
     /// How many times the script has been measured to its end.
     rounds: usize,
-    /// A budget was broken after some round.
-    was_over: bool,
+    /// What the first run that broke a budget would have given.
+    first_broken: Option<Ruling>,
     /// A further run, in which a command failed.
     failed_run: Option<Transcript>,
 }
@@ -219,6 +224,9 @@ impl<'a> Measuring<'a> {
             self.figures = reading.figures;
             let was_stopped = reading.stop.is_some();
             self.stops.extend(reading.stop);
+            if was_stopped && self.first_broken.is_none() {
+                self.first_broken = Some(self.ruling_on_stops());
+            }
             if !was_stopped || self.stops.len() >= ROUNDS_WHEN_FAR_OVER {
                 return Ok((transcript, reading.by_bash));
             }
@@ -273,21 +281,34 @@ impl<'a> Measuring<'a> {
                 self.time_passes()?;
             }
             self.rounds += 1;
+            if self.first_broken.is_none() {
+                self.first_broken = Some(self.ruling_on(&budgets)?).filter(|it| it.cause.is_some());
+            }
             in_doubt.clear();
             for &budget in &budgets {
-                self.was_over |= self.finding(budget)?.is_broken();
                 in_doubt.extend(self.is_in_doubt(budget)?.then_some(budget));
             }
         }
 
+        let is_broken = self.ruling_on(&budgets)?.cause.is_some();
+        if is_broken && self.figures.passes.is_empty() && !by_bash {
+            self.time_passes()?;
+        }
+        self.ruling_on(&budgets)
+    }
+
+    /// By the figures so far.
+    fn ruling_on(&self, budgets: &[&'a Budget]) -> Result<Ruling, ScriptError> {
         let findings = budgets.iter().map(|budget| self.finding(budget));
         let findings = findings.collect::<Result<Vec<_>, _>>()?;
         let broken = findings.iter().find(|finding| finding.is_broken());
-        if broken.is_some() && self.figures.passes.is_empty() && !by_bash {
-            self.time_passes()?;
-        }
         let report = explain::findings(self.open, &self.figures, &findings, self.rounds);
         Ok(Ruling::new(self.open, broken.map(|it| it.budget), report))
+    }
+
+    fn ruling_on_stops(&self) -> Ruling {
+        let report = explain::stopped(self.open, &self.figures, &self.stops);
+        Ruling::new(self.open, self.stops.last().map(|it| it.budget), report)
     }
 
     fn is_in_doubt(&self, budget: &'a Budget) -> Result<bool, ScriptError> {
