@@ -16,7 +16,7 @@ use super::marks::Marks;
 use super::object_file::{Class, Symbol};
 use super::placement::{Placement, UnitId, Units};
 use super::references::{Reference, Target, name_digest};
-use super::tables;
+use super::{map_on_all_cores, tables};
 use crate::jobs::affected::digest::mix;
 
 /// Linkers define these. They lead to nothing, or to what counts for every test anyway.
@@ -104,6 +104,9 @@ struct Meaning<'a> {
     is_nowhere: bool,
 }
 
+/// By name. Each thread keeps its own.
+type Meanings<'a> = FxHashMap<u64, Meaning<'a>>;
+
 pub(super) struct Graph<'a> {
     linked: &'a Linked<'a>,
     units: &'a Units<'a>,
@@ -111,7 +114,6 @@ pub(super) struct Graph<'a> {
     marks: &'a Marks,
     /// A digest that differs in every build.
     build: u64,
-    meanings: FxHashMap<u64, Meaning<'a>>,
     /// By unit. Those that nothing in the linked file reaches stay empty.
     values: Vec<Value>,
 }
@@ -130,7 +132,6 @@ impl<'a> Graph<'a> {
             placement,
             marks,
             build,
-            meanings: FxHashMap::default(),
             values: vec![Value::default(); units.count()],
         };
         // Each unit first gets the value of what it shows itself.
@@ -166,9 +167,15 @@ impl<'a> Graph<'a> {
         });
         let beside_strays = FxHashSet::from_iter(beside_strays.flat_map(|[a, b]| [a.1, b.1]));
         let (mut edges, mut spans) = (Vec::new(), Vec::<Range<usize>>::new());
+        let mut own_values = Vec::new().into_iter();
         while let Some(&id) = reached.get(spans.len()) {
+            if own_values.len() == 0 {
+                own_values = this.own_values(&reached[spans.len()..]).into_iter();
+            }
             let first = edges.len();
-            this.values[id as usize] = this.own_value(id, &mut edges);
+            let (value, targets) = own_values.next().unwrap_or_default();
+            this.values[id as usize] = value;
+            edges.extend(targets);
             if is_stray(id) || beside_strays.contains(&id) {
                 let doubt = this.doubt();
                 this.values[id as usize].add(doubt);
@@ -268,8 +275,18 @@ impl<'a> Graph<'a> {
         value
     }
 
-    /// Adds the units that it reaches directly to `edges`.
-    fn own_value(&mut self, id: UnitId, edges: &mut Vec<UnitId>) -> Value {
+    /// What each unit shows itself, and the units that it reaches directly.
+    fn own_values(&self, ids: &[UnitId]) -> Vec<(Value, Vec<UnitId>)> {
+        let shares = Vec::from_iter(ids.chunks(ids.len().div_ceil(crate::support::cores())));
+        let values = map_on_all_cores(&shares, |share| {
+            let mut meanings = Meanings::default();
+            Vec::from_iter(share.iter().map(|id| self.own_value(*id, &mut meanings)))
+        });
+        values.into_iter().flatten().collect()
+    }
+
+    fn own_value(&self, id: UnitId, meanings: &mut Meanings<'a>) -> (Value, Vec<UnitId>) {
+        let mut edges = Vec::new();
         let of = self.units.get(id);
         let mut value = Value::of(mix(of.unit.content, self.label(id)));
         value.traits.has_revision = of.unit.has_revision;
@@ -283,7 +300,7 @@ impl<'a> Graph<'a> {
                 Target::Nothing => continue,
                 Target::Unit(index) => (of.sibling(index), None),
                 Target::Name(name) => {
-                    let meaning = self.meaning(name);
+                    let meaning = *meanings.entry(name).or_insert_with(|| self.meaning(name));
                     value.add(meaning.value);
                     if meaning.is_nowhere && !reference.is_optional {
                         value.add(self.doubt());
@@ -298,7 +315,7 @@ impl<'a> Graph<'a> {
             value.digest = mix(value.digest, digest);
             edges.extend((is_reached && target != id).then_some(target));
         }
-        value
+        (value, edges)
     }
 
     /// What stands for the target in its referrer's digest, and whether its value must be added.
@@ -344,10 +361,7 @@ impl<'a> Graph<'a> {
         keys.fold(0, u64::wrapping_add)
     }
 
-    fn meaning(&mut self, name: u64) -> Meaning<'a> {
-        if let Some(meaning) = self.meanings.get(&name) {
-            return *meaning;
-        }
+    fn meaning(&self, name: u64) -> Meaning<'a> {
         let definitions = self.placement.names.get(&name);
         let offered = definitions.iter().flat_map(|it| &it.offered).copied();
         let mut chosen = offered.filter(|(id, symbol)| self.is_chosen(*id, symbol));
@@ -372,13 +386,11 @@ impl<'a> Graph<'a> {
         let is_import = imports.binary_search_by_key(&name, |it| it.name).is_ok();
         value.digest = mix(value.digest, is_import.into());
         value.traits.looks_up = LOOKUPS.contains(&name);
-        let meaning = Meaning {
+        Meaning {
             definition,
             value,
             is_nowhere: definitions.is_none() && outside.is_none() && !is_marker,
-        };
-        self.meanings.insert(name, meaning);
-        meaning
+        }
     }
 
     fn address_of(&self, id: UnitId, symbol: &Symbol) -> Option<u64> {

@@ -226,9 +226,13 @@ impl Reader {
         let units = Units::of(&members);
         let placement = Placement::of(linked, &units)?;
         let (marks, probes) = marks::insert(linked, &units, &placement, file)?;
-        program.image = Some(Arc::new(probes.finish(|length| disk.place_marks(length))?));
-        let graph = Graph::of(linked, &units, &placement, &marks, contents);
-        digests::fill_in(&mut program, linked, &units, &placement, &graph);
+        let image = std::thread::scope(|scope| {
+            let image = scope.spawn(|| probes.finish(|length| disk.place_marks(length)));
+            let graph = Graph::of(linked, &units, &placement, &marks, contents);
+            digests::fill_in(&mut program, linked, &units, &placement, &graph);
+            (image.join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        });
+        program.image = Some(Arc::new(image?));
         let build = &mut program.build;
         build.mark_count = marks.count;
         let functions = build.functions.iter();
