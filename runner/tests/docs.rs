@@ -16,7 +16,7 @@ const OTHER_PROGRAMS_FLAGS: &str = "
     bazel: --test_filter
     git: --cached
     split-file: --leading-lines
-    a linker: --wrap
+    a linker: --defsym --sort-section --wrap
     any LLVM tool: --stats --print-options
     cargo xtask: --adopt --amdgpu-every --sample --static-bin
     LLVM's update scripts: --check-attributes --check-globals --check-inst-comments --default-march
